@@ -1,0 +1,221 @@
+//! Reads the headers and libraries of one ROCm installation into a model.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clang::diagnostic::Severity;
+use clang::{Clang, Entity, EntityKind, Index, TranslationUnit, Type, Unsaved};
+use hsatap_format::schema::array_parts;
+use object::{Object, ObjectSymbol, SymbolKind};
+
+use crate::model::{Declaration, Model, Table};
+use crate::types::{Types, documented_type};
+
+const HSA_SOURCE: &str = include_str!("../hsa_source.h");
+const HIP_SOURCE: &str = include_str!("../hip_source.h");
+const OUR_NAMESPACES: [&str; 2] = ["undeclared", "mangled"];
+
+/// Builds the model of the ROCm under `prefix`, the folder that holds `include` and `lib`.
+pub fn parse(prefix: &Path) -> Result<Model> {
+    let include = prefix.join("include");
+    ensure!(include.join("hsa/hsa.h").exists(), "{}: no hsa/hsa.h here", include.display());
+    let clang = Clang::new().map_err(|error| anyhow!("cannot load libclang: {error}"))?;
+    let index = Index::new(&clang, false, false);
+    let mut model = Model::default();
+    let mut types = Types::default();
+
+    let unit = compile(&index, &include, HSA_SOURCE)?;
+    read_hsa(&Declarations::of(&unit), &mut types, &mut model)?;
+
+    let unit = compile(&index, &include, HIP_SOURCE)?;
+    let declared = Declarations::of(&unit);
+    let mut missing = Vec::new();
+    let roctx = declared.functions.keys().filter(|name| name.starts_with("roctx")).cloned();
+    for symbol in exports(&find_hip(prefix)?)?.into_iter().chain(roctx) {
+        let Some(function) = declared.functions.get(&symbol) else {
+            missing.push(symbol);
+            continue;
+        };
+        let api = if symbol.starts_with("roctx") { "roctx" } else { "hip" };
+        let name = if symbol.starts_with("_Z") { function.get_name() } else { None };
+        let name = name.unwrap_or_else(|| symbol.clone());
+        model.functions.insert(symbol, declaration(api, name, *function, &mut types)?);
+    }
+    ensure!(
+        missing.is_empty(),
+        "HIP exports functions that no header declares; add them to hip_source.h: {}",
+        missing.join(" ")
+    );
+    model.types = types.definitions;
+    Ok(model)
+}
+
+fn compile<'i>(index: &'i Index, include: &Path, source: &str) -> Result<TranslationUnit<'i>> {
+    // The folder may be another system's /usr/include, with a C library that does not go with
+    // this machine's C++ library. Only ROCm's own folders are taken from it.
+    let view = std::env::temp_dir().join(format!("hsatap-codegen-{}", std::process::id()));
+    fs::create_dir(&view).with_context(|| view.display().to_string())?;
+    for folder in ["hsa", "hip"] {
+        std::os::unix::fs::symlink(fs::canonicalize(include.join(folder))?, view.join(folder))?;
+    }
+    let flags = ["-xc++", "-std=c++17", "-DAMD_INTERNAL_BUILD", "-D__HIP_PLATFORM_AMD__"];
+    let mut arguments: Vec<String> = flags.map(String::from).into();
+    arguments.extend([&view, &view.join("hsa")].map(|path| format!("-I{}", path.display())));
+    let unit = index
+        .parser("source.h")
+        .arguments(&arguments)
+        .unsaved(&[Unsaved::new("source.h", source)])
+        .skip_function_bodies(true)
+        .detailed_preprocessing_record(true)
+        .parse();
+    let problem = unit.as_ref().ok().and_then(|unit| {
+        let errors = unit.get_diagnostics().into_iter();
+        errors.filter(|d| d.get_severity() >= Severity::Error).map(|d| d.to_string()).next()
+    });
+    fs::remove_dir_all(&view)?;
+    match problem {
+        Some(problem) => bail!("{}: {problem}", include.display()),
+        None => Ok(unit?),
+    }
+}
+
+/// The top-level declarations of a translation unit.
+#[derive(Default)]
+struct Declarations<'u> {
+    /// By symbol.
+    functions: BTreeMap<String, Entity<'u>>,
+    /// Structs, typedefs and constants, by name.
+    named: BTreeMap<String, Entity<'u>>,
+}
+
+impl<'u> Declarations<'u> {
+    fn of(unit: &'u TranslationUnit) -> Self {
+        let mut found = Self::default();
+        found.visit(unit.get_entity());
+        found
+    }
+
+    fn visit(&mut self, parent: Entity<'u>) {
+        for child in parent.get_children() {
+            match (child.get_kind(), child.get_name()) {
+                (EntityKind::LinkageSpec | EntityKind::UnexposedDecl, _) => self.visit(child),
+                (EntityKind::Namespace, Some(name)) if OUR_NAMESPACES.contains(&&*name) => {
+                    self.visit(child)
+                }
+                (EntityKind::FunctionDecl, _) => {
+                    if let Some(symbol) = child.get_mangled_name() {
+                        self.functions.entry(symbol).or_insert(child);
+                    }
+                }
+                (
+                    EntityKind::StructDecl | EntityKind::TypedefDecl | EntityKind::VarDecl,
+                    Some(name),
+                ) => {
+                    self.named.insert(name, child);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn ty(&self, name: &str) -> Option<Type<'u>> {
+        self.named.get(name)?.get_type()
+    }
+
+    fn constant(&self, name: &str) -> Option<u32> {
+        match self.named.get(name)?.evaluate()? {
+            clang::EvaluationResult::SignedInteger(value) => value.try_into().ok(),
+            _ => None,
+        }
+    }
+}
+
+fn read_hsa(declared: &Declarations, types: &mut Types, model: &mut Model) -> Result<()> {
+    model.root_major = declared.constant("major_of_root");
+    let root = declared.ty("HsaApiTable").and_then(|ty| ty.get_fields());
+    for member in root.context("hsa_api_trace.h has no HsaApiTable")?.iter().skip(1) {
+        let name = member.get_name().unwrap_or_default().trim_end_matches('_').to_string();
+        let fields = member.get_type().and_then(|ty| ty.get_pointee_type()?.get_fields());
+        let mut slots = Vec::new();
+        for field in fields.with_context(|| format!("{name} is not a table"))?.iter().skip(1) {
+            let slot = field.get_name().unwrap_or_default().trim_end_matches("_fn").to_string();
+            let offset = field.get_offset_of_field()? / 8;
+            ensure!(offset == 16 + 8 * slots.len(), "{slot} is at {offset}, not in the next slot");
+            let function = slot_function(declared, *field, &slot)
+                .with_context(|| format!("slot {slot} has no declaration"))?;
+            let declaration = declaration("hsa", slot.clone(), function, types)?;
+            model.functions.insert(slot.clone(), declaration);
+            slots.push(slot);
+        }
+        let major = declared.constant(&format!("major_of_{name}"));
+        model.tables.push(Table { name, major, slots });
+    }
+
+    // Some attribute enums and event structs appear in no signature.
+    for (name, entity) in &declared.named {
+        let wanted = name.ends_with("_info_t") || name.starts_with("hsa_amd_event_scratch");
+        if let (true, true, Some(ty)) = (name.starts_with("hsa_"), wanted, entity.get_type()) {
+            types.of_value(ty, name);
+        }
+    }
+    for (constant, doc) in std::mem::take(&mut types.constant_docs) {
+        let Some(c_type) = documented_type(&doc) else { continue };
+        let (element, suffix) = match array_parts(&c_type) {
+            Some((element, count)) => (element, format!("[{count}]")),
+            None => (c_type.as_str(), String::new()),
+        };
+        let element = match element {
+            "bool" | "char" => Some(element.to_string()),
+            name => declared.ty(name).map(|ty| types.of_value(ty, name)),
+        };
+        if let Some(element) = element.filter(|element| element != "char" || !suffix.is_empty()) {
+            model.attributes.insert(constant, element + &suffix);
+        }
+    }
+    Ok(())
+}
+
+/// The function that a slot's type names, or else the typedef that it has.
+fn slot_function<'u>(all: &Declarations<'u>, field: Entity<'u>, slot: &str) -> Option<Entity<'u>> {
+    let shown = field.get_type()?.get_display_name();
+    let name = shown.strip_prefix("decltype(").and_then(|rest| rest.split(')').next());
+    let name = name.unwrap_or(slot);
+    let function = all.functions.values().find(|f| f.get_name().as_deref() == Some(name));
+    function.or_else(|| all.named.get(&shown)).copied()
+}
+
+fn declaration(api: &str, name: String, entity: Entity, types: &mut Types) -> Result<Declaration> {
+    let ty = entity.get_type().context("no type")?.get_canonical_type();
+    let ty = ty.get_pointee_type().unwrap_or(ty);
+    ensure!(!ty.is_variadic(), "{name} is variadic");
+    let children = entity.get_children();
+    let mut names = children.iter().filter(|child| child.get_kind() == EntityKind::ParmDecl);
+    let params = ty.get_argument_types().unwrap_or_default().into_iter().enumerate();
+    let params = params.map(|(index, ty)| {
+        let name = names.next().and_then(Entity::get_name);
+        (name.unwrap_or_else(|| format!("arg{index}")), types.of_param(ty))
+    });
+    let params = params.collect();
+    let result = types.of_param(ty.get_result_type().context("no result type")?);
+    Ok(Declaration { api: api.into(), name, result, params })
+}
+
+fn find_hip(prefix: &Path) -> Result<PathBuf> {
+    ["lib", "lib/x86_64-linux-gnu", "lib64"]
+        .map(|folder| prefix.join(folder).join("libamdhip64.so"))
+        .into_iter()
+        .find(|path| path.exists())
+        .with_context(|| format!("{}: no libamdhip64.so under lib", prefix.display()))
+}
+
+fn exports(library: &Path) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(library).with_context(|| library.display().to_string())?;
+    let file = object::File::parse(&*bytes).with_context(|| library.display().to_string())?;
+    let functions =
+        file.dynamic_symbols().filter(|s| s.is_definition() && s.kind() == SymbolKind::Text);
+    // HIP also exports two half-float routines of the compiler's, which other libraries define too.
+    let names = functions.filter_map(|symbol| symbol.name().ok());
+    Ok(names.filter(|name| !name.starts_with("__gnu_")).map(String::from).collect())
+}
