@@ -13,7 +13,13 @@ use crate::roles::Role;
 /// The module that holds a signature's wrapper.
 pub fn module_of(signature: &Signature) -> String {
     let Function { name, op, .. } = &signature.function;
-    if *op == signature.id { name.clone() } else { format!("{name}_op{op}") }
+    if *op == signature.id {
+        name.clone()
+    } else if signature.symbol == *name {
+        format!("{name}_v{}", signature.since)
+    } else {
+        format!("{name}_mangled_v{}", signature.since)
+    }
 }
 
 /// The entries for `signatures`.
@@ -98,8 +104,8 @@ fn count_of(function: &Function, text: &str) -> Result<String> {
     ensure!(function.params.iter().any(|p| p.name == plain), "no parameter {plain}");
     Ok(match (name.starts_with('*'), divisor) {
         (true, _) => format!("peek({plain})"),
-        (false, "1") => format!("count({plain})"),
-        (false, _) => format!("count({plain}) / {divisor}"),
+        (false, "1") => format!("length({plain})"),
+        (false, _) => format!("length({plain}) / {divisor}"),
     })
 }
 

@@ -214,10 +214,10 @@ entries! {
         path: String,
         /// The targets on offer, if they can be read without unpacking.
         targets: Vec<String>,
-        /// The address of the image.
-        image: u64,
-        /// Where in the file the image is, if it is part of a program or library.
+        /// The image's address in that file, if it is part of a program or library.
         file_address: u64,
+        /// The first bytes of a compressed image that failed to load.
+        start: Vec<u8>,
     }
     /// A fat binary was removed, or a module unloaded.
     14 ModuleGone {
@@ -295,8 +295,6 @@ entries! {
     22 Seal {
         /// The state file's counters.
         counters: Vec<u64>,
-        /// The damage that was found while sealing.
-        damage: Vec<String>,
     }
     /// `hsatap record` started a command.
     23 Run {

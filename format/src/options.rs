@@ -152,6 +152,46 @@ impl Options {
     }
 }
 
+/// The variables that give a process its rank under a launcher, the most specific first.
+pub const RANK_VARIABLES: [&str; 5] =
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
+/// Whether a trace keeps this environment variable: it bears on ROCm or on ranks.
+pub fn is_recorded_variable(name: &str) -> bool {
+    let prefixes = [
+        "HSATAP_",
+        "HSA_",
+        "HIP_",
+        "ROCR_",
+        "ROCM_",
+        "ROC_",
+        "ROCP_",
+        "ROCPROFILER_",
+        "ROCBLAS_",
+        "HIPBLASLT_",
+        "TENSILE_",
+        "AMD_DIRECT_",
+        "AMD_SERIALIZE_",
+        "AMD_LOG_",
+        "DEBUG_CLR_",
+        "DEBUG_HIP_",
+        "GPU_MAX_",
+        "GPU_FORCE_",
+        "GPU_DEVICE_",
+    ];
+    let others = ["CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "LOCAL_RANK", "WORLD_SIZE", "SLURM_JOB_ID"];
+    let secret = ["TOKEN", "SECRET", "PASSW", "KEY", "CREDENTIAL"].iter().any(|s| name.contains(s));
+    let known = prefixes.iter().any(|prefix| name.starts_with(prefix)) || others.contains(&name);
+    RANK_VARIABLES.contains(&name) || (known && !secret)
+}
+
+/// A value for `HSA_TOOLS_LIB` that has `library` before the `others`. Later tools wrap earlier
+/// ones, so the first sees what the GPU is really given.
+pub fn tools_with(library: &str, others: &str) -> String {
+    let escaped = library.replace('\\', "\\\\").replace('"', "\\\"").replace(' ', "\\ ");
+    format!("{escaped} {others}").trim_end().into()
+}
+
 fn list(text: &str) -> impl Iterator<Item = &str> {
     text.split([',', ' ', ';']).filter(|word| !word.is_empty())
 }

@@ -71,8 +71,8 @@ impl<'a> Iterator for Records<'a> {
 
 /// The records of a chunk whose check sums hold, and whether they end as a writer leaves them.
 pub fn verified(chunk: &[u64]) -> (&[u64], bool) {
-    let (mut records, mut end) = (Records(chunk), 0);
-    while let Some(Record { op, time, body }) = records.next() {
+    let mut end = 0;
+    for Record { op, time, body } in Records(chunk) {
         let sum = body.iter().fold(time, |sum, word| sum ^ word);
         if chunk[end] != header(op, body.len() + 2, sum) || usize::from(op) >= OPS {
             break;

@@ -1,0 +1,149 @@
+//! Asynchronous copies. Each keeps the program's own signal, from which its times are read.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
+use hsatap_format::record::{COPY, Copy, DONE, Done, work_key};
+
+use super::Work;
+use super::signal::Signal;
+use crate::recorder::thread;
+use crate::sync::lock;
+use crate::{api, clock, control, sys};
+
+/// How far before its submission a copy may seem to start. Earlier times are an older copy's.
+const CLOCK_SLACK_NS: u64 = 100_000;
+
+struct Pending {
+    key: u64,
+    signal: Signal,
+    submitted: u64,
+    /// The signal's end ticks, of a kernel and of a DMA engine, before the copy.
+    old_ends: (u64, u64),
+}
+
+impl Pending {
+    fn has_new_times(&self) -> bool {
+        self.signal.ticks().1 != self.old_ends.0
+            || ![0, self.old_ends.1].contains(&self.signal.dma_end())
+    }
+
+    fn times(&self) -> Option<(u64, u64)> {
+        let mut times = [0u64; 2];
+        // SAFETY: see the parent module. The result is two words.
+        let get = |times: &mut [u64; 2]| unsafe {
+            api::hsa_amd_profiling_get_async_copy_time::real()(
+                self.signal.handle(),
+                times.as_mut_ptr() as u64,
+            )
+        };
+        let known = self.has_new_times() && get(&mut times) == 0;
+        (known && times[0] + CLOCK_SLACK_NS > self.submitted).then_some(times.into())
+    }
+}
+
+#[derive(Default)]
+pub struct Copies {
+    /// The last serial number, and the copies in flight.
+    state: Mutex<(u64, Vec<Pending>)>,
+    is_busy: AtomicBool,
+    /// Whether the runtime has been told to time copies.
+    pub timing: AtomicBool,
+}
+
+fn record_done(key: u64, times: Option<(u64, u64)>) {
+    thread::current().record(DONE, clock::ticks(), &Done { key, times }.to_words());
+}
+
+impl Copies {
+    /// Records the copy that `submit` hands to the runtime.
+    pub fn follow(
+        &self,
+        work: &'static Work,
+        copy: Copy,
+        signal: u64,
+        submit: impl FnOnce() -> u32,
+    ) -> u32 {
+        if work.borrowed.contains(signal) {
+            super::collect_finished();
+        }
+        // The runtime turns a bad signal down, and so must be the first to touch it.
+        if !control::records_copies()
+            || signal % 8 != 0
+            || crate::memory::bytes(signal, 128).is_none()
+        {
+            return submit();
+        }
+        let discreet = sys::Discreet::new();
+        if !self.timing.swap(true, AcqRel) {
+            // SAFETY: see the parent module.
+            unsafe { api::hsa_amd_profiling_async_copy_enable::real()(1) };
+        }
+        work.poller.start(work);
+        // SAFETY: it is readable, and `forget` is called before it is destroyed.
+        let signal = unsafe { Signal::new(signal) };
+        // The copies that share a signal overwrite each other's times, and get none.
+        let timed = signal.value() == 1 && work.borrowed.insert(signal.handle());
+        let mut state = lock(&self.state);
+        state.0 += 1;
+        let key = work_key(0, state.0);
+        if timed {
+            let old_ends = (signal.ticks().1, signal.dma_end());
+            state.1.push(Pending { key, signal, submitted: clock::now(), old_ends });
+            self.is_busy.store(true, Release);
+        }
+        drop((state, discreet));
+
+        let (time, status) = (clock::ticks(), submit());
+        if status != 0 {
+            self.retain(work, |pending| pending.key != key);
+            return status;
+        }
+        let (call, stream) = thread::current().context();
+        thread::current().record(COPY, time, &Copy { key, call, stream, ..copy }.to_words());
+        if !timed {
+            record_done(key, None);
+        }
+        work.poller.notice_work();
+        status
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.load(Acquire)
+    }
+
+    fn retain(&self, work: &Work, mut keep: impl FnMut(&Pending) -> bool) {
+        let _discreet = sys::Discreet::new();
+        let pending = &mut lock(&self.state).1;
+        pending.retain(|pending| {
+            keep(pending) || (work.borrowed.remove(pending.signal.handle()), false).1
+        });
+        self.is_busy.store(!pending.is_empty(), Release);
+    }
+
+    #[inline]
+    pub fn collect(&self, work: &Work) {
+        if self.is_busy() {
+            self.retain(work, |pending| {
+                let finished = pending.signal.value() < 1 || pending.has_new_times();
+                if finished {
+                    record_done(pending.key, pending.times());
+                }
+                !finished
+            });
+        }
+    }
+
+    /// The program is about to destroy a signal.
+    pub fn forget(&self, work: &Work, signal: u64) {
+        self.collect(work);
+        self.retain(work, |pending| pending.signal.handle() != signal);
+    }
+
+    pub fn close(&self, work: &Work) {
+        self.collect(work);
+        self.retain(work, |_| false);
+        self.timing.store(false, Release);
+    }
+}
