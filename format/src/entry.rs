@@ -134,6 +134,8 @@ entries! {
         clock_mhz: u32,
         /// Its memory pools and regions.
         pools: Vec<u64>,
+        /// The processor that the driver reports, which `HSA_OVERRIDE_GFX_VERSION` does not change.
+        driver_target: String,
     }
     /// The runtime runs on a stand-in for the driver, so GPU times are made up.
     6 VirtualDriver {
@@ -304,6 +306,10 @@ entries! {
         command: Vec<String>,
         /// What identifies the launcher's job, if there is one.
         job: String,
+        /// Its rank in that job.
+        rank: String,
+        /// The most that the host's wall clock is off by, or 0 if it is not synchronised.
+        clock_error: u64,
     }
     /// That command ended.
     24 RunEnd {

@@ -84,9 +84,24 @@ unsafe fn describe(handle: u64) -> Agent {
             waves_per_cu: number(WAVES_PER_CU),
             wave_size: number(WAVE_SIZE),
             clock_mhz: number(CLOCK_MHZ),
+            driver_target: driver_target(agent.node).unwrap_or_default(),
             ..agent
         }
     }
+}
+
+fn driver_target(node: u32) -> Option<String> {
+    let properties = std::fs::read_to_string(format!(
+        "/sys/devices/virtual/kfd/kfd/topology/nodes/{node}/properties"
+    ))
+    .ok()?;
+    let version: u32 = properties
+        .lines()
+        .find_map(|line| line.strip_prefix("gfx_target_version "))?
+        .parse()
+        .ok()?;
+    (version != 0)
+        .then(|| format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100))
 }
 
 #[repr(C)]

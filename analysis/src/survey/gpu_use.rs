@@ -1,0 +1,111 @@
+//! When a GPU ran kernels, and what it waited for in between.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use crate::launch::{Launch, Span};
+use crate::statistics::Distribution;
+
+const KEPT_GAPS: usize = 5;
+/// The most kernels that wait to be put in the order of their starts.
+const WAITING_LIMIT: usize = 1 << 16;
+
+/// A time in which no kernel ran.
+#[derive(Clone, Copy)]
+pub struct Gap<'t> {
+    /// When it began.
+    pub start: u64,
+    /// How long it lasted.
+    pub length: u64,
+    /// The symbol of the kernel that ended it.
+    pub next: Option<&'t str>,
+    /// Whether that kernel was already queued for most of it, and so waited for other work.
+    pub queued: bool,
+    /// The call on that kernel's thread that took most of it, and how much.
+    pub call: Option<(&'t str, u64)>,
+}
+
+impl Gap<'_> {
+    /// What it waited on, in words.
+    pub fn cause(&self) -> String {
+        match self.call {
+            _ if self.queued => "a copy or another queue (the kernel was already submitted)".into(),
+            Some((name, time)) if time >= self.length / 2 => {
+                format!("{name} ({})", crate::units::time(time))
+            }
+            Some((name, time)) if time >= self.length / 10 => {
+                format!("host code, and {name} ({})", crate::units::time(time))
+            }
+            _ => "host code outside ROCm".into(),
+        }
+    }
+}
+
+struct Waiting<'t> {
+    end: u64,
+    submitted: u64,
+    symbol: Option<&'t str>,
+    calls: [Option<Span<'t>>; 4],
+}
+
+/// One process's use of one GPU.
+#[derive(Default)]
+pub struct GpuUse<'t> {
+    /// The start of the first kernel, and the end of the last.
+    pub span: Option<(u64, u64)>,
+    /// For how long at least one kernel ran.
+    pub busy: u64,
+    /// The longest gaps, longest first.
+    pub gaps: Vec<Gap<'t>>,
+    /// The times from submission to start.
+    pub delays: Distribution,
+    /// By start, and then by arrival.
+    waiting: BTreeMap<(u64, u64), Waiting<'t>>,
+}
+
+impl<'t> GpuUse<'t> {
+    /// The time between its first and last kernel in which none ran.
+    pub fn idle(&self) -> u64 {
+        self.span.map_or(0, |(start, end)| end.saturating_sub(start).saturating_sub(self.busy))
+    }
+
+    /// Kernels come in the order of submission, and none starts before that. So all that started
+    /// before this one was submitted are in their final order.
+    pub(super) fn add_kernel(&mut self, launch: &Launch<'t>, start: u64, end: u64) {
+        let (origin, [a, b, c]) = (&launch.origin, launch.origin.preceding);
+        self.delays.add(start.saturating_sub(origin.submitted));
+        self.settle(origin.submitted);
+        let own = origin.function.map(|(function, entered)| (function, entered, origin.submitted));
+        let waiting = Waiting {
+            end,
+            submitted: origin.submitted,
+            symbol: launch.symbol(),
+            calls: [a, b, c, own],
+        };
+        self.waiting.insert((start, self.delays.tally.count), waiting);
+    }
+
+    pub(super) fn settle(&mut self, until: u64) {
+        while self
+            .waiting
+            .first_key_value()
+            .is_some_and(|(key, _)| key.0 <= until || self.waiting.len() > WAITING_LIMIT)
+        {
+            let Some(((start, _), kernel)) = self.waiting.pop_first() else { break };
+            let (first, reached) = self.span.unwrap_or((start, start));
+            self.busy += kernel.end.saturating_sub(start.max(reached));
+            self.span = Some((first, reached.max(kernel.end)));
+            let length = start.saturating_sub(reached);
+            if length > self.gaps.get(KEPT_GAPS - 1).map_or(0, |gap| gap.length) {
+                let overlaps = kernel.calls.into_iter().flatten().map(|(f, from, to)| {
+                    (&*f.name, to.min(start).saturating_sub(from.max(reached)))
+                });
+                let (call, queued) =
+                    (overlaps.max_by_key(|call| call.1), kernel.submitted < reached + length / 2);
+                self.gaps.push(Gap { start: reached, length, next: kernel.symbol, queued, call });
+                self.gaps.sort_by_key(|gap| Reverse(gap.length));
+                self.gaps.truncate(KEPT_GAPS);
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Holds kernels and copies from their submission until their times arrive.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use super::Event;
+use crate::api::Role;
+use crate::error::Result;
+use crate::launch::{Ending, Launch};
+use crate::transfer::Transfer;
+
+/// Work is yielded in the order of submission, but no more than this is held up by one laggard.
+const WAITING_LIMIT: usize = 1 << 17;
+/// The most pieces of unfinished work that are kept. Queues hold far fewer.
+const LAGGARD_LIMIT: usize = 1 << 17;
+/// How many recent copies may yet get another piece.
+const OPEN_COPIES: usize = 16;
+
+pub struct Work<'t> {
+    pub key: u64,
+    pub launch: Option<Launch<'t>>,
+    pub transfer: Option<Box<Transfer<'t>>>,
+    pub ending: Ending,
+}
+
+#[derive(Default)]
+pub struct Flight<'t> {
+    waiting: VecDeque<Work<'t>>,
+    /// How many have left the front of `waiting`.
+    passed: u64,
+    places: FxHashMap<u64, u64>,
+    laggards: BTreeMap<u64, Work<'t>>,
+    /// Endings that came before their work, as they can across threads.
+    early: VecDeque<(u64, Ending)>,
+    copies: VecDeque<Transfer<'t>>,
+}
+
+impl<'t> Flight<'t> {
+    pub fn submit(
+        &mut self,
+        mut work: Work<'t>,
+        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
+    ) -> Result {
+        if let Some(place) = self.early.iter().position(|(key, _)| *key == work.key) {
+            work.ending = self.early.remove(place).unwrap_or_default().1;
+        }
+        if work.ending == Ending::Unfinished {
+            self.places.insert(work.key, self.passed + self.waiting.len() as u64);
+        }
+        self.waiting.push_back(work);
+        self.release(visit)
+    }
+
+    pub fn finish(
+        &mut self,
+        key: u64,
+        ending: Ending,
+        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
+    ) -> Result {
+        let Some(place) = self.places.remove(&key) else {
+            self.early.truncate(63);
+            self.early.push_front((key, ending));
+            return Ok(());
+        };
+        if let Some(work) =
+            place.checked_sub(self.passed).and_then(|at| self.waiting.get_mut(at as usize))
+        {
+            work.ending = ending;
+            return self.release(visit);
+        }
+        self.laggards
+            .remove(&place)
+            .map_or(Ok(()), |work| self.emit(Work { ending, ..work }, visit))
+    }
+
+    fn release(&mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
+        while self.waiting.front().is_some_and(|work| work.ending != Ending::Unfinished)
+            || self.waiting.len() > WAITING_LIMIT
+        {
+            let Some(work) = self.waiting.pop_front() else { break };
+            self.passed += 1;
+            if work.ending != Ending::Unfinished {
+                self.emit(work, visit)?;
+                continue;
+            }
+            self.laggards.insert(self.passed - 1, work);
+            if self.laggards.len() > LAGGARD_LIMIT
+                && let Some((_, oldest)) = self.laggards.pop_first()
+            {
+                self.places.remove(&oldest.key);
+                self.emit(oldest, visit)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn emit(
+        &mut self,
+        mut work: Work<'t>,
+        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
+    ) -> Result {
+        if let Some(launch) = &mut work.launch {
+            launch.ending = work.ending;
+            visit(Event::Launch(launch))?;
+        }
+        let Some(transfer) =
+            work.transfer.map(|transfer| Transfer { ending: work.ending, ..*transfer })
+        else {
+            return Ok(());
+        };
+        // HIP splits a large or unaligned copy, and the pieces are the one copy that was asked for.
+        let whole = transfer
+            .origin
+            .function
+            .is_some_and(|(f, _)| f.role == Role::Transfer && !f.name.contains("Batch"));
+        let same = |open: &&mut Transfer| {
+            whole
+                && open.origin.call == transfer.origin.call
+                && open.direction == transfer.direction
+        };
+        match self.copies.iter_mut().find(same) {
+            Some(open) => open.absorb(&transfer),
+            None => self.copies.push_back(transfer),
+        }
+        let oldest = (self.copies.len() > OPEN_COPIES).then(|| self.copies.pop_front()).flatten();
+        oldest.map_or(Ok(()), |oldest| visit(Event::Transfer(&oldest)))
+    }
+
+    /// Yields all that is left, finished or not.
+    pub fn close(mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
+        let left = std::mem::take(&mut self.laggards)
+            .into_values()
+            .chain(std::mem::take(&mut self.waiting));
+        left.into_iter().try_for_each(|work| self.emit(work, visit))?;
+        self.copies.iter().try_for_each(|transfer| visit(Event::Transfer(transfer)))
+    }
+}

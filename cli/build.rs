@@ -1,0 +1,39 @@
+//! Builds the libraries that `hsatap` embeds, so that installing the command is enough.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use sha2::{Digest, Sha256};
+
+/// Each package, and the file that it makes.
+const LIBRARIES: [(&str, &str); 2] =
+    [("hsatap-tracer", "libhsatap.so"), ("hsatap-vgpu", "libhsatap_vgpu.so")];
+const SOURCES: [&str; 6] = ["tracer", "vgpu", "format", "codeobj", "Cargo.toml", "Cargo.lock"];
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    // One folder beside the profiles' own serves them all.
+    let target = out.ancestors().nth(4).unwrap_or(&out).join("embedded");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo
+        .current_dir("..")
+        .args(["build", "--quiet", "--profile", "preload", "--target-dir"])
+        .arg(&target);
+    cargo.args(LIBRARIES.iter().flat_map(|(package, _)| ["--package", package]));
+    for variable in ["RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS", "CARGO_BUILD_TARGET"] {
+        cargo.env_remove(variable);
+    }
+    if !cargo.status()?.success() {
+        return Err("the preloaded libraries did not build".into());
+    }
+    let mut hash = Sha256::new();
+    for (_, file) in LIBRARIES {
+        let bytes = fs::read(target.join("preload").join(file))?;
+        hash.update(&bytes);
+        fs::write(out.join(file), bytes)?;
+    }
+    println!("cargo::rustc-env=LIBRARIES_HASH={:.24x}", hash.finalize());
+    SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed=../{source}"));
+    Ok(())
+}
