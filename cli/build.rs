@@ -7,9 +7,13 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 /// Each package, and the file that it makes.
-const LIBRARIES: [(&str, &str); 2] =
-    [("hsatap-tracer", "libhsatap.so"), ("hsatap-vgpu", "libhsatap_vgpu.so")];
-const SOURCES: [&str; 6] = ["tracer", "vgpu", "format", "codeobj", "Cargo.toml", "Cargo.lock"];
+const LIBRARIES: [(&str, &str); 3] = [
+    ("hsatap-tracer", "libhsatap.so"),
+    ("hsatap-vgpu", "libhsatap_vgpu.so"),
+    ("hsatap-rocprofiler", "libhsatap_rocprofiler.so"),
+];
+const SOURCES: [&str; 7] =
+    ["tracer", "vgpu", "rocprofiler", "plugin", "format", "codeobj", "Cargo.toml"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);

@@ -9,6 +9,8 @@
 #include <hip/hip_deprecated.h>
 #include <hip/hip_gl_interop.h>
 
+#include <hip/amd_detail/hip_api_trace.hpp>
+
 // The headers rename these to their R0600 forms, and the plain exports keep the old struct.
 #undef hipGetDeviceProperties
 #undef hipChooseDevice

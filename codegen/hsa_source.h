@@ -14,3 +14,4 @@ const int major_of_tools = HSA_TOOLS_API_TABLE_MAJOR_VERSION;
 #ifdef HSA_PC_SAMPLING_API_TABLE_MAJOR_VERSION
 const int major_of_pc_sampling_ext = HSA_PC_SAMPLING_API_TABLE_MAJOR_VERSION;
 #endif
+const int interface_version = HSA_AMD_INTERFACE_VERSION_MAJOR * 100 + HSA_AMD_INTERFACE_VERSION_MINOR;

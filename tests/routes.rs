@@ -28,7 +28,10 @@ fn a_private_copy_of_hip_is_traced_and_dlsym_tells_no_lies() {
         let case = Case::new(stack);
         case.run("cp -L /usr/lib/x86_64-linux-gnu/libamdhip64.so libprivate_hip.so").ok();
         let program = "@late_open.c ./libprivate_hip.so";
-        assert_eq!(case.record("", program).ok().says("runtimes 1").says("others 1").out, case.untraced(program).ok().out);
+        assert_eq!(
+            case.record("", program).ok().says("runtimes 1").says("others 1").out,
+            case.untraced(program).ok().out
+        );
         assert_eq!((case.count("hipMalloc"), case.count("hipFree")), (1, 1));
         case.check().ok().says("/libprivate_hip.so (dlsym)").never_says("libamdhip64");
     }
@@ -37,13 +40,21 @@ fn a_private_copy_of_hip_is_traced_and_dlsym_tells_no_lies() {
 #[test]
 fn ctypes_and_hip_get_proc_address_give_traced_functions() {
     for stack in STACKS {
-        for (program, size) in [("python3 @through_ctypes.py", 4321), ("@late_open.c libamdhip64.so look-up", 12345)] {
+        for (program, size) in
+            [("python3 @through_ctypes.py", 4321), ("@late_open.c libamdhip64.so look-up", 12345)]
+        {
             let case = Case::new(stack);
             case.record("", program).ok();
             let calls = case.rows("calls --api hip");
             assert_eq!(named(&calls, "hipMalloc")[0]["args"]["size"], size);
-            assert_eq!(named(&calls, "hipFree")[0]["args"]["ptr"], named(&calls, "hipMalloc")[0]["args"]["ptr"]);
-            assert_eq!(named(&calls, "hipGetProcAddress").len(), usize::from(stack != A && size == 12345));
+            assert_eq!(
+                named(&calls, "hipFree")[0]["args"]["ptr"],
+                named(&calls, "hipMalloc")[0]["args"]["ptr"]
+            );
+            assert_eq!(
+                named(&calls, "hipGetProcAddress").len(),
+                usize::from(stack != A && size == 12345)
+            );
         }
     }
 }
@@ -54,7 +65,10 @@ fn another_preloaded_library_works_before_or_after_us() {
         for order in [[0, 1], [1, 0]] {
             let case = Case::new(stack);
             let libraries = [case.library(""), case.built("interposer.c")];
-            run(&mut case.bare(&order.map(|place| &*libraries[place]).join(" "), "@mistakes.cpp live")).ok().says("interposed 4194304");
+            run(&mut case
+                .bare(&order.map(|place| &*libraries[place]).join(" "), "@mistakes.cpp live"))
+            .ok()
+            .says("interposed 4194304");
             assert_eq!(case.rows("calls --name hipMalloc").len(), 1);
             case.check().ok();
         }
@@ -65,7 +79,10 @@ fn another_preloaded_library_works_before_or_after_us() {
 fn another_hsa_tool_works_beside_us() {
     for stack in STACKS {
         let case = Case::new(stack);
-        let ran = run(case.recorder("", "@endings.cpp 20 return").env("HSA_TOOLS_LIB", case.built("other_tool.cpp"))).ok();
+        let ran = run(case
+            .recorder("", "@endings.cpp 20 return")
+            .env("HSA_TOOLS_LIB", case.built("other_tool.cpp")))
+        .ok();
         assert_eq!(ran.out.matches("the other tool saw a dispatch").count(), 20);
         assert!(case.launches_as_logged().iter().all(|launch| launch["call"].is_u64()));
     }
@@ -74,21 +91,36 @@ fn another_hsa_tool_works_beside_us() {
 #[test]
 fn a_runtime_that_never_loads_the_tool_is_reported() {
     let case = Case::new(A);
-    case.record("", &format!("env -u HSA_TOOLS_LIB HSA_TOOLS_LIB=/no/such/{} @endings.cpp 7 return", "libhsatap.so")).ok().says("7 launches, 0 dispatches");
+    case.record(
+        "",
+        &format!(
+            "env -u HSA_TOOLS_LIB HSA_TOOLS_LIB=/no/such/{} @endings.cpp 7 return",
+            "libhsatap.so"
+        ),
+    )
+    .ok()
+    .says("7 launches, 0 dispatches");
     case.check().code(1).says("never called the tracer's entry point");
 }
 
 #[test]
 fn tables_that_come_through_rocprofiler_register_are_traced_and_passed_on() {
     let case = Case::new(C);
-    case.record("", "@small_runtime.cpp register").ok().says("the SDK got the hsa table").says("status 0").says("the runtime got 42");
+    case.record("", "@small_runtime.cpp register")
+        .ok()
+        .says("the SDK got the hsa table")
+        .says("status 0")
+        .says("the runtime got 42");
     assert_eq!(case.rows("calls")[0]["args"], json!({"signal": "0x1", "value": 42}));
     case.check().says("(rocprofiler-register)");
 }
 
 #[test]
 fn longer_tables_are_counted_and_unknown_ones_left_alone() {
-    for (how, untouched, report) in [("longer", "untouched 1 0", "3 slots of HSA's amd_ext table untraced"), ("newer", "untouched 1 1", "major version 40")] {
+    for (how, untouched, report) in [
+        ("longer", "untouched 1 0", "3 slots of the amd_ext table untraced"),
+        ("newer", "untouched 1 1", "major version 40"),
+    ] {
         let case = Case::new(C);
         case.record("", &format!("@small_runtime.cpp {how}")).ok().says(untouched);
         assert_eq!(case.count("hsa_signal_add_relaxed"), 1);

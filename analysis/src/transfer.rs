@@ -97,7 +97,11 @@ impl Blit {
             bytes.chunks(8).take(count).map(integer).try_fold(1, u64::checked_mul)
         };
         let (offsets, bytes) = match (name, &n[..]) {
-            ("copyBuffer", &[_, _, from, to, size, _]) => ([from, to], size),
+            // A remainder of 8 says that the size is in bytes, and not in words with one to spare.
+            ("copyBuffer", &[_, _, from, to, size, 8]) => ([from, to], size),
+            ("copyBuffer", &[_, _, from, to, size, rest]) => {
+                ([from, to], size.checked_sub(1)?.checked_mul(4)?.checked_add(rest)?)
+            }
             ("copyBuffer", &[_, _, size, _, _, _, _, ..]) => ([0, 0], size),
             ("copyBufferAligned", &[_, _, from, to, size, unit, ..]) => {
                 ([from, to].map(|at| at.wrapping_mul(unit)), size.checked_mul(unit)?)

@@ -23,17 +23,26 @@ macro_rules! embedded {
 
 pub static TRACER: Library = embedded!("libhsatap.so");
 pub static VIRTUAL_GPU: Library = embedded!("libhsatap_vgpu.so");
+static ROCPROFILER_TOOL: Library = embedded!("libhsatap_rocprofiler.so");
 
 #[derive(Args)]
 pub struct Arguments {
     /// Print the path of the virtual GPU instead
     #[arg(long, group = "which")]
     virtual_gpu: bool,
+    /// Print the path of the tool for rocprofiler-sdk's ROCP_TOOL_LIBRARIES instead
+    #[arg(long, group = "which")]
+    rocprofiler: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let library = if arguments.virtual_gpu { &VIRTUAL_GPU } else { &TRACER };
-    Ok(writeln!(io::stdout(), "{}", library.path()?)?)
+    // The rocprofiler tool opens the tracer, which lies beside it.
+    let path = match (arguments, TRACER.path()?) {
+        (Arguments { virtual_gpu: true, .. }, _) => VIRTUAL_GPU.path()?,
+        (Arguments { rocprofiler: true, .. }, _) => ROCPROFILER_TOOL.path()?,
+        (_, tracer) => tracer,
+    };
+    Ok(writeln!(io::stdout(), "{path}")?)
 }
 
 fn user() -> u32 {

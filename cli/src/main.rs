@@ -3,6 +3,7 @@
 mod check;
 mod ctl;
 mod gemms;
+mod headers;
 mod libraries;
 mod listings;
 mod manual;
@@ -63,6 +64,8 @@ enum Command {
     Ctl(ctl::Arguments),
     /// Print the path of the library to preload
     LibPath(libraries::Arguments),
+    /// Write the C headers that plugins are built with
+    Headers(headers::Arguments),
     /// Print completions for a shell
     Completions(manual::Completions),
     /// Print the man page
@@ -85,6 +88,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Objects(arguments) => objects::run(&arguments),
         Command::Ctl(arguments) => ctl::run(&arguments),
         Command::LibPath(arguments) => libraries::run(&arguments),
+        Command::Headers(arguments) => headers::run(&arguments),
         Command::Completions(arguments) => manual::completions(&arguments),
         Command::Man => manual::page(),
     }?;

@@ -72,3 +72,22 @@ pub fn exports(api: &Api, newest_major: u32) -> Result<String> {
     }
     Ok(out + "}\n")
 }
+
+/// The functions in the slots of HIP's two tables, which only ever grow at the end.
+pub fn hip_tables(models: &[Model]) -> Result<String> {
+    let newest = &models.first().context("there is no model")?.hip_tables;
+    let mut out = String::new();
+    for (place, (constant, table)) in
+        ["RUNTIME_SLOTS", "COMPILER_SLOTS"].iter().zip(newest).enumerate()
+    {
+        if models
+            .iter()
+            .filter_map(|model| model.hip_tables.get(place))
+            .any(|older| !table.slots.starts_with(&older.slots))
+        {
+            bail!("a slot of {} has moved", table.name);
+        }
+        writeln!(out, "const {constant}: &str = \"\\\n    {}\";", table.slots.join(" \\\n    "))?;
+    }
+    Ok(out)
+}

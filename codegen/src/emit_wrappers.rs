@@ -139,7 +139,8 @@ fn stream_of(schema: &Schema, signature: &Signature) -> Result<String> {
     Ok(format!("Stream::{kind}({value})"))
 }
 
-fn ident(name: &str) -> String {
+/// A parameter's name in Rust.
+pub fn ident(name: &str) -> String {
     let keywords = ["type", "mod", "in", "ref", "fn", "match", "move", "loop", "impl", "gen"];
     if keywords.contains(&name) { format!("r#{name}") } else { name.into() }
 }
@@ -167,7 +168,7 @@ pub fn by_value_structs(schema: &Schema) -> Result<String> {
         let Some(Definition::Struct { size, fields }) = schema.types.get(name) else { continue };
         // Registers are chosen by size alone while there is no floating-point field.
         ensure!(*size > 16 || fields.iter().all(|f| !f.2.starts_with('f')), "{name} holds a float");
-        let unit = [8, 4, 2, 1].into_iter().find(|unit| size % unit == 0).unwrap_or(1);
+        let (_, unit) = crate::layout::measure(schema, name)?;
         let name = rust_type(schema, name);
         writeln!(out, "by_value!({name}, [u{}; {}]);", unit * 8, size / unit)?;
     }

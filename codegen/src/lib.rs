@@ -4,9 +4,11 @@
 //! from the committed models. See `docs/codegen.md`.
 #![forbid(unsafe_code)]
 
+mod emit_headers;
 mod emit_tables;
 mod emit_wrappers;
 mod ids;
+mod layout;
 mod merge;
 pub mod model;
 mod parse;
@@ -40,6 +42,8 @@ pub fn generate(root: &Path) -> Result<Vec<(String, String)>> {
         ("by_value".to_string(), emit_wrappers::by_value_structs(&api.schema)?),
         ("attributes".into(), emit_wrappers::attribute_sizes(&api.schema)?),
         ("hsa_tables".into(), emit_tables::hsa_tables(&models, &read("layouts.txt")?)?),
+        ("hip_tables".into(), emit_tables::hip_tables(&models)?),
+        ("layouts".into(), layout::rust_assertions(&api)?),
         ("exports".into(), emit_tables::exports(&api, newest.version.0)?),
     ];
     let mut hsa = String::new();
@@ -59,7 +63,14 @@ pub fn generate(root: &Path) -> Result<Vec<(String, String)>> {
         ("codegen/ids.txt".into(), ids.to_text()),
         ("format/generated/api_ids.rs".into(), banner.to_string() + &emit_tables::api_ids(&ids)),
         ("format/generated/schema.json".into(), model::to_lines(&api.schema)?),
+        ("tracer/generated/arguments.txt".into(), banner.to_string() + &layout::arguments(&api)?),
     ];
+    for domain in hsatap_format::ops::Domain::ALL {
+        files.push((
+            format!("include/hsatap/{}_api.h", domain.name()),
+            emit_headers::header(&api, &ids, &models, domain)?,
+        ));
+    }
     let rust = rust.into_iter();
     files.extend(
         rust.map(|(name, text)| (format!("tracer/generated/{name}.rs"), format!("{banner}{text}"))),

@@ -22,6 +22,8 @@ pub struct Signature {
     pub function: Function,
     /// The role of each parameter.
     pub roles: Vec<Role>,
+    /// How C spells the type of each parameter, and then the result's.
+    pub spellings: Vec<String>,
 }
 
 /// Everything that the emitters need.
@@ -65,6 +67,7 @@ pub fn merge(models: &[Model], roles: &Roles, ids: &Ids) -> Result<Api> {
                 since: model.version.0,
                 function,
                 roles,
+                spellings: declaration.spellings.clone(),
             });
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! Types are written as in the schema, but a parameter may also be `T*` or `const T*`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -26,6 +26,12 @@ pub struct Model {
     pub root_major: Option<u32>,
     /// The tables that HSA's root table points at, in its order.
     pub tables: Vec<Table>,
+    /// HIP's runtime and compiler tables, where the headers have them.
+    pub hip_tables: Vec<Table>,
+    /// The version of HSA's AMD interface, as 100 major + minor.
+    pub hsa_interface: u32,
+    /// The names in signatures that the public headers declare for C.
+    pub public_types: BTreeSet<String>,
 }
 
 /// A function's signature.
@@ -39,6 +45,8 @@ pub struct Declaration {
     pub result: String,
     /// Name and type of each parameter.
     pub params: Vec<(String, String)>,
+    /// How C spells the type of each parameter, and then the result's.
+    pub spellings: Vec<String>,
 }
 
 /// One HSA dispatch table.

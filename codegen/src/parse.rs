@@ -13,8 +13,14 @@ use object::{Object, ObjectSymbol, SymbolKind};
 use crate::model::{Declaration, Model, Table};
 use crate::types::{Types, documented_type};
 
+const CPP: [&str; 3] = ["-xc++", "-std=c++17", "-DAMD_INTERNAL_BUILD"];
+const C: [&str; 3] = ["-xc", "-std=c11", "-UAMD_INTERNAL_BUILD"];
 const HSA_SOURCE: &str = include_str!("../hsa_source.h");
 const HIP_SOURCE: &str = include_str!("../hip_source.h");
+/// What our C headers include.
+pub const PUBLIC_HSA: &str =
+    "#include <hsa/hsa.h>\n#include <hsa/hsa_ext_amd.h>\n#include <hsa/hsa_ext_image.h>\n";
+pub const PUBLIC_HIP: &str = "#include <hip/hip_runtime_api.h>\n";
 const OUR_NAMESPACES: [&str; 2] = ["undeclared", "mangled"];
 
 /// Builds the model of the ROCm under `prefix`, the folder that holds `include` and `lib`.
@@ -26,10 +32,10 @@ pub fn parse(prefix: &Path) -> Result<Model> {
     let mut model = Model::default();
     let mut types = Types::default();
 
-    let unit = compile(&index, &include, HSA_SOURCE)?;
+    let unit = compile(&index, &include, HSA_SOURCE, CPP)?;
     read_hsa(&Declarations::of(&unit), &mut types, &mut model)?;
 
-    let unit = compile(&index, &include, HIP_SOURCE)?;
+    let unit = compile(&index, &include, HIP_SOURCE, CPP)?;
     let declared = Declarations::of(&unit);
     let mut missing = Vec::new();
     let roctx = declared.functions.keys().filter(|name| name.starts_with("roctx")).cloned();
@@ -49,10 +55,33 @@ pub fn parse(prefix: &Path) -> Result<Model> {
         missing.join(" ")
     );
     model.types = types.definitions;
+    model.hip_tables = ["HipDispatchTable", "HipCompilerDispatchTable"]
+        .iter()
+        .filter_map(|name| hip_table(&declared, name))
+        .collect();
+
+    let unit = compile(&index, &include, &[PUBLIC_HSA, PUBLIC_HIP].concat(), C)?;
+    let public = Declarations::of(&unit);
+    let spellings = model.functions.values().flat_map(|function| &function.spellings);
+    let words = spellings
+        .flat_map(|spelling| spelling.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+    model.public_types = words
+        .filter(|word| {
+            public
+                .ty(word)
+                .is_some_and(|_| public.named[*word].get_kind() == EntityKind::TypedefDecl)
+        })
+        .map(String::from)
+        .collect();
     Ok(model)
 }
 
-fn compile<'i>(index: &'i Index, include: &Path, source: &str) -> Result<TranslationUnit<'i>> {
+fn compile<'i>(
+    index: &'i Index,
+    include: &Path,
+    source: &str,
+    language: [&str; 3],
+) -> Result<TranslationUnit<'i>> {
     // The folder may be another system's /usr/include, with a C library that does not go with
     // this machine's C++ library. Only ROCm's own folders are taken from it.
     let view = std::env::temp_dir().join(format!("hsatap-codegen-{}", std::process::id()));
@@ -60,8 +89,8 @@ fn compile<'i>(index: &'i Index, include: &Path, source: &str) -> Result<Transla
     for folder in ["hsa", "hip"] {
         std::os::unix::fs::symlink(fs::canonicalize(include.join(folder))?, view.join(folder))?;
     }
-    let flags = ["-xc++", "-std=c++17", "-DAMD_INTERNAL_BUILD", "-D__HIP_PLATFORM_AMD__"];
-    let mut arguments: Vec<String> = flags.map(String::from).into();
+    let mut arguments: Vec<String> = language.map(String::from).into();
+    arguments.push("-D__HIP_PLATFORM_AMD__".into());
     arguments.extend([&view, &view.join("hsa")].map(|path| format!("-I{}", path.display())));
     let unit = index
         .parser("source.h")
@@ -132,8 +161,21 @@ impl<'u> Declarations<'u> {
     }
 }
 
+/// The export that each slot serves.
+fn hip_table(declared: &Declarations, name: &str) -> Option<Table> {
+    let slots =
+        declared.ty(name)?.get_fields()?.into_iter().skip(1).filter_map(|field| field.get_name());
+    // This one slot kept its name when it took the newer struct.
+    let export = |slot: String| {
+        slot.replace("hipChooseDevice_fn", "hipChooseDeviceR0600").trim_end_matches("_fn").into()
+    };
+    Some(Table { name: name.into(), major: None, slots: slots.map(export).collect() })
+}
+
 fn read_hsa(declared: &Declarations, types: &mut Types, model: &mut Model) -> Result<()> {
     model.root_major = declared.constant("major_of_root");
+    model.hsa_interface =
+        declared.constant("interface_version").context("HSA states no version")?;
     let root = declared.ty("HsaApiTable").and_then(|ty| ty.get_fields());
     for member in root.context("hsa_api_trace.h has no HsaApiTable")?.iter().skip(1) {
         let name = member.get_name().unwrap_or_default().trim_end_matches('_').to_string();
@@ -191,15 +233,19 @@ fn declaration(api: &str, name: String, entity: Entity, types: &mut Types) -> Re
     let ty = ty.get_pointee_type().unwrap_or(ty);
     ensure!(!ty.is_variadic(), "{name} is variadic");
     let children = entity.get_children();
-    let mut names = children.iter().filter(|child| child.get_kind() == EntityKind::ParmDecl);
-    let params = ty.get_argument_types().unwrap_or_default().into_iter().enumerate();
-    let params = params.map(|(index, ty)| {
-        let name = names.next().and_then(Entity::get_name);
-        (name.unwrap_or_else(|| format!("arg{index}")), types.of_param(ty))
-    });
-    let params = params.collect();
-    let result = types.of_param(ty.get_result_type().context("no result type")?);
-    Ok(Declaration { api: api.into(), name, result, params })
+    let mut declared = children.iter().filter(|child| child.get_kind() == EntityKind::ParmDecl);
+    let (mut params, mut spellings) = (Vec::new(), Vec::new());
+    for (index, ty) in ty.get_argument_types().unwrap_or_default().into_iter().enumerate() {
+        let param = declared.next();
+        params.push((
+            param.and_then(Entity::get_name).unwrap_or_else(|| format!("arg{index}")),
+            types.of_param(ty),
+        ));
+        spellings.push(param.and_then(Entity::get_type).unwrap_or(ty).get_display_name());
+    }
+    let result = ty.get_result_type().context("no result type")?;
+    spellings.push(entity.get_result_type().unwrap_or(result).get_display_name());
+    Ok(Declaration { api: api.into(), name, result: types.of_param(result), params, spellings })
 }
 
 fn find_hip(prefix: &Path) -> Result<PathBuf> {

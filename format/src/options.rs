@@ -192,11 +192,25 @@ pub fn tools_with(library: &str, others: &str) -> String {
     format!("{escaped} {others}").trim_end().into()
 }
 
+/// A list of plugins, with colons between, that means the same from any folder. A bare name that is
+/// no file here is left to the loader's search.
+pub fn absolute_plugins(list: &str) -> String {
+    let absolute = |name: &str| {
+        let is_path = name.contains('/') || std::path::Path::new(name).exists();
+        std::path::absolute(name)
+            .ok()
+            .filter(|_| is_path)
+            .map_or(name.into(), |path| path.to_string_lossy().into_owned())
+    };
+    list.split(':').filter(|name| !name.is_empty()).map(absolute).collect::<Vec<_>>().join(":")
+}
+
 fn list(text: &str) -> impl Iterator<Item = &str> {
     text.split([',', ' ', ';']).filter(|word| !word.is_empty())
 }
 
-fn parse_switch(text: &str) -> Result<bool, String> {
+/// Parses `1`, `0`, `yes`, `off` and the like.
+pub fn parse_switch(text: &str) -> Result<bool, String> {
     match text.to_lowercase().as_str() {
         "1" | "true" | "yes" | "on" => Ok(true),
         "0" | "false" | "no" | "off" => Ok(false),

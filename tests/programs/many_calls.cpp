@@ -1,6 +1,5 @@
 // usage: many_calls THREADS CALLS [WITNESS]. Each call carries its number. In the mapped file
 // WITNESS, each thread stores how many of its calls have returned, which outlives any kill.
-// flags: -lhsa-runtime64
 #include <fcntl.h>
 #include <hsa/hsa.h>
 #include <sys/mman.h>

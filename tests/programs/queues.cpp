@@ -1,5 +1,4 @@
 // usage: queues CASE CODE_OBJECT [OTHER_CODE_OBJECT]. What a plain HSA program can do to a queue.
-// flags: -lhsa-runtime64
 #include <string>
 #include <thread>
 #include <vector>
@@ -60,11 +59,11 @@ struct Case : Session {
         HSA(hsa_signal_destroy(own.completion_signal));
     }
 
-    // A vendor packet of no known format, and one of a type that HSA does not define.
+    // Vendor packets of no known format.
     void strangers() {
         Packet packets[4] = {nothing, {}, nothing, {}};
         packets[1].header = HSA_PACKET_TYPE_VENDOR_SPECIFIC, packets[1].setup = 77, packets[1].grid_size_x = 0xabcd;
-        packets[3].header = 9, packets[3].grid_size_y = 0x1234;
+        packets[3].header = HSA_PACKET_TYPE_VENDOR_SPECIFIC, packets[3].setup = 200, packets[3].grid_size_y = 0x1234;
         submit(packets, 4);
     }
 

@@ -10,8 +10,17 @@ impl Case {
     /// The logged dispatches, without the runtime's nameless uploads, which no tool can see.
     pub fn dispatches(&self, file: &str) -> Vec<Line> {
         let text = std::fs::read_to_string(self.path(file)).unwrap();
-        let fields = |line: &str| line.split(' ').filter_map(|word| word.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect::<Line>();
-        text.lines().filter(|line| line.starts_with("dispatch ")).map(fields).filter(|line| line["name"] != "?").collect()
+        let fields = |line: &str| {
+            line.split(' ')
+                .filter_map(|word| word.split_once('='))
+                .map(|(k, v)| (k.into(), v.into()))
+                .collect::<Line>()
+        };
+        text.lines()
+            .filter(|line| line.starts_with("dispatch "))
+            .map(fields)
+            .filter(|line| line["name"] != "?")
+            .collect()
     }
 
     /// Asserts that the trace's launches are the log's, and returns them.
@@ -24,18 +33,39 @@ impl Case {
         let number = |line: &Line, key: &str| line[key].parse::<i64>().unwrap();
         // Queues overlap in time, so each queue is compared in its own order.
         let mut firsts = BTreeMap::new();
-        logged.iter().for_each(|line| _ = firsts.entry((line["pid"].clone(), line["queue"].clone(), line["gpu"].clone())).or_insert(number(line, "start_ns")));
-        logged.sort_by_key(|line| (firsts[&(line["pid"].clone(), line["queue"].clone(), line["gpu"].clone())], number(line, "start_ns")));
+        logged.iter().for_each(|line| {
+            _ = firsts
+                .entry((line["pid"].clone(), line["queue"].clone(), line["gpu"].clone()))
+                .or_insert(number(line, "start_ns"))
+        });
+        logged.sort_by_key(|line| {
+            (
+                firsts[&(line["pid"].clone(), line["queue"].clone(), line["gpu"].clone())],
+                number(line, "start_ns"),
+            )
+        });
         let mut firsts = BTreeMap::new();
-        sorted.iter().for_each(|row| _ = firsts.entry((int(&row["process"]), int(&row["queue"]))).or_insert(int(&row["start_ns"])));
-        sorted.sort_by_key(|row| (firsts[&(int(&row["process"]), int(&row["queue"]))], int(&row["start_ns"])));
+        sorted.iter().for_each(|row| {
+            _ = firsts
+                .entry((int(&row["process"]), int(&row["queue"])))
+                .or_insert(int(&row["start_ns"]))
+        });
+        sorted.sort_by_key(|row| {
+            (firsts[&(int(&row["process"]), int(&row["queue"]))], int(&row["start_ns"]))
+        });
         for (launch, line) in sorted.into_iter().zip(&logged) {
             let flat = |key: &str| launch[key].to_string().trim_matches(['[', ']']).to_string();
             let keys = ["pid", "gpu", "grid", "workgroup", "lds", "scratch"];
             assert_eq!(keys.map(flat), keys.map(|key| line[key].clone()), "on {:?}", self.stack);
             assert_eq!(format!("{}.kd", launch["symbol"].as_str().unwrap()), line["name"]);
             for key in ["start_ns", "end_ns"] {
-                assert!((int(&launch[key]) - number(line, key)).abs() <= 1000, "on {:?}, {key}: {} against {}", self.stack, launch[key], line[key]);
+                assert!(
+                    (int(&launch[key]) - number(line, key)).abs() <= 1000,
+                    "on {:?}, {key}: {} against {}",
+                    self.stack,
+                    launch[key],
+                    line[key]
+                );
             }
         }
         launches
@@ -46,7 +76,11 @@ impl Case {
     pub fn assert_same_dispatches(&self) {
         let seen = |file| {
             let all = self.dispatches(file).into_iter();
-            all.map(|line| ["gpu", "header", "setup", "grid", "workgroup", "lds", "scratch", "name"].map(|key| line[key].clone())).collect::<Vec<_>>()
+            all.map(|line| {
+                ["gpu", "header", "setup", "grid", "workgroup", "lds", "scratch", "name"]
+                    .map(|key| line[key].clone())
+            })
+            .collect::<Vec<_>>()
         };
         assert!(seen("log") == seen("untraced-log"), "on {:?}", self.stack);
     }

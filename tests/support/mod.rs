@@ -28,7 +28,10 @@ pub fn is_full() -> bool {
 pub fn data(folder: &str) -> Option<PathBuf> {
     let found = std::env::var_os("HSATAP_TEST_DATA").map(|root| Path::new(&root).join(folder));
     if found.is_none() {
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("skipped the tests on {folder}: HSATAP_TEST_DATA is unset\n").as_bytes());
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("skipped the tests on {folder}: HSATAP_TEST_DATA is unset\n").as_bytes(),
+        );
     }
     found
 }
@@ -51,7 +54,14 @@ impl From<Output> for Ran {
 impl Ran {
     #[track_caller]
     pub fn code(self, code: i32) -> Self {
-        assert_eq!(self.status.code(), Some(code), "{}\n{:.3000}\n{:.3000}", self.status, self.out, self.err);
+        assert_eq!(
+            self.status.code(),
+            Some(code),
+            "{}\n{:.3000}\n{:.3000}",
+            self.status,
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -63,13 +73,23 @@ impl Ran {
     /// Asserts that either stream has this text.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.out.contains(text) || self.err.contains(text), "no `{text}` in:\n{:.5000}\n{:.3000}", self.out, self.err);
+        assert!(
+            self.out.contains(text) || self.err.contains(text),
+            "no `{text}` in:\n{:.5000}\n{:.3000}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.out.contains(text) && !self.err.contains(text), "`{text}` in:\n{:.5000}\n{:.3000}", self.out, self.err);
+        assert!(
+            !self.out.contains(text) && !self.err.contains(text),
+            "`{text}` in:\n{:.5000}\n{:.3000}",
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -82,6 +102,16 @@ pub fn run(command: &mut Command) -> Ran {
     command.output().unwrap().into()
 }
 
+/// A command as a shell takes it.
+pub fn line_of(command: &Command) -> String {
+    shell_words::join(
+        [command.get_program()]
+            .into_iter()
+            .chain(command.get_args())
+            .map(|word| word.to_string_lossy()),
+    )
+}
+
 /// Starts a command, and waits for its first line.
 pub fn start(command: &mut Command) -> Child {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -90,7 +120,8 @@ pub fn start(command: &mut Command) -> Child {
 }
 
 pub fn next_line(child: &mut Child) {
-    let read = BufReader::with_capacity(1, child.stdout.as_mut().unwrap()).read_line(&mut String::new());
+    let read =
+        BufReader::with_capacity(1, child.stdout.as_mut().unwrap()).read_line(&mut String::new());
     assert!(read.unwrap() > 0, "the program ended early");
 }
 
@@ -101,7 +132,12 @@ pub fn signal(pid: i32, signal: i32) {
 }
 
 pub fn wait_until(mut condition: impl FnMut() -> bool) {
-    assert!((0..3000).any(|_| condition() || (std::thread::sleep(std::time::Duration::from_millis(10)), false).1), "it never happened");
+    assert!(
+        (0..3000)
+            .any(|_| condition()
+                || (std::thread::sleep(std::time::Duration::from_millis(10)), false).1),
+        "it never happened"
+    );
 }
 
 pub fn named<'a>(rows: &'a [Value], name: &str) -> Vec<&'a Value> {
@@ -122,11 +158,22 @@ pub struct Case {
 
 impl Case {
     pub fn new(stack: Stack) -> Self {
-        Self { stack, folder: tempfile::tempdir().unwrap(), variables: Vec::new(), gpu: "gfx90a".into() }
+        Self {
+            stack,
+            folder: tempfile::tempdir().unwrap(),
+            variables: vec![("HSATAP_VGPU_TIMING_ONLY".into(), "1".into())],
+            gpu: "gfx90a".into(),
+        }
     }
 
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.variables.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Lets the virtual gfx900 run kernels, as it does for users.
+    pub fn computing(mut self) -> Self {
+        self.variables.remove(0);
         self
     }
 
@@ -139,7 +186,11 @@ impl Case {
     }
 
     fn prepare(&self, mut command: Command) -> Command {
-        command.current_dir(self.folder.path()).envs(self.variables.iter().cloned()).stdin(Stdio::null()).process_group(0);
+        command
+            .current_dir(self.folder.path())
+            .envs(self.variables.iter().cloned())
+            .stdin(Stdio::null())
+            .process_group(0);
         command
     }
 
@@ -164,7 +215,10 @@ impl Case {
     }
 
     pub fn recorder(&self, flags: &str, program: &str) -> Command {
-        self.command(&format!("hsatap record -o t --virtual-gpu={} --gpu-log log {flags} -- {program}", self.gpu))
+        self.command(&format!(
+            "hsatap record -o t --virtual-gpu={} --gpu-log log {flags} -- {program}",
+            self.gpu
+        ))
     }
 
     pub fn record(&self, flags: &str, program: &str) -> Ran {
@@ -178,7 +232,10 @@ impl Case {
     /// A program on the virtual GPU, with no `record`. `preload` comes before the driver.
     pub fn bare(&self, preload: &str, program: &str) -> Command {
         let driver = self.library("--virtual-gpu");
-        self.command(&format!("env HSATAP_OUTPUT=t HSATAP_VGPU_GFX={} 'LD_PRELOAD={preload} {driver}' {program}", self.gpu))
+        self.command(&format!(
+            "env HSATAP_OUTPUT=t HSATAP_VGPU_GFX={} 'LD_PRELOAD={preload} {driver}' {program}",
+            self.gpu
+        ))
     }
 
     pub fn untraced(&self, program: &str) -> Ran {
@@ -205,7 +262,9 @@ impl Case {
 
     /// How often the program itself called a function.
     pub fn count(&self, function: &str) -> i64 {
-        named(self.summary()["functions"].as_array().unwrap(), function).first().map_or(0, |row| int(&row["calls"]))
+        named(self.summary()["functions"].as_array().unwrap(), function)
+            .first()
+            .map_or(0, |row| int(&row["calls"]))
     }
 
     pub fn check(&self) -> Ran {

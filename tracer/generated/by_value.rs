@@ -2,9 +2,9 @@
 by_value!(dim3, [u32; 3]);
 by_value!(hipChannelFormatDesc, [u32; 5]);
 by_value!(hipExtent, [u64; 3]);
-by_value!(hipIpcEventHandle_st, [u64; 8]);
-by_value!(hipIpcMemHandle_st, [u64; 8]);
-by_value!(hipMemLocation, [u64; 1]);
+by_value!(hipIpcEventHandle_st, [u8; 64]);
+by_value!(hipIpcMemHandle_st, [u8; 64]);
+by_value!(hipMemLocation, [u32; 2]);
 by_value!(hipPitchedPtr, [u64; 4]);
 by_value!(hsa_amd_ais_file_handle_s, [u64; 1]);
 by_value!(hsa_ext_control_directives_s, [u64; 18]);

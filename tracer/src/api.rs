@@ -11,6 +11,7 @@ use hsatap_format::ops::OP_LIMIT;
 use crate::call::{self, Stream, Words, always, if_index, if_zero};
 use crate::control;
 use crate::memory::peek;
+use crate::plugins::Watch;
 use crate::pointee::{Value, length};
 use crate::recorder::thread::Writer;
 
@@ -119,8 +120,20 @@ macro_rules! wrapper {
                 // SAFETY: a wrapper is bound before its address is handed out, and the arguments
                 // are the caller's.
                 unsafe {
-                    if control::flags($id) == 0 { load(&NEXT)($($param),*) } else { recorded($($param),*) }
+                    match control::flags($id) {
+                        0 => load(&NEXT)($($param),*),
+                        ..control::WATCH => recorded($($param),*),
+                        _ => watched($($param),*),
+                    }
                 }
+            }
+
+            #[inline(never)]
+            unsafe extern "C-unwind" fn watched($($param: $ty),*) -> $result {
+                // SAFETY: as in `wrapper`.
+                Watch::around($id, OP, Args { $($param),* }, $stream, || unsafe {
+                    if control::flags($id) & control::RECORD == 0 { load(&NEXT)($($param),*) } else { recorded($($param),*) }
+                })
             }
 
             #[inline(never)]
@@ -143,6 +156,14 @@ include!("../generated/by_value.rs");
 include!("../generated/hsa.rs");
 include!("../generated/hip.rs");
 include!("../generated/roctx.rs");
+
+/// Holds a struct of arguments to the offsets that the C headers and the plugin host go by.
+macro_rules! layout {
+    ($name:ident: $($param:ident $offset:literal),*) => {
+        const _: () = assert!($(std::mem::offset_of!($name::Args, $param) == $offset)&&*);
+    };
+}
+include!("../generated/layouts.rs");
 
 mod attributes {
     use super::Value;

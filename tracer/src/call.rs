@@ -50,6 +50,18 @@ pub enum Stream {
     Configured,
 }
 
+impl Stream {
+    #[inline(always)]
+    pub fn value(self) -> u64 {
+        match self {
+            Self::None => NO_STREAM,
+            Self::PerThread(0) => PER_THREAD_STREAM,
+            Self::Given(stream) | Self::PerThread(stream) => stream,
+            Self::Configured => thread::current().configured_stream.get(),
+        }
+    }
+}
+
 /// Whether a status says that outputs were written.
 pub fn if_zero(status: &u32) -> bool {
     *status == 0
@@ -82,12 +94,7 @@ pub fn enter<A: Words>(id: u16, op: u16, args: &A, stream: Stream) -> Call {
     thread.depth.set(depth + 1);
     if depth == 0 {
         thread.outermost.set(call);
-        thread.stream.set(match stream {
-            Stream::None => NO_STREAM,
-            Stream::PerThread(0) => PER_THREAD_STREAM,
-            Stream::Given(stream) | Stream::PerThread(stream) => stream,
-            Stream::Configured => thread.configured_stream.get(),
-        });
+        thread.stream.set(stream.value());
         if control::flags(id) & control::STACK != 0 {
             record_stack(thread);
         }

@@ -2,19 +2,21 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::time::Duration;
 
 use hsatap_format::entry::Window;
 use hsatap_format::ops::{ApiId, SPARE_OPS};
 use hsatap_format::options::glob_matches;
 
-use crate::{clock, recorder, setup};
+use crate::{clock, plugins, recorder, setup};
 
 /// A function's calls are recorded.
 pub const RECORD: u8 = 1;
 /// They get a call stack too.
 pub const STACK: u8 = 2;
+/// They pass through the plugin host.
+pub const WATCH: u8 = 4;
 
 const WITH_STACKS: [&str; 8] = [
     "hip*Launch*",
@@ -75,25 +77,39 @@ pub fn set_paused(paused: bool) {
     }
 }
 
-fn apply() {
+/// Brings the mask up to date with the options, the pause and the plugins.
+pub fn apply() {
     static CHOSEN: OnceLock<Vec<(ApiId, u8)>> = OnceLock::new();
+    static CHANGES: AtomicU32 = AtomicU32::new(0);
     let options = setup::options();
     let chosen = CHOSEN.get_or_init(|| {
         let stack =
             |id: ApiId| options.stacks && WITH_STACKS.iter().any(|g| glob_matches(g, id.name()));
-        let selected = ApiId::ALL.iter().filter(|id| options.selects(**id));
-        selected.map(|&id| (id, if stack(id) { RECORD | STACK } else { RECORD })).collect()
+        let flags = |id| {
+            if !options.selects(id) {
+                0
+            } else if stack(id) {
+                RECORD | STACK
+            } else {
+                RECORD
+            }
+        };
+        ApiId::ALL.iter().map(|&id| (id, flags(id))).collect()
     });
-    // Whoever stores last has seen the latest wish, so two callers need no lock.
-    let wish = || !is_paused() && !STOPPED.load(SeqCst);
+    // Whoever stores last has seen the latest change, so two callers need no lock.
+    let mut seen = CHANGES.fetch_add(1, SeqCst).wrapping_add(1);
     loop {
-        let on = wish();
+        let on = !is_paused() && !STOPPED.load(SeqCst) && setup::config().records;
         for &(id, flags) in chosen {
-            MASK[id as usize].store(if on { flags } else { 0 }, Relaxed);
+            MASK[id as usize].store(
+                if on { flags } else { 0 } | if plugins::is_watched(id) { WATCH } else { 0 },
+                Relaxed,
+            );
         }
         COPIES.store(on && options.copies, Relaxed);
         KERNELS.store(on && options.kernels, SeqCst);
-        if wish() == on {
+        let now = CHANGES.load(SeqCst);
+        if std::mem::replace(&mut seen, now) == now {
             break;
         }
     }

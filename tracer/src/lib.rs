@@ -16,6 +16,7 @@ mod hsa;
 mod libraries;
 mod memory;
 mod per_process;
+mod plugins;
 mod pointee;
 mod recorder;
 mod setup;

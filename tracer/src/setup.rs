@@ -4,10 +4,10 @@ use std::ffi::{CString, OsString, c_char, c_int};
 use std::path::PathBuf;
 use std::sync::{Once, OnceLock};
 
-use hsatap_format::options::{Options, tools_with};
+use hsatap_format::options::{Options, absolute_plugins, parse_switch, tools_with};
 
 use crate::hip::loader;
-use crate::{clock, control, hsa, libraries, recorder, sys, work};
+use crate::{clock, control, hsa, libraries, plugins, recorder, sys, work};
 
 /// What the process was started with.
 pub struct Config {
@@ -17,6 +17,12 @@ pub struct Config {
     pub start: u64,
     /// The environment then. It is read directly, because bash replaces `getenv` and `setenv`.
     pub environment: Vec<(OsString, OsString)>,
+    /// Whether a trace is written.
+    pub records: bool,
+    /// The plugins, with colons between. Their paths are absolute too.
+    pub plugins: String,
+    /// Whether this process is the first to have them, and has not started yet.
+    pub checks_plugins: bool,
 }
 
 impl Config {
@@ -39,7 +45,9 @@ static AT_LOAD: extern "C" fn() = at_load;
 static AT_EXIT: extern "C" fn() = at_exit;
 
 extern "C" fn at_load() {
-    config();
+    if config().checks_plugins {
+        plugins::check();
+    }
 }
 
 /// Nothing depends on this running, and calls that come after it are still recorded.
@@ -55,18 +63,30 @@ pub fn config() -> &'static Config {
         let _discreet = sys::Discreet::new();
         sys::remember_stderr();
         let environment = std::env::vars_os().collect();
-        let mut config = Config { output: PathBuf::new(), start: clock::now(), environment };
+        let (output, plugins) = Default::default();
+        let mut config = Config {
+            output,
+            start: clock::now(),
+            environment,
+            records: true,
+            plugins,
+            checks_plugins: false,
+        };
+        config.plugins = absolute_plugins(&config.text("HSATAP_PLUGINS").unwrap_or_default());
+        let unasked = !config.plugins.is_empty() && config.variable("HSATAP_OUTPUT").is_none();
+        config.records = !unasked
+            && config.text("HSATAP_NO_TRACE").is_none_or(|text| parse_switch(&text) != Ok(true));
         let output = config.variable("HSATAP_OUTPUT").map(PathBuf::from);
         let output = output.unwrap_or_else(|| format!("hsatap-{}", std::process::id()).into());
         config.output = std::path::absolute(&output).unwrap_or(output);
-        prepare_environment(&config);
+        prepare_environment(&mut config);
         config
     })
 }
 
 /// After a bare `LD_PRELOAD`, sets what `hsatap record` would have set. The program has no threads
 /// yet. When the runtime opened the library it may have, and nothing is needed.
-fn prepare_environment(config: &Config) {
+fn prepare_environment(config: &mut Config) {
     let Some(own) = libraries::own_path() else { return };
     let file_name = own.rsplit('/').next().unwrap_or(&own);
     if !config.text("LD_PRELOAD").is_some_and(|list| list.contains(file_name)) {
@@ -91,7 +111,16 @@ fn prepare_environment(config: &Config) {
         set(c"HSA_TOOLS_LIB", tools_with(&own, &tools).into(), true);
     }
     set(c"HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".into(), false);
-    if config.variable("HSATAP_OUTPUT").is_none_or(|given| *given != config.output) {
+    config.checks_plugins = !config.plugins.is_empty()
+        && config.text("HSATAP_CHECKED_PLUGINS").as_ref() != Some(&config.plugins);
+    if config.checks_plugins {
+        [c"HSATAP_PLUGINS", c"HSATAP_CHECKED_PLUGINS"]
+            .iter()
+            .for_each(|name| set(name, config.plugins.clone().into(), true));
+    }
+    if config.records
+        && config.variable("HSATAP_OUTPUT").is_none_or(|given| *given != config.output)
+    {
         set(c"HSATAP_OUTPUT", config.output.clone().into(), true);
     }
 }
@@ -116,9 +145,11 @@ pub fn activate() {
         unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
         control::start();
     });
+    plugins::start();
 }
 
 extern "C" fn in_forked_child() {
+    plugins::forget_after_fork();
     work::forget_after_fork();
     hsa::forget_after_fork();
     libraries::forget_after_fork();

@@ -93,7 +93,10 @@ fn losses(activity: &Activity, items: &mut Items) {
         format!("could not be written: {}", std::io::Error::from_raw_os_error(errno as i32));
     let [records, names] =
         [Counter::LostRecords, Counter::LostNames].map(|counter| process.counter(counter));
-    items.counted(Level::Missing, "drops", records, "record", &cause);
+    if records > 0 {
+        // The last of them may still have been read from their rings.
+        items.say(Level::Missing, "drops", format!("up to {} {cause}", count(records, "record")));
+    }
     items.counted(Level::Missing, "drops", names, "name", &cause);
     if errno != 0 && records + names == 0 {
         items.say(Level::Missing, "drops", format!("some of the trace {cause}"));
@@ -115,7 +118,7 @@ fn losses(activity: &Activity, items: &mut Items) {
         "of functions that the schema lacks",
     );
     let stalled = format!(
-        "for room in a ring, {} in all; nothing was lost",
+        "for room in a ring, {} in all, which slowed the program",
         time(process.counter(Counter::StallMicros).saturating_mul(1000))
     );
     items.counted(Level::Note, "stalls", process.counter(Counter::Stalls), "wait", &stalled);
@@ -142,10 +145,8 @@ fn untraced(activity: &Activity, items: &mut Items) {
         );
     }
     for table in process.tables.iter().filter(|table| table.traced > 0) {
-        let rest = format!(
-            "of HSA's {} table untraced: the runtime is newer than this hsatap",
-            table.name
-        );
+        let rest =
+            format!("of the {} table untraced: the runtime is newer than this hsatap", table.name);
         items.counted(
             Level::Missing,
             "untraced_slots",
@@ -171,7 +172,7 @@ fn untraced(activity: &Activity, items: &mut Items) {
     process.notices.iter().for_each(|text| items.say(Level::Missing, "untraced", text.clone()));
     let preloaded = process.variable("LD_PRELOAD").is_some_and(|list| list.contains("hsatap.so"));
     if !preloaded
-        && attached
+        && process.runtimes.iter().all(|runtime| runtime.api == "hsa")
         && process.libraries.iter().any(|library| library.path.contains("libamdhip64"))
     {
         items.say(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hsatap_format::record::{CALLS_PER_THREAD, Copy, Dispatch, Done, queue_of};
+use hsatap_format::state::Counter;
 
 use super::flight::{Flight, Work};
 use super::{Event, Outcome, Range};
@@ -66,7 +67,8 @@ pub struct Effects<'t> {
 impl<'t> Effects<'t> {
     pub fn new(process: &'t Process, numbers: Vec<u32>) -> Self {
         let contexts = numbers.iter().map(|_| Context::default()).collect();
-        let (outcome, flight, started, captures, late) = Default::default();
+        let (outcome, started, captures, late) = Default::default();
+        let flight = Flight::new(process.counter(Counter::DroppedLen) > 0);
         Self { process, numbers, contexts, outcome, flight, started, captures, late }
     }
 
@@ -215,7 +217,7 @@ impl<'t> Effects<'t> {
         ended.iter().try_for_each(|range| visit(Event::Range(range)))
     }
 
-    /// Where work came from, and whether it is the first that its open call has dispatched.
+    /// Where work came from, and the thread whose latest outermost call that is.
     #[inline]
     fn origin(
         &mut self,
@@ -269,8 +271,9 @@ impl<'t> Effects<'t> {
     ) -> Result {
         let (process, (origin, owner)) =
             (self.process, self.origin(index, time, packet.call, packet.stream));
-        let first =
-            owner.is_some_and(|owner| std::mem::take(&mut self.contexts[owner].awaits_dispatch));
+        let by_launch = origin.function.is_some_and(|(function, _)| function.role == Role::Launch);
+        let first = by_launch
+            && owner.is_some_and(|owner| std::mem::take(&mut self.contexts[owner].awaits_dispatch));
         let gpu = process
             .queues
             .get(&queue_of(packet.key))

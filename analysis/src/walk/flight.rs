@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use hsatap_format::record::queue_of;
 use rustc_hash::FxHashMap;
 
 use super::Event;
@@ -34,9 +35,16 @@ pub struct Flight<'t> {
     /// Endings that came before their work, as they can across threads.
     early: VecDeque<(u64, Ending)>,
     copies: VecDeque<Transfer<'t>>,
+    /// If old records were dropped: the latest key that has finished on each queue. Work before it
+    /// with no ending is from where the kept part begins, and is left out with the rest.
+    latest: Option<FxHashMap<u32, u64>>,
 }
 
 impl<'t> Flight<'t> {
+    pub fn new(has_dropped: bool) -> Self {
+        Self { latest: has_dropped.then(FxHashMap::default), ..Self::default() }
+    }
+
     pub fn submit(
         &mut self,
         mut work: Work<'t>,
@@ -58,6 +66,7 @@ impl<'t> Flight<'t> {
         ending: Ending,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
+        self.latest.iter_mut().for_each(|latest| _ = latest.insert(queue_of(key), key));
         let Some(place) = self.places.remove(&key) else {
             self.early.truncate(63);
             self.early.push_front((key, ending));
@@ -101,6 +110,12 @@ impl<'t> Flight<'t> {
         mut work: Work<'t>,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
+        if work.ending == Ending::Unfinished
+            && self.latest.as_ref().and_then(|latest| latest.get(&queue_of(work.key)))
+                > Some(&work.key)
+        {
+            return Ok(());
+        }
         if let Some(launch) = &mut work.launch {
             launch.ending = work.ending;
             visit(Event::Launch(launch))?;

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use hsatap_format::options::{self, parse_duration, tools_with};
+use clap::builder::BoolishValueParser;
+use hsatap_format::options::{self, absolute_plugins, parse_duration, tools_with};
 
 use crate::libraries::{TRACER, VIRTUAL_GPU};
 
@@ -48,6 +50,12 @@ pub struct Options {
     /// Keep only this much of each process's latest events, such as 500MB
     #[arg(long, value_name = "SIZE", help_heading = RECORDING)]
     keep_last: Option<String>,
+    /// Load this plugin (may be repeated; adds to HSATAP_PLUGINS)
+    #[arg(long, value_name = "LIB", help_heading = RECORDING)]
+    plugin: Vec<String>,
+    /// Run the plugins only, and write no trace
+    #[arg(long, env = "HSATAP_NO_TRACE", value_parser = BoolishValueParser::new(), hide_env = true, help_heading = RECORDING)]
+    pub no_trace: bool,
 
     /// Run on a stand-in for the driver that presents this GPU [default: gfx90a]
     #[arg(long, value_name = "GFX", num_args = 0..=1, require_equals = true, default_missing_value = models::DEFAULT)]
@@ -107,7 +115,49 @@ impl Options {
                 .trim_end_matches(':')
                 .into(),
         );
+        self.add_plugins(&mut all)?;
         Ok(all)
+    }
+
+    /// The tracer checks plugins before `main`, so a run of ourselves tells whether they can be used.
+    fn add_plugins(&self, all: &mut Variables) -> Result<()> {
+        if let Some(path) = self.plugin.iter().find(|path| path.contains(':')) {
+            bail!("cannot use the plugin {path}: its path has a colon in it");
+        }
+        let plugins =
+            absolute_plugins(&format!("{}:{}", inherited("HSATAP_PLUGINS"), self.plugin.join(":")));
+        all.extend(self.no_trace.then(|| ("HSATAP_NO_TRACE", "1".into())));
+        if plugins.is_empty() {
+            return if self.no_trace {
+                bail!("--no-trace leaves nothing to do without a --plugin")
+            } else {
+                Ok(())
+            };
+        }
+        all.insert("HSATAP_PLUGINS", plugins.clone().into());
+        let mut probe = Command::new(std::env::current_exe()?);
+        let probed = probe
+            .arg("--version")
+            .envs(&*all)
+            .env_remove("HSATAP_CHECKED_PLUGINS")
+            .stdin(Stdio::null())
+            .output()?;
+        if !probed.status.success() {
+            let said = String::from_utf8_lossy(&probed.stderr);
+            let cause = said.lines().filter_map(|line| line.strip_prefix("hsatap: ")).next_back();
+            bail!(
+                "{}",
+                cause.map_or(
+                    format!(
+                        "one of the plugins {plugins} failed as it was loaded ({})",
+                        probed.status
+                    ),
+                    String::from
+                )
+            );
+        }
+        all.insert("HSATAP_CHECKED_PLUGINS", plugins.into());
+        Ok(())
     }
 
     fn recording(&self) -> Result<Variables> {

@@ -50,13 +50,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let program = &arguments.command[0];
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]).envs(arguments.options.variables()?);
-    let folder = Folder::claim(arguments.output.as_deref(), arguments.append, &arguments.command)?;
-    command.env("HSATAP_OUTPUT", std::path::absolute(&folder.path)?);
+    let claim = || Folder::claim(arguments.output.as_deref(), arguments.append, &arguments.command);
+    let folder = (!arguments.options.no_trace).then(claim).transpose()?;
+    if let Some(folder) = &folder {
+        command.env("HSATAP_OUTPUT", std::path::absolute(&folder.path)?);
+    }
     let start = Instant::now();
     let status = match child::run(command) {
         Ok(status) => status,
         Err(error) => {
-            folder.give_up();
+            folder.into_iter().for_each(Folder::give_up);
             let missing = error.kind() == ErrorKind::NotFound;
             say(format_args!(
                 "cannot run {}: {}",
@@ -66,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             return Ok(ExitCode::from(if missing { 127 } else { 126 }));
         }
     };
-    if let Err(error) = close(arguments, folder, status, start) {
+    if let Some(Err(error)) = folder.map(|folder| close(arguments, folder, status, start)) {
         say(format_args!("{error:#}"));
     }
     Ok(child::end_like(status))

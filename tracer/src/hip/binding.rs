@@ -9,6 +9,7 @@ use hsatap_format::entry::{Library, Runtime};
 use super::exports::{EXPORTS, Export, NEWEST_MAJOR, TARGETS};
 use super::loader::{Opened, lookup};
 use super::registration::HOOKS;
+use crate::api::Slot;
 use crate::{libraries, recorder, setup, sys};
 
 /// What each export has been bound to: the runtime's function, and what calls it.
@@ -18,6 +19,12 @@ static BOUND: [(AtomicUsize, AtomicUsize); EXPORTS.len()] =
 impl Export {
     pub fn name(&self) -> &'static CStr {
         CStr::from_bytes_with_nul(self.symbol.as_bytes()).unwrap_or_default()
+    }
+
+    /// Its wrapper for one major version of HIP.
+    pub fn form_for(&self, major: u32) -> &'static Slot {
+        let oldest = &self.forms[self.forms.len() - 1];
+        &self.forms.iter().find(|(_, since)| *since <= major).unwrap_or(oldest).0
     }
 
     fn api(&self) -> &'static str {
@@ -132,8 +139,7 @@ fn bind_library(index: usize, real: usize, route: &str) {
         {
             continue;
         }
-        let form = export.forms.iter().find(|(_, since)| *since <= major).or(export.forms.last());
-        let wrapper = form.filter(|_| too_new.is_none()).map(|(slot, _)| slot.bind(real, &HOOKS));
+        let wrapper = too_new.is_none().then(|| export.form_for(major).bind(real, &HOOKS));
         BOUND[other].1.store(wrapper.unwrap_or(real), Release);
     }
     if let Some(major) = too_new {

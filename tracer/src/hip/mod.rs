@@ -5,3 +5,4 @@ mod dlsym;
 mod exports;
 pub mod loader;
 mod registration;
+mod tables;

@@ -9,7 +9,7 @@ use hsatap_format::entry::{Module, ModuleGone, Registered};
 use crate::api::{self, Slot, dim3, hooks};
 use crate::memory::{self, peek};
 use crate::recorder::{self, thread};
-use crate::{clock, control, libraries, sys};
+use crate::{clock, control, libraries, plugins, sys};
 
 const FAT_BINARY_MAGIC: u32 = 0x4849_5046;
 /// Enough of a compressed bundle to unpack its header: one zstd block, and a little.
@@ -23,6 +23,7 @@ macro_rules! after {
             let $result = unsafe { api::$name::real()($($param),*) };
             let _discreet = sys::Discreet::new();
             $body
+            plugins::deliver();
             $result
         }
         hooks![$name => hook][0]

@@ -11,7 +11,7 @@ use super::tables::{self, Header};
 use super::{agents, objects};
 use crate::api::{self, hooks};
 use crate::hip::loader::{self, Opened};
-use crate::{libraries, recorder, setup, sys, work};
+use crate::{libraries, plugins, recorder, setup, sys, work};
 
 /// The runtime's count of `hsa_init` calls, as far as we have seen them. 0 while not installed.
 static USERS: AtomicU32 = AtomicU32::new(0);
@@ -73,14 +73,16 @@ unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
     }
 }
 
-unsafe fn install(root: *const Header, route: &str) {
+/// # Safety
+/// `root` must be null or the runtime's root table.
+pub unsafe fn install(root: *const Header, route: &str) {
     let _discreet = sys::Discreet::new();
     if root.is_null() || USERS.compare_exchange(0, 1, SeqCst, SeqCst).is_err() {
         return;
     }
     setup::activate();
     recorder::mark_in_use();
-    if recorder::existing().is_none() {
+    if recorder::existing().is_none() && !plugins::are_active() {
         return;
     }
     let own = hooks![hsa_init => init, hsa_shut_down => shut_down];
@@ -100,6 +102,7 @@ unsafe fn install(root: *const Header, route: &str) {
             agents::record();
             objects::start();
         }
+        plugins::deliver();
         // Handlers run in reverse order, so this one runs before the runtime's destructors.
         static AT_EXIT: Once = Once::new();
         extern "C" fn at_exit() {
@@ -117,6 +120,7 @@ fn uninstall() {
     let _discreet = sys::Discreet::new();
     work::shut_down();
     objects::unload_all();
+    plugins::deliver();
 }
 
 unsafe extern "C-unwind" fn init() -> u32 {

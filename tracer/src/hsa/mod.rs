@@ -7,7 +7,7 @@ pub mod objects;
 mod tables;
 
 pub use agents::is_gpu;
-pub use install::REGISTER_SYMBOL;
+pub use install::{REGISTER_SYMBOL, install};
 
 pub fn forget_after_fork() {
     objects::forget_all();

@@ -16,7 +16,7 @@ use super::{collect_in_executable, info, info_text, metadata};
 use crate::api::{self, Slot, hooks};
 use crate::per_process::PerProcess;
 use crate::sync::lock;
-use crate::{clock, libraries, memory, recorder, setup, sys};
+use crate::{clock, libraries, memory, plugins, recorder, setup, sys};
 
 const LOADER_EXTENSION: u16 = 0x201;
 const OBJECT_AGENT: u32 = 3;
@@ -99,6 +99,7 @@ macro_rules! then {
                 if status == 0 {
                     let _discreet = sys::Discreet::new();
                     $look(executable);
+                    plugins::deliver();
                 }
                 status
             }
@@ -292,6 +293,7 @@ fn unload(which: impl Fn(&LoadedObject) -> bool) {
 unsafe extern "C-unwind" fn destroy(executable: u64) -> u32 {
     let discreet = sys::Discreet::new();
     unload(|object| object.executable == executable);
+    plugins::deliver();
     drop(discreet);
     // SAFETY: a hook is bound only together with its real function.
     unsafe { api::hsa_executable_destroy::real()(executable) }

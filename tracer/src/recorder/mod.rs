@@ -21,7 +21,7 @@ use hsatap_format::state::Counter;
 
 use crate::per_process::PerProcess;
 use crate::sync::lock;
-use crate::{clock, control, setup, sys};
+use crate::{clock, control, plugins, setup, sys};
 
 pub struct Process {
     folder: PathBuf,
@@ -56,11 +56,13 @@ pub fn process() -> Option<&'static Process> {
         });
         started.ok()
     };
-    PROCESS.get().get_or_init(start).as_ref()
+    PROCESS.get().get_or_init(|| setup::config().records.then(start)?).as_ref()
 }
 
-/// Adds an entry to the names file.
+/// Adds an entry to the names file, and holds it for plugins.
 pub fn write(entry: impl Into<Entry>) {
+    let entry = entry.into();
+    plugins::announce(&entry);
     if let Some(process) = process() {
         process.write(entry);
     }

@@ -5,12 +5,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use hsatap_format::record::{COPY, Copy, DONE, Done, work_key};
+use hsatap_plugin::abi::DOMAIN_COPY;
 
 use super::Work;
 use super::signal::Signal;
 use crate::recorder::thread;
 use crate::sync::lock;
-use crate::{api, clock, control, sys};
+use crate::{api, clock, control, plugins, sys};
 
 /// How far before its submission a copy may seem to start. Earlier times are an older copy's.
 const CLOCK_SLACK_NS: u64 = 100_000;
@@ -21,6 +22,7 @@ struct Pending {
     submitted: u64,
     /// The signal's end ticks, of a kernel and of a DMA engine, before the copy.
     old_ends: (u64, u64),
+    audience: Audience,
 }
 
 impl Pending {
@@ -52,8 +54,29 @@ pub struct Copies {
     pub timing: AtomicBool,
 }
 
-fn record_done(key: u64, times: Option<(u64, u64)>) {
-    thread::current().record(DONE, clock::ticks(), &Done { key, times }.to_words());
+/// Who is told of a copy's end: the trace, and plugins.
+#[derive(Clone, Copy)]
+struct Audience(bool, Option<plugins::Note>);
+
+impl Audience {
+    fn of(copy: &Copy) -> Self {
+        let note = Some(plugins::work_watchers(DOMAIN_COPY)).filter(|watchers| *watchers != 0).map(
+            |watchers| {
+                let mut note = plugins::note(DOMAIN_COPY, plugins::origin());
+                ([note.source_agent, note.agent], [note.source, note.destination], note.bytes) =
+                    (copy.agents, copy.addresses, copy.bytes);
+                (watchers, note)
+            },
+        );
+        Self(control::records_copies(), note)
+    }
+
+    fn tell(self, key: u64, times: Option<(u64, u64)>) {
+        if self.0 {
+            thread::current().record(DONE, clock::ticks(), &Done { key, times }.to_words());
+        }
+        self.1.into_iter().for_each(|note| plugins::complete(note, times));
+    }
 }
 
 impl Copies {
@@ -68,9 +91,10 @@ impl Copies {
         if work.borrowed.contains(signal) {
             super::collect_finished();
         }
+        let audience = Audience::of(&copy);
         // The runtime turns a bad signal down, and so must be the first to touch it.
-        if !control::records_copies()
-            || signal % 8 != 0
+        if matches!(audience, Audience(false, None))
+            || !signal.is_multiple_of(8)
             || crate::memory::bytes(signal, 128).is_none()
         {
             return submit();
@@ -90,7 +114,7 @@ impl Copies {
         let key = work_key(0, state.0);
         if timed {
             let old_ends = (signal.ticks().1, signal.dma_end());
-            state.1.push(Pending { key, signal, submitted: clock::now(), old_ends });
+            state.1.push(Pending { key, signal, submitted: clock::now(), old_ends, audience });
             self.is_busy.store(true, Release);
         }
         drop((state, discreet));
@@ -101,9 +125,11 @@ impl Copies {
             return status;
         }
         let (call, stream) = thread::current().context();
-        thread::current().record(COPY, time, &Copy { key, call, stream, ..copy }.to_words());
+        if audience.0 {
+            thread::current().record(COPY, time, &Copy { key, call, stream, ..copy }.to_words());
+        }
         if !timed {
-            record_done(key, None);
+            audience.tell(key, None);
         }
         work.poller.notice_work();
         status
@@ -128,7 +154,7 @@ impl Copies {
             self.retain(work, |pending| {
                 let finished = pending.signal.value() < 1 || pending.has_new_times();
                 if finished {
-                    record_done(pending.key, pending.times());
+                    pending.audience.tell(pending.key, pending.times());
                 }
                 !finished
             });

@@ -11,7 +11,7 @@ use super::submit::Packet;
 use super::{WORK, collect_finished};
 use crate::api::{self, Slot, hooks};
 use crate::memory::peek;
-use crate::{hsa, setup, sys};
+use crate::{hsa, plugins, setup, sys};
 
 /// Makes hooks with one body for several functions. In the body, `real` calls through.
 macro_rules! alike {
@@ -33,8 +33,11 @@ macro_rules! alike {
 pub fn hooks() -> Vec<Slot> {
     let options = setup::options();
     let groups = [(options.kernels, queue_hooks()), (options.copies, copy_hooks())];
-    let mut all: Vec<Slot> =
-        groups.into_iter().filter(|group| group.0).flat_map(|group| group.1).collect();
+    let mut all: Vec<Slot> = groups
+        .into_iter()
+        .filter(|group| group.0 || plugins::are_active())
+        .flat_map(|group| group.1)
+        .collect();
     if !all.is_empty() {
         all.extend(completion_hooks());
     }

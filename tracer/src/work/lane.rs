@@ -8,7 +8,7 @@ use super::Work;
 use super::gpu_clock::GpuClock;
 use super::signal::Signal;
 use crate::recorder::thread;
-use crate::{clock, sys};
+use crate::{clock, plugins, sys};
 
 /// Signals are made this many at a time, when none has come back.
 const BATCH: usize = 64;
@@ -34,6 +34,8 @@ struct Pending {
     timing: Timing,
     /// Whether it waits for all earlier packets.
     ordered: bool,
+    /// Whether the trace has its dispatch.
+    recorded: bool,
 }
 
 impl Pending {
@@ -51,6 +53,8 @@ pub struct Lane {
     /// Memory is allocated only when more kernels are in flight than ever before.
     free: Vec<Signal>,
     clock: GpuClock,
+    /// What plugins are to be told of those that they collect, by key.
+    pub notes: VecDeque<(u64, plugins::Note)>,
 }
 
 impl Lane {
@@ -65,16 +69,23 @@ impl Lane {
     /// Starts to follow a kernel whose packet has the signal `own`, or 0. Returns the signal that
     /// the packet must have.
     #[inline]
-    pub fn follow(&mut self, work: &'static Work, key: u64, own: u64, ordered: bool) -> u64 {
+    pub fn follow(
+        &mut self,
+        work: &'static Work,
+        key: u64,
+        own: u64,
+        ordered: bool,
+        recorded: bool,
+    ) -> u64 {
         let chosen = match own {
             0 => self.take_signal(work).map(|signal| (signal, Timing::Pooled)),
             _ => self.time_with_own(work, own),
         };
         let Some((signal, timing)) = chosen else {
-            thread::current().record(DONE, clock::ticks(), &Done { key, times: None }.to_words());
+            self.report(Done { key, times: None }, recorded, clock::ticks());
             return own;
         };
-        self.pending.push_back(Pending { key, signal, timing, ordered });
+        self.pending.push_back(Pending { key, signal, timing, ordered, recorded });
         signal.handle()
     }
 
@@ -134,12 +145,17 @@ impl Lane {
     }
 
     #[inline]
-    fn finish(&mut self, work: &Work, Pending { key, signal, timing, .. }: Pending, now: u64) {
+    fn finish(
+        &mut self,
+        work: &Work,
+        Pending { key, signal, timing, recorded, .. }: Pending,
+        now: u64,
+    ) {
         let ticks = signal.ticks();
         let old_end = if let Timing::Borrowed { old_end } = timing { old_end } else { 0 };
         let written = ticks.0 != 0 && ticks.1 != old_end;
         let times = written.then(|| self.clock.convert(ticks)).flatten();
-        thread::current().record(DONE, now, &Done { key, times }.to_words());
+        self.report(Done { key, times }, recorded, now);
         match timing {
             Timing::Borrowed { .. } => return work.borrowed.remove(signal.handle()),
             Timing::Relayed { program } => {
@@ -150,6 +166,21 @@ impl Lane {
         }
         signal.rearm();
         self.free.push(signal);
+    }
+
+    #[inline]
+    fn report(&mut self, done: Done, recorded: bool, now: u64) {
+        if recorded {
+            thread::current().record(DONE, now, &done.to_words());
+        }
+        if let Some((_, note)) = self
+            .notes
+            .binary_search_by_key(&done.key, |note| note.0)
+            .ok()
+            .and_then(|place| self.notes.remove(place))
+        {
+            plugins::complete(note, done.times);
+        }
     }
 
     /// The program is about to destroy a signal, whether or not its kernel has finished.

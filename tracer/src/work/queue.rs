@@ -4,10 +4,8 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
 
-use hsatap_format::record::NO_STREAM;
-
 use super::Work;
-use super::submit::{INVALID, Packet, Submitter};
+use super::submit::{INVALID, Origin, Packet, Submitter};
 use super::turn::Turn;
 use crate::recorder::{self, thread};
 use crate::{api, sys};
@@ -38,6 +36,7 @@ struct Owner {
     thread: AtomicU64,
     call: AtomicU64,
     stream: AtomicU64,
+    for_plugins: [AtomicU64; 3],
 }
 
 /// What only the holder of the turn touches.
@@ -47,8 +46,8 @@ pub struct Held {
     shadowed: Option<&'static RawQueue>,
     /// Slots before this index hold no packet of an earlier lap.
     room_until: u64,
-    /// The end of the reservation that is being published, its thread, and its call and stream.
-    owner: (u64, u64, (u64, u64)),
+    /// The end of the reservation that is being published, its thread, and its origin.
+    owner: (u64, u64, Origin),
 }
 
 /// It is never freed, but serves one queue after another, so a stale reference does no harm.
@@ -124,7 +123,7 @@ impl Queue {
                 .iter()
                 .for_each(|word| word.store(index, Relaxed));
             self.owners.iter().for_each(|owner| owner.end.store(0, Relaxed));
-            let (submitter, owner) = (Submitter::new(id, agent), (0, 0, (0, NO_STREAM)));
+            let (submitter, owner) = (Submitter::new(id, agent), (0, 0, Origin::UNKNOWN));
             *held = Some(Held { submitter, shadowed, room_until: 0, owner });
             self.is_shadowed.store(shadowed.is_some(), Release);
         });
@@ -182,7 +181,12 @@ impl Queue {
     #[inline]
     pub fn note_owner(&self, first: u64, end: u64) {
         let (thread, owner) = (thread::current(), &self.owners[first as usize % OWNERS]);
-        let (call, stream) = thread.context();
+        let Origin { call, stream, for_plugins } = Origin::here();
+        owner
+            .for_plugins
+            .iter()
+            .zip(for_plugins)
+            .for_each(|(word, value)| word.store(value, Relaxed));
         owner.thread.store(std::ptr::from_ref(thread) as u64, Relaxed);
         owner.call.store(call, Relaxed);
         owner.stream.store(stream, Relaxed);
@@ -190,21 +194,32 @@ impl Queue {
         owner.first.store(first, Release);
     }
 
-    /// The call and stream that a packet came from.
+    /// Where a packet came from.
     #[inline]
-    fn context_of(&self, current: &mut (u64, u64, (u64, u64)), index: u64) -> (u64, u64) {
+    fn origin_of(&self, current: &mut (u64, u64, Origin), index: u64) -> Origin {
         let (thread, owner) = (thread::current(), &self.owners[index as usize % OWNERS]);
         if owner.first.load(Acquire) == index {
             let [end, thread, call, stream] =
                 [&owner.end, &owner.thread, &owner.call, &owner.stream].map(|w| w.load(Relaxed));
-            *current = (end, thread, (call, stream));
+            *current = (
+                end,
+                thread,
+                Origin {
+                    call,
+                    stream,
+                    for_plugins: owner.for_plugins.each_ref().map(|word| word.load(Relaxed)),
+                },
+            );
         }
-        let (end, reserver, context) = *current;
-        match context {
-            _ if index >= end => (0, NO_STREAM),
+        match *current {
+            (end, ..) if index >= end => Origin::UNKNOWN,
             // In a plain HSA program it is the doorbell that submits, not the reservation.
-            (_, NO_STREAM) if reserver == std::ptr::from_ref(thread) as u64 => thread.context(),
-            _ => context,
+            (_, reserver, origin)
+                if !origin.has_stream() && reserver == std::ptr::from_ref(thread) as u64 =>
+            {
+                Origin::here()
+            }
+            (.., origin) => origin,
         }
     }
 
@@ -245,8 +260,7 @@ impl Queue {
                 if AtomicU16::from_ptr(slot.cast()).load(Acquire) as u8 == INVALID {
                     break;
                 }
-                let context = self.context_of(owner, index);
-                let signal = submitter.submit(work, &*slot, || context);
+                let signal = submitter.submit(work, &*slot, &self.origin_of(owner, index));
                 if signal != (*slot).signal {
                     (*slot).signal = signal;
                 }
@@ -267,7 +281,7 @@ impl Queue {
     pub fn intercept(&self, work: &'static Work, packets: &mut [Packet]) {
         self.with(work, |held| {
             for packet in packets {
-                packet.signal = held.submitter.submit(work, packet, || thread::current().context());
+                packet.signal = held.submitter.submit(work, packet, &Origin::here());
             }
         });
         work.poller.notice_work();

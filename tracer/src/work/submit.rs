@@ -1,14 +1,15 @@
 //! What happens to each packet on its way to the GPU.
 
-use hsatap_format::record::{DISPATCH, Dispatch, work_key};
+use hsatap_format::record::{DISPATCH, Dispatch, NO_STREAM, work_key};
 use hsatap_format::state::Counter;
+use hsatap_plugin::abi::DOMAIN_DISPATCH;
 
 use super::Work;
 use super::lane::Lane;
 use crate::hsa::objects::{self, Launchable};
 use crate::memory::{self, PAGE};
 use crate::recorder::{self, thread};
-use crate::{clock, control};
+use crate::{clock, control, plugins};
 
 const VENDOR: u8 = 0;
 pub const INVALID: u8 = 1;
@@ -39,6 +40,39 @@ pub struct Packet {
 
 const _: () = assert!(size_of::<Packet>() == 64);
 
+/// Where a packet came from: the trace's call and stream, and the same for plugins.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub call: u64,
+    pub stream: u64,
+    pub for_plugins: [u64; 3],
+}
+
+impl Origin {
+    pub const UNKNOWN: Self = Self { call: 0, stream: NO_STREAM, for_plugins: [0, NO_STREAM, 0] };
+
+    /// What the calling thread is doing.
+    #[inline]
+    pub fn here() -> Self {
+        let (call, stream) = thread::current().context();
+        Self {
+            call,
+            stream,
+            for_plugins: if plugins::are_active() {
+                plugins::origin()
+            } else {
+                Self::UNKNOWN.for_plugins
+            },
+        }
+    }
+
+    /// Whether it is a HIP call.
+    #[inline]
+    pub fn has_stream(&self) -> bool {
+        self.stream & self.for_plugins[1] != NO_STREAM
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Cached {
     address: u64,
@@ -49,6 +83,7 @@ struct Cached {
 /// The state that goes with a queue's turn.
 pub struct Submitter {
     id: u32,
+    agent: u64,
     serial: u64,
     pub lane: Lane,
     kernels: Box<[Cached; CACHED_KERNELS]>,
@@ -59,27 +94,25 @@ pub struct Submitter {
 impl Submitter {
     pub fn new(id: u32, agent: u64) -> Self {
         let kernels = Box::new([Cached::default(); CACHED_KERNELS]);
-        Self { id, serial: 0, lane: Lane::new(agent), kernels, checked_page: u64::MAX }
+        Self { id, agent, serial: 0, lane: Lane::new(agent), kernels, checked_page: u64::MAX }
     }
 
-    /// Records a packet that `context`, a call and its stream, submitted. Returns the signal that
-    /// the packet must have.
+    /// Records a packet. Returns the signal that it must have.
     #[inline]
-    pub fn submit(
-        &mut self,
-        work: &'static Work,
-        packet: &Packet,
-        context: impl FnOnce() -> (u64, u64),
-    ) -> u64 {
+    pub fn submit(&mut self, work: &'static Work, packet: &Packet, origin: &Origin) -> u64 {
         // This packet will overwrite its signal's timestamps, which may not have been read yet.
         if work.borrowed.contains(packet.signal) {
             self.lane.collect(work);
             work.queues.all().for_each(|queue| queue.try_collect(work));
             work.copies.collect(work);
         }
+        let (recorded, watchers) =
+            (control::records_kernels(), plugins::work_watchers(DOMAIN_DISPATCH));
         match packet.header as u8 {
-            _ if !control::records_kernels() => {}
-            KERNEL => return self.dispatch(work, packet, context()),
+            KERNEL if recorded || watchers != 0 => {
+                return self.dispatch(work, packet, origin, recorded, watchers);
+            }
+            _ if !recorded => {}
             BARRIER_AND | BARRIER_OR => {}
             VENDOR if KNOWN_FORMATS.contains(&(packet.setup as u8)) => {}
             _ => drop(
@@ -94,12 +127,35 @@ impl Submitter {
         &mut self,
         work: &'static Work,
         packet: &Packet,
-        (call, stream): (u64, u64),
+        origin: &Origin,
+        recorded: bool,
+        watchers: u64,
     ) -> u64 {
         let kernel = self.kernel_at(packet.kernel);
-        let args = self.arguments(packet.kernarg, kernel.args_len as usize);
         self.serial += 1;
         let key = work_key(self.id, self.serial);
+        if recorded {
+            self.record(key, packet, kernel, origin);
+        }
+        if watchers != 0 {
+            let mut note = plugins::note(DOMAIN_DISPATCH, origin.for_plugins);
+            (note.agent, note.queue_id, note.kernel_id) = (self.agent, self.id, kernel.id);
+            (note.grid, note.workgroup, note.lds, note.scratch) =
+                (packet.grid, packet.workgroup.map(u32::from), packet.lds, packet.scratch);
+            self.lane.notes.push_back((key, (watchers, note)));
+        }
+        self.lane.follow(work, key, packet.signal, packet.header & BARRIER_BIT != 0, recorded)
+    }
+
+    #[inline]
+    fn record(
+        &mut self,
+        key: u64,
+        packet: &Packet,
+        kernel: Launchable,
+        &Origin { call, stream, .. }: &Origin,
+    ) {
+        let args = self.arguments(packet.kernarg, kernel.args_len as usize);
         let Packet { header, workgroup, grid, scratch, lds, .. } = *packet;
         let (kernel, args_len) = (kernel.id, args.len() as u32);
         let fixed =
@@ -110,7 +166,6 @@ impl Submitter {
             writer.put_bytes(args);
             writer.commit(DISPATCH, clock::ticks());
         }
-        self.lane.follow(work, key, packet.signal, header & BARRIER_BIT != 0)
     }
 
     #[inline]

@@ -1,0 +1,69 @@
+//! The benchmark: `cargo bench -p hsatap -- [OPTIONS] [SUITE...]`. `docs/performance.md` has its method.
+
+mod chart;
+mod measure;
+mod overhead;
+mod reading;
+#[allow(dead_code, unused_imports)] // The tests use the rest.
+#[path = "../tests/support/mod.rs"]
+mod support;
+mod whole_runs;
+
+use clap::Parser;
+use support::{STACKS, Stack};
+
+type Suite = fn(&Options, &mut chart::Bars);
+
+const SUITES: [(&str, Suite); 9] = [
+    ("calls", overhead::calls),
+    ("launches", overhead::launches),
+    ("memory", overhead::memory),
+    ("plugins", overhead::plugins),
+    ("runs", whole_runs::programs),
+    ("idle", whole_runs::idle),
+    ("reading", reading::traces),
+    ("files", reading::files),
+    ("compute", whole_runs::compute),
+];
+
+#[derive(Parser)]
+pub struct Options {
+    /// What to measure [default: all]
+    #[arg(value_parser = SUITES.map(|suite| suite.0))]
+    suites: Vec<String>,
+    /// The ROCm versions to measure on
+    #[arg(long, value_delimiter = ',', default_value = "6.4,7.2", value_parser = STACKS.map(|stack| stack.0))]
+    rocm: Vec<String>,
+    /// How often each arm runs
+    #[arg(long, default_value_t = 11)]
+    pub rounds: usize,
+    /// Another tracer, as its name and its variables: 'NAME VARIABLE=VALUE...'
+    #[arg(long, value_parser = overhead::Arm::peer)]
+    pub peer: Vec<overhead::Arm>,
+    /// Draw the costs of calls and launches in this SVG file
+    #[arg(long)]
+    chart: Option<std::path::PathBuf>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Options {
+    pub fn stacks(&self) -> impl Iterator<Item = Stack> {
+        STACKS.into_iter().filter(|stack| self.rocm.iter().any(|version| version == stack.0))
+    }
+}
+
+fn main() -> std::io::Result<()> {
+    let (options, mut bars) = (Options::parse(), chart::Bars::default());
+    println!(
+        "Medians of {} alternating runs, with 95% intervals. The GPU is virtual.",
+        options.rounds
+    );
+    for (name, suite) in SUITES {
+        if options.suites.is_empty() || options.suites.iter().any(|wanted| wanted == name) {
+            suite(&options, &mut bars);
+        }
+    }
+    options.chart.map_or(Ok(()), |path| std::fs::write(path, bars.svg()))
+}
