@@ -37,7 +37,7 @@ pub struct Options {
     /// How often each arm runs
     #[arg(long, default_value_t = 11)]
     pub rounds: usize,
-    /// Another tracer, as its name and its variables: 'NAME VARIABLE=VALUE...'
+    /// Another tracer, as its name and its variables: 'NAME VARIABLE=VALUE...'. The value of PREPARE is run first
     #[arg(long, value_parser = overhead::Arm::peer)]
     pub peer: Vec<overhead::Arm>,
     /// Draw the costs of calls and launches in this SVG file

@@ -55,6 +55,9 @@ impl Arm {
                 .filter(|pair| pair.0 != "LD_PRELOAD")
                 .map(|(name, value)| format!("{name}={value}")),
         );
+        if let Some((_, script)) = self.variables.iter().find(|pair| pair.0 == "PREPARE") {
+            run(case.host("sh").args(["-c", script])).ok();
+        }
         let printed = run(&mut match &self.flags {
             Some(flags) => {
                 case.command(&format!("hsatap record -q -o t --virtual-gpu {flags} -- {program}"))

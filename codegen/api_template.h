@@ -12,6 +12,7 @@
 #include "common.h"
 
 @CHOICES@
+@HIDE_MACROS@
 
 typedef enum @api@_api_id_t {
 @IDS@
@@ -43,4 +44,5 @@ inline std::ostream& operator<<(std::ostream& out, const std::pair<uint32_t, @ap
 }
 #endif
 
+@RESTORE_MACROS@
 #endif

@@ -88,7 +88,7 @@ fn listings_have_their_keys_filters_and_formats() {
             .is_sorted_by_key(|call| int(&call["start_ns"]))
     );
     assert_eq!(
-        case.rows(&format!("calls --from @{start} --to @{start} --tid {tid}"))[0]["name"],
+        case.rows(&format!("calls --from @{start} --until @{start} --tid {tid}"))[0]["name"],
         "hipMalloc"
     );
     assert!(case.rows("calls --from 1h").is_empty() && case.rows("calls --tid 1").is_empty());

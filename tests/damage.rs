@@ -63,7 +63,7 @@ fn read(path: &Path) -> Result<(Facts, bool)> {
         }
         Ok(())
     })?;
-    let survey = Survey::new(&trace, &Filter::default(), |_| {})?;
+    let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
     let items = survey.items();
     survey.to_value(&items);
     Ok((facts, items.iter().any(|item| item.kind == "damage" && item.level == Level::Missing)))

@@ -75,6 +75,8 @@ pub struct Kernel {
     pub symbol: Symbol,
     /// Its descriptor, if it was launched.
     pub descriptor: Option<Descriptor>,
+    /// Whether it was launched.
+    pub launched: bool,
 }
 
 /// What one process loaded and registered.
@@ -123,11 +125,18 @@ impl Code {
             Entry::Kernel(entry::Kernel { id, object, symbol, .. }) => {
                 self.kernels.insert(
                     id,
-                    Kernel { id, object, symbol: names.symbol(&symbol), descriptor: None },
+                    Kernel {
+                        id,
+                        object,
+                        symbol: names.symbol(&symbol),
+                        descriptor: None,
+                        launched: false,
+                    },
                 );
             }
             Entry::Descriptor(found) => {
-                self.kernels.get_mut(&found.kernel)?.descriptor = Descriptor::parse(&found.bytes)
+                let kernel = self.kernels.get_mut(&found.kernel)?;
+                (kernel.descriptor, kernel.launched) = (Descriptor::parse(&found.bytes), true);
             }
             Entry::Module(module) => {
                 self.open_modules.insert(module.handle, self.modules.len());
@@ -160,7 +169,7 @@ impl Code {
                 .or_default()
                 .extend(self.modules.get(*module as usize));
         }
-        for kernel in self.kernels.values().filter(|kernel| kernel.descriptor.is_some()) {
+        for kernel in self.kernels.values().filter(|kernel| kernel.launched) {
             let Some(object) = self.objects.get_mut(&kernel.object).filter(|o| o.file.is_none())
             else {
                 continue;

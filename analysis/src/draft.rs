@@ -3,13 +3,26 @@
 use std::fs::{File, Permissions};
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::error::{About, Error, Result};
+
+static PREFIX: LazyLock<String> = LazyLock::new(|| format!(".hsatap-{}-", std::process::id()));
+
+/// Removes this process's drafts of a path, as it is interrupted.
+pub fn remove_own(path: &Path) {
+    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let beside = parent(&real).into_iter().flat_map(Path::read_dir).flatten().flatten();
+    for draft in beside.filter(|item| item.file_name().to_string_lossy().starts_with(&*PREFIX)) {
+        let _ =
+            std::fs::remove_file(draft.path()).or_else(|_| std::fs::remove_dir_all(draft.path()));
+    }
+}
 
 fn builder(mode: u32) -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder
-        .prefix(".hsatap-")
+        .prefix(&*PREFIX)
         .permissions(<Permissions as std::os::unix::fs::PermissionsExt>::from_mode(mode));
     builder
 }

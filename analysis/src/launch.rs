@@ -36,6 +36,13 @@ pub struct Origin<'a> {
     pub preceding: [Option<Span<'a>>; 3],
 }
 
+impl Origin<'_> {
+    /// When it was submitted, unless it was imported with no call to tell.
+    pub fn known_submission(&self, process: &Process) -> Option<u64> {
+        (self.call.is_some() || !process.is_imported()).then_some(self.submitted)
+    }
+}
+
 pub(crate) fn stream_of(word: u64) -> Option<u64> {
     (word != NO_STREAM).then_some(word)
 }
@@ -150,9 +157,20 @@ impl<'a> Launch<'a> {
         queue_of(self.packet.key)
     }
 
-    /// The kernel's mangled name.
+    /// What the kernel is known by: its mangled name or, from an imported CSV file, its demangled one.
     pub fn symbol(&self) -> Option<&'a str> {
         Some(&self.kernel?.symbol.mangled)
+    }
+
+    /// The kernel's mangled name, if that is known.
+    pub fn mangled(&self) -> Option<&'a str> {
+        self.symbol()
+            .filter(|symbol| !self.process.is_imported() || !symbol.contains(['(', '<', ' ']))
+    }
+
+    /// The file or URI of the kernel's code object.
+    pub fn object_label(&self) -> Option<&'a str> {
+        Some(self.object()?.label()).filter(|label| !label.is_empty())
     }
 
     /// The kernel's demangled name.
@@ -177,9 +195,10 @@ impl<'a> Launch<'a> {
     }
 
     fn named_args(&self) -> Option<impl Iterator<Item = (Cow<'a, str>, &'a Argument)> + use<'a>> {
-        let metadata = self
-            .metadata()
-            .filter(|found| !self.kernarg.is_empty() || found.explicit_args().next().is_none())?;
+        let metadata = self.metadata().filter(|found| {
+            !self.kernarg.is_empty()
+                || found.explicit_args().next().is_none() && !self.process.is_imported()
+        })?;
         let name = |place: usize, arg: &'a Argument| {
             arg.name.as_deref().map_or_else(|| format!("arg{place}").into(), Cow::from)
         };

@@ -60,10 +60,8 @@ impl<'t> ShortNames<'t> {
             .iter()
             .flat_map(|trace| &trace.processes)
             .flat_map(|process| process.code.kernels.values());
-        let launched: FxHashMap<&str, &Symbol> = kernels
-            .filter(|k| k.descriptor.is_some())
-            .map(|k| (&*k.symbol.mangled, &k.symbol))
-            .collect();
+        let launched: FxHashMap<&str, &Symbol> =
+            kernels.filter(|k| k.launched).map(|k| (&*k.symbol.mangled, &k.symbol)).collect();
         let mut sharing: FxHashMap<String, Vec<&str>> = FxHashMap::default();
         launched
             .into_iter()

@@ -102,6 +102,11 @@ impl Process {
         self.stored.alive
     }
 
+    /// Whether it comes from another tool's files, which have no arguments.
+    pub fn is_imported(&self) -> bool {
+        !self.about.imported_from.is_empty()
+    }
+
     /// Whether it came to a normal exit.
     pub fn has_exited(&self) -> bool {
         self.counter(Counter::Exited) != 0
@@ -140,7 +145,11 @@ impl Process {
             .any(|counter| self.counter(*counter) > 0);
         let selected =
             apis.contains(&Domain::Hsa) && apis.contains(&Domain::Hip) && functions.is_empty();
-        selected && !lost && self.windows.is_empty() && self.stored.damage.is_empty()
+        selected
+            && !lost
+            && !self.is_imported()
+            && self.windows.is_empty()
+            && self.stored.damage.is_empty()
     }
 
     /// The last part of its program's path.

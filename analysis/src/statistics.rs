@@ -62,26 +62,39 @@ impl Distribution {
     /// Takes in a value.
     #[inline]
     pub fn add(&mut self, value: u64) {
+        self.add_many(value, 1);
+    }
+
+    #[inline]
+    fn add_many(&mut self, value: u64, count: u64) {
         if self.tally.count == 0 {
             (self.min, self.anchor) = (value, value as f64);
         }
-        self.tally.add(value);
+        self.tally.merge(&Tally { count, total: value.saturating_mul(count), max: value });
         self.min = self.min.min(value);
-        self.squares += (value as f64 - self.anchor).powi(2);
+        self.squares += (value as f64 - self.anchor).powi(2) * count as f64;
         if self.tally.count <= EXACT_LIMIT as u64 {
-            return self.values.push(value);
+            return self.values.extend(std::iter::repeat_n(value, count as usize));
         }
         if self.buckets.is_empty() {
             self.first_bucket = bucket_of(self.min);
             std::mem::take(&mut self.values)
                 .into_iter()
-                .for_each(|value| self.count_in(bucket_of(value)));
+                .for_each(|value| self.count_in(bucket_of(value), 1));
         }
-        self.count_in(bucket_of(value));
+        self.count_in(bucket_of(value), count);
+    }
+
+    /// Takes in the values of another.
+    pub fn merge(&mut self, other: &Self) {
+        let mut exact = self.tally;
+        exact.merge(&other.tally);
+        other.counts().into_iter().for_each(|(value, count)| self.add_many(value, count));
+        (self.tally, self.min) = (exact, other.min().map_or(self.min, |min| min.min(self.min)));
     }
 
     #[inline]
-    fn count_in(&mut self, bucket: usize) {
+    fn count_in(&mut self, bucket: usize, count: u64) {
         if bucket < self.first_bucket {
             self.buckets.splice(..0, std::iter::repeat_n(0, self.first_bucket - bucket));
             self.first_bucket = bucket;
@@ -90,7 +103,7 @@ impl Distribution {
         if place >= self.buckets.len() {
             self.buckets.resize(place + 1, 0);
         }
-        self.buckets[place] += 1;
+        self.buckets[place] += count;
     }
 
     /// The smallest value.

@@ -30,7 +30,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<bool> {
     let mut trace = Opened::new(&arguments.trace)?;
     trace.reports_damage = true;
-    let survey = Survey::new(&trace, &Filter::default(), |_| {})?;
+    let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
     trace.bar.finish_and_clear();
     let items = survey.items();
     let printed = if arguments.format == Format::Table {

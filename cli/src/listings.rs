@@ -191,8 +191,7 @@ pub fn kernels(Kernels { selection, full_names }: &Kernels) -> Result<()> {
         (Printer::new(selection.format, &KERNELS, headings)?, Vec::new());
     for kernel in all.finish() {
         let (first, durations) = (&kernel.first, &kernel.durations);
-        let object = first.object().map(|object| {
-            let label = object.label();
+        let object = first.object_label().map(|label| {
             objects
                 .iter()
                 .position(|known| *known == label)

@@ -1,9 +1,12 @@
 //! The `hsatap` command: arguments, launching and printing.
 
 mod check;
+mod convert;
 mod ctl;
+mod diff;
 mod gemms;
 mod headers;
+mod interrupt;
 mod libraries;
 mod listings;
 mod manual;
@@ -11,6 +14,7 @@ mod objects;
 mod output;
 mod record;
 mod selection;
+mod sql;
 mod summary;
 mod table;
 mod tensile;
@@ -57,6 +61,16 @@ enum Command {
     Check(check::Arguments),
     /// List or extract the code objects of a trace or of files
     Objects(objects::Arguments),
+    /// Compare the kernels and GEMMs of two runs
+    Diff(diff::Arguments),
+    /// Write one HTML file with a timeline, tables and charts
+    Report(convert::Report),
+    /// Write a trace in another tool's format
+    Export(convert::Export),
+    /// Query a trace with SQL
+    Sql(sql::Arguments),
+    /// Make a trace of rocprofv3's output
+    Import(convert::Import),
     /// Work with Tensile libraries
     #[command(subcommand)]
     Tensile(tensile::Command),
@@ -78,6 +92,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Check(arguments) => return check::run(&arguments).map(found),
         Command::Tensile(command) => return tensile::run(command).map(found),
+        Command::Diff(arguments) => return diff::run(&arguments).map(found),
+        Command::Report(arguments) => convert::report(&arguments),
+        Command::Export(arguments) => convert::export(&arguments),
+        Command::Import(arguments) => convert::import(&arguments),
+        Command::Sql(arguments) => sql::run(&arguments),
         Command::Summary(arguments) => summary::run(&arguments),
         Command::Calls(arguments) => listings::calls(&arguments),
         Command::Launches(arguments) => listings::launches(&arguments),

@@ -54,6 +54,13 @@ pub struct Selection {
     /// How to print
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
     pub format: Format,
+    #[command(flatten)]
+    events: Events,
+}
+
+/// Which events.
+#[derive(Args)]
+pub struct Events {
     /// Only names that contain this, or match it with * and ? (may be repeated)
     #[arg(long, value_name = "PATTERN")]
     name: Vec<String>,
@@ -67,7 +74,7 @@ pub struct Selection {
     from: Option<Moment>,
     /// Only what starts before this time
     #[arg(long, value_name = "TIME", value_parser = parse_moment)]
-    to: Option<Moment>,
+    until: Option<Moment>,
 }
 
 #[derive(Clone, Copy)]
@@ -93,14 +100,20 @@ impl Selection {
         if streams && io::stdout().is_terminal() {
             opened.bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
         }
+        let filter = self.events.filter(&opened)?;
+        Ok((opened, filter))
+    }
+}
+
+impl Events {
+    pub fn filter(&self, trace: &Trace) -> anyhow::Result<Filter> {
         let at = |moment| match moment {
-            Moment::After(time) => opened.origin().saturating_add(time.as_nanos() as u64),
+            Moment::After(time) => trace.origin().saturating_add(time.as_nanos() as u64),
             Moment::At(time) => time,
         };
         let (names, tids, from, to) =
-            (self.name.clone(), self.tid.clone(), self.from.map(at), self.to.map(at));
-        let filter = Filter { names, tids, from, to, ..self.processes.filter(&opened)? };
-        Ok((opened, filter))
+            (self.name.clone(), self.tid.clone(), self.from.map(at), self.until.map(at));
+        Ok(Filter { names, tids, from, to, ..self.processes.filter(trace)? })
     }
 }
 

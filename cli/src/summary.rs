@@ -53,7 +53,7 @@ struct Page<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let trace = Opened::new(&arguments.trace)?;
-    let survey = Survey::new(&trace, &arguments.processes.filter(&trace)?, |_| {})?;
+    let survey = Survey::new(&trace, &arguments.processes.filter(&trace)?, |_, _| {})?;
     trace.bar.finish_and_clear();
     let (items, mut out) = (survey.items(), output::stdout());
     if arguments.format == Format::Json {
@@ -210,7 +210,7 @@ impl Page<'_> {
                 number(activity.calls),
                 number(activity.launches),
                 time(activity.gpus.values().fold(0, |sum, gpu| sum.saturating_add(gpu.busy))),
-                time(activity.blocking),
+                or_dash(activity.blocked().map(time)),
                 or_dash(activity.peak_memory().map(size)),
                 or_dash(span.map(|span| since(self.origin, span.0))),
                 or_dash(span.map(|span| since(self.origin, span.1))),

@@ -179,7 +179,20 @@ pub fn header(api: &Api, ids: &Ids, models: &[Model], domain: Domain) -> Result<
         Domain::Hip => crate::parse::PUBLIC_HIP,
         Domain::Roctx => "",
     };
+    // HIP's headers rename these to their R0600 forms, and both forms have a member here.
+    let renamed =
+        || signatures.iter().filter_map(|signature| signature.function.name.strip_suffix("R0600"));
     let parts = [
+        (
+            "@HIDE_MACROS@",
+            renamed()
+                .map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"))
+                .collect(),
+        ),
+        (
+            "@RESTORE_MACROS@",
+            renamed().map(|name| format!("#pragma pop_macro(\"{name}\")\n")).collect(),
+        ),
         ("@INCLUDES@", includes.to_string()),
         ("@CHOICES@", emitter.choices.iter().map(choice).collect()),
         ("@IDS@", constants),

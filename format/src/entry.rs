@@ -78,6 +78,8 @@ entries! {
         time: u64,
         /// The same moment on `CLOCK_REALTIME`.
         realtime: u64,
+        /// The tool whose files it was made from, if it was not recorded.
+        imported_from: String,
     }
     /// One moment on both clocks.
     2 Clock {

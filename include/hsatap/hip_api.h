@@ -26,6 +26,10 @@
 #else
 #define HSATAP_HIP_702(real, stand_in) stand_in
 #endif
+#pragma push_macro("hipChooseDevice")
+#undef hipChooseDevice
+#pragma push_macro("hipGetDeviceProperties")
+#undef hipGetDeviceProperties
 
 typedef enum hip_api_id_t {
     HIP_API_ID_hipExtModuleLaunchKernel = 1024,
@@ -1699,4 +1703,6 @@ inline std::ostream& operator<<(std::ostream& out, const std::pair<uint32_t, hip
 }
 #endif
 
+#pragma pop_macro("hipChooseDevice")
+#pragma pop_macro("hipGetDeviceProperties")
 #endif

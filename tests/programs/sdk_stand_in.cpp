@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
 
-#include <hip/amd_detail/hip_api_trace.hpp>
 #include <hip/hip_deprecated.h>
+#include <hip/hip_gl_interop.h>
+
+#include <hip/amd_detail/hip_api_trace.hpp>
 
 #include "kernels.h"
 

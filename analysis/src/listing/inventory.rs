@@ -52,7 +52,7 @@ listing! {
         target Text: object.and_then(|object| object.target.as_ref()).map(ToString::to_string),
         symbol Text: &*kernel.symbol.mangled,
         name Text: kernel.symbol.name(),
-        launched Flag: kernel.descriptor.is_some(),
+        launched Flag: kernel.launched,
         pid Integer: process.about.pid,
         process Integer: process.index as u64,
     }

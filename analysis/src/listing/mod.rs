@@ -25,6 +25,8 @@ pub enum Kind {
     Text,
     /// Any value. Where cells are flat, it is JSON.
     Nested,
+    /// A number, a name or anything else.
+    Any,
 }
 
 /// A listing's name and columns.

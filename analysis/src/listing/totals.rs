@@ -13,7 +13,7 @@ listing! {
     pub fn kernel_row<'a>(kernel: &KernelUse<'a>) {
         let (first, durations) = (&kernel.first, &kernel.durations);
     } => {
-        symbol Text: first.symbol(),
+        symbol Text: first.mangled(),
         name Text: first.name(),
         calls Integer: kernel.calls,
         total_ns Integer: durations.total(),
@@ -22,7 +22,7 @@ listing! {
         sgprs Integer: kernel.sgprs(),
         lds Integer: kernel.lds,
         scratch Integer: kernel.scratch,
-        object Text: first.object().map(|object| object.label()),
+        object Text: first.object_label(),
         timed Integer: durations.tally.count,
         min_ns Integer: durations.min(),
         max_ns Integer: durations.max(),
@@ -68,8 +68,8 @@ listing! {
         stride_c Integer: stride(2),
         stride_d Integer: stride(3),
         pointer_array Flag: gemm.name.has("GB"),
-        alpha Nested: problem.map(|problem| scalar(problem, problem.alpha())),
-        beta Nested: problem.map(|problem| scalar(problem, problem.beta())),
+        alpha Any: problem.map(|problem| scalar(problem, problem.alpha())),
+        beta Any: problem.map(|problem| scalar(problem, problem.beta())),
         bias Text: problem.and_then(|problem| problem.epilogue.bias).map(|ty| ty.name),
         activation Text: problem.and_then(|problem| problem.epilogue.activation_name()),
         calls Integer: gemm.calls,

@@ -57,6 +57,9 @@ impl Items<'_> {
 pub fn verdict(items: &[Item]) -> String {
     let missing: Vec<&Item> = items.iter().filter(|item| item.level == Level::Missing).collect();
     match missing[..] {
+        [] if items.iter().any(|item| item.kind == "imported") => {
+            "imported, and as complete as its source".into()
+        }
         [] if items.iter().any(|item| item.kind == "left_out") => {
             "complete, apart from what was left out on request".into()
         }
@@ -241,6 +244,16 @@ fn unfinished(activity: &Activity, items: &mut Items) {
 }
 
 fn on_request(process: &Process, items: &mut Items) {
+    if process.is_imported() {
+        items.say(
+            Level::Note,
+            "imported",
+            format!(
+                "imported from {}, whose files have no arguments and do not say what they lack",
+                process.about.imported_from
+            ),
+        );
+    }
     let pauses = process.windows.iter().filter(|window| window.paused).count();
     items.counted(Level::Note, "left_out", pauses as u64, "pause", "in recording");
     let dropped = process.counter(Counter::DroppedLen);

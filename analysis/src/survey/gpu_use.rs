@@ -20,7 +20,7 @@ pub struct Gap<'t> {
     /// The symbol of the kernel that ended it.
     pub next: Option<&'t str>,
     /// Whether that kernel was already queued for most of it, and so waited for other work.
-    pub queued: bool,
+    pub queued: Option<bool>,
     /// The call on that kernel's thread that took most of it, and how much.
     pub call: Option<(&'t str, u64)>,
 }
@@ -29,7 +29,10 @@ impl Gap<'_> {
     /// What it waited on, in words.
     pub fn cause(&self) -> String {
         match self.call {
-            _ if self.queued => "a copy or another queue (the kernel was already submitted)".into(),
+            _ if self.queued.is_none() => "unknown: the files have no calls".into(),
+            _ if self.queued == Some(true) => {
+                "a copy or another queue (the kernel was already submitted)".into()
+            }
             Some((name, time)) if time >= self.length / 2 => {
                 format!("{name} ({})", crate::units::time(time))
             }
@@ -43,7 +46,7 @@ impl Gap<'_> {
 
 struct Waiting<'t> {
     end: u64,
-    submitted: u64,
+    submitted: Option<u64>,
     symbol: Option<&'t str>,
     calls: [Option<Span<'t>>; 4],
 }
@@ -59,6 +62,7 @@ pub struct GpuUse<'t> {
     pub gaps: Vec<Gap<'t>>,
     /// The times from submission to start.
     pub delays: Distribution,
+    arrivals: u64,
     /// By start, and then by arrival.
     waiting: BTreeMap<(u64, u64), Waiting<'t>>,
 }
@@ -73,16 +77,14 @@ impl<'t> GpuUse<'t> {
     /// before this one was submitted are in their final order.
     pub(super) fn add_kernel(&mut self, launch: &Launch<'t>, start: u64, end: u64) {
         let (origin, [a, b, c]) = (&launch.origin, launch.origin.preceding);
-        self.delays.add(start.saturating_sub(origin.submitted));
+        self.arrivals += 1;
+        let submitted = origin
+            .known_submission(launch.process)
+            .inspect(|time| self.delays.add(start.saturating_sub(*time)));
         self.settle(origin.submitted);
         let own = origin.function.map(|(function, entered)| (function, entered, origin.submitted));
-        let waiting = Waiting {
-            end,
-            submitted: origin.submitted,
-            symbol: launch.symbol(),
-            calls: [a, b, c, own],
-        };
-        self.waiting.insert((start, self.delays.tally.count), waiting);
+        let waiting = Waiting { end, submitted, symbol: launch.symbol(), calls: [a, b, c, own] };
+        self.waiting.insert((start, self.arrivals), waiting);
     }
 
     pub(super) fn settle(&mut self, until: u64) {
@@ -100,8 +102,10 @@ impl<'t> GpuUse<'t> {
                 let overlaps = kernel.calls.into_iter().flatten().map(|(f, from, to)| {
                     (&*f.name, to.min(start).saturating_sub(from.max(reached)))
                 });
-                let (call, queued) =
-                    (overlaps.max_by_key(|call| call.1), kernel.submitted < reached + length / 2);
+                let (call, queued) = (
+                    overlaps.max_by_key(|call| call.1),
+                    kernel.submitted.map(|time| time < reached + length / 2),
+                );
                 self.gaps.push(Gap { start: reached, length, next: kernel.symbol, queued, call });
                 self.gaps.sort_by_key(|gap| Reverse(gap.length));
                 self.gaps.truncate(KEPT_GAPS);

@@ -129,14 +129,14 @@ impl<'t> Survey<'t> {
     pub fn new(
         trace: &'t Trace,
         filter: &Filter,
-        mut also: impl FnMut(&Event<'_, 't>),
+        mut also: impl FnMut(&'t Process, &Event<'_, 't>),
     ) -> Result<Self> {
         let (mut totals, mut processes) = (Totals::default(), Vec::new());
         let mut functions: FxHashMap<&str, Tally> = FxHashMap::default();
         for process in trace.processes.iter().filter(|process| filter.process(process)) {
             let mut activity = Activity::new(process);
             activity.outcome = trace.walk(process, Calls::ByEnd, |event| {
-                also(&event);
+                also(process, &event);
                 match event {
                     Event::Call(call) => activity.call(call),
                     Event::Launch(launch) => activity.launch(launch, &mut totals),

@@ -14,7 +14,7 @@ impl Item {
 
 fn gpu<'a>(activity: &Activity<'a>, index: u32, used: &GpuUse<'a>) -> Value<'a> {
     let gaps = used.gaps.iter().map(|gap| {
-        let call = gap.call.filter(|(_, time)| !gap.queued && *time >= gap.length / 2).map(|call| call.0);
+        let call = gap.call.filter(|(_, time)| gap.queued == Some(false) && *time >= gap.length / 2).map(|call| call.0);
         record! { start_ns: gap.start, length_ns: gap.length, call: call, waited_on: gap.cause(), next: gap.next }
     });
     record! {
@@ -47,7 +47,7 @@ fn process<'a>(activity: &'a Activity) -> Value<'a> {
         calls: activity.calls,
         launches: activity.launches,
         copies: activity.transfers,
-        blocking_ns: activity.blocking,
+        blocking_ns: activity.blocked(),
         peak_memory: activity.peak_memory(),
         gpus: Value::list(activity.gpus.iter().map(|(index, used)| gpu(activity, *index, used))),
         open_calls: Value::list(open),
@@ -61,6 +61,11 @@ impl Activity<'_> {
     /// The most device memory that the program held, if every allocation is on record.
     pub fn peak_memory(&self) -> Option<u64> {
         self.process.has_every_allocation().then_some(self.outcome.memory.peak)
+    }
+
+    /// How long its threads waited for the GPU, if it has any calls.
+    pub fn blocked(&self) -> Option<u64> {
+        (self.calls > 0).then_some(self.blocking)
     }
 
     /// When its first kernel started and its last one ended.

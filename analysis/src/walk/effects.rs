@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hsatap_format::record::{CALLS_PER_THREAD, Copy, Dispatch, Done, queue_of};
+use hsatap_format::record::{ABSENT, CALLS_PER_THREAD, Copy, Dispatch, Done, queue_of};
 use hsatap_format::state::Counter;
 
 use super::flight::{Flight, Work};
@@ -366,9 +366,15 @@ impl<'t> Effects<'t> {
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
         let origin = self.origin(index, time, copy.call, copy.stream).0;
-        let transfer =
-            Transfer { bytes: Some(copy.bytes), ..Transfer::new(self.process, "dma", origin) };
-        let mut transfer = self.placed(transfer, copy.addresses.map(Some), false);
+        let transfer = Transfer {
+            bytes: Some(copy.bytes).filter(|bytes| *bytes != ABSENT),
+            ..Transfer::new(self.process, "dma", origin)
+        };
+        let mut transfer = self.placed(
+            transfer,
+            copy.addresses.map(|address| (address != 0).then_some(address)),
+            false,
+        );
         // HIP names the GPU as both agents of some copies, so the allocations are believed first.
         let gpus = copy.agents.map(|agent| {
             self.process.agent(agent).filter(|agent| agent.is_gpu).map(|agent| agent.index)

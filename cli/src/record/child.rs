@@ -33,7 +33,7 @@ static BEFORE_MAIN: extern "C" fn() = {
     note
 };
 
-fn set_of(signals: &[c_int]) -> sigset_t {
+pub fn set_of(signals: &[c_int]) -> sigset_t {
     // SAFETY: zeroes are an empty set.
     unsafe {
         let mut set = std::mem::zeroed();

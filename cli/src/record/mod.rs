@@ -1,6 +1,6 @@
 //! `record`.
 
-mod child;
+pub mod child;
 mod environment;
 mod folder;
 
@@ -145,7 +145,7 @@ fn closing_lines(path: &Path) -> Result<Vec<String>> {
             count(trace.processes.len() as u64, "process")
         ));
     } else {
-        let survey = Survey::new(&trace, &Filter::default(), |_| {})?;
+        let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
         lines.push(format!("recorded {}: {place}", contents(&survey)));
         lines.push(format!("the trace is {}", verdict(&survey.items())));
     }
@@ -159,7 +159,7 @@ fn closing_lines(path: &Path) -> Result<Vec<String>> {
         .processes
         .iter()
         .flat_map(|process| process.code.kernels.values())
-        .filter(|kernel| kernel.descriptor.is_some());
+        .filter(|kernel| kernel.launched);
     let has_gemms = launched.into_iter().any(|kernel| kernel.symbol.mangled.starts_with("Cijk_"));
     let next = ["summary", "kernels", if has_gemms { "gemms" } else { "calls" }]
         .map(|view| shell(&["hsatap", view, &path.to_string_lossy()]));

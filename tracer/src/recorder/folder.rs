@@ -52,6 +52,7 @@ pub fn create(parent: Option<&Path>) -> io::Result<(PathBuf, Process)> {
         tracer: env!("CARGO_PKG_VERSION").into(),
         time: clock::now(),
         realtime: clock::read(libc::CLOCK_REALTIME),
+        imported_from: String::new(),
     };
     Ok((folder, description))
 }
