@@ -1,6 +1,7 @@
 //! End-to-end tests on real ROCm. `docs/testing.md` says how to run them.
 
 mod command;
+mod computing;
 mod damage;
 mod dispatches;
 mod endings;
@@ -8,6 +9,7 @@ mod flight_recorder;
 mod gemms;
 mod hip;
 mod libraries;
+mod making;
 mod plugins;
 mod routes;
 mod support;

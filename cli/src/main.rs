@@ -9,6 +9,7 @@ mod headers;
 mod interrupt;
 mod libraries;
 mod listings;
+mod making;
 mod manual;
 mod objects;
 mod output;

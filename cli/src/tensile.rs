@@ -14,6 +14,7 @@ use hsatap_tensile::library::{Library, Solution};
 use hsatap_tensile::{check, name};
 
 use crate::listings::explain;
+use crate::making;
 use crate::output::{self, Format, Printer, cells, say};
 
 #[derive(Subcommand)]
@@ -22,6 +23,10 @@ pub enum Command {
     List(List),
     /// Check that a library's files agree with each other
     Check(Check),
+    /// Generate a library from logic files, with portable kernels
+    Create(making::Create),
+    /// Copy only the part of a library that traced runs used
+    Trim(making::Trim),
 }
 
 #[derive(Args)]
@@ -61,6 +66,8 @@ pub struct Check {
 pub fn run(command: Command) -> Result<bool> {
     match command {
         Command::Check(arguments) => return check(&arguments),
+        Command::Create(arguments) => making::create(arguments),
+        Command::Trim(arguments) => making::trim(&arguments),
         Command::List(list)
             if list.solutions || !list.index.is_empty() || !list.kernel.is_empty() =>
         {

@@ -79,3 +79,15 @@ pub fn unpack_start(region: Region) -> Result<Vec<u8>> {
         _ => Ok(out),
     }
 }
+
+/// A bundle as a CCOB of version 2, with zstd.
+pub fn pack(bundle: &[u8]) -> std::io::Result<Vec<u8>> {
+    use md5::Digest;
+    let packed = zstd::encode_all(bundle, 9)?;
+    let size =
+        |size: usize| u32::try_from(size).map(u32::to_le_bytes).map_err(std::io::Error::other);
+    let (total, unpacked) = (size(packed.len() + 24)?, size(bundle.len())?);
+    let (version, method) = (2u16.to_le_bytes(), (ZSTD as u16).to_le_bytes());
+    let hash = md5::Md5::digest(bundle);
+    Ok([&b"CCOB"[..], &version, &method, &total, &unpacked, &hash[..8], &packed].concat())
+}

@@ -1,4 +1,4 @@
-//! Reads MessagePack, YAML and JSON files within limits.
+//! Reads and writes MessagePack, YAML and JSON files within limits.
 
 use std::path::Path;
 
@@ -68,4 +68,14 @@ pub fn parse_text<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         return Err(about(path)("the file is empty"));
     }
     serde_norway::from_str(text).map_err(about(path))
+}
+
+/// Writes YAML to a `.yaml` file, and MessagePack to any other.
+pub fn write(path: &Path, value: &impl serde::Serialize) -> Result {
+    let bytes = if path.extension().is_some_and(|ending| ending == "yaml") {
+        serde_norway::to_string(value).map_err(about(path))?.into_bytes()
+    } else {
+        rmp_serde::to_vec_named(value).map_err(about(path))?
+    };
+    std::fs::write(path, bytes).map_err(about(path))
 }

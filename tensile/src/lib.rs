@@ -3,6 +3,7 @@
 
 pub mod bench;
 pub mod check;
+pub mod create;
 pub mod data_type;
 mod document;
 pub mod gemm;
@@ -10,6 +11,7 @@ pub mod library;
 pub mod lookup;
 pub mod name;
 mod parameters;
+pub mod trim;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! The packets of compute queues. A kernel takes time, and does nothing else.
+//! The packets of compute queues. A kernel is interpreted on gfx900, and elsewhere only takes time.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
@@ -7,7 +7,7 @@ use crate::device::Device;
 use crate::events::Change;
 use crate::queues::{Queue, Step};
 use crate::raw::Shared;
-use crate::{clock, die, lock, log};
+use crate::{clock, compute, die, lock, log};
 
 const VENDOR: u8 = 0;
 const INVALID: u8 = 1;
@@ -81,7 +81,7 @@ impl Running {
         let signal = packet.at(56).follow();
         let mut finished = None;
         if header as u8 == DISPATCH {
-            let kernel = self.launch(device, queue, &packet.read(), signal);
+            let kernel = self.launch(device, queue, packet, signal);
             self.kernels.push(kernel);
         } else {
             let start = *self.waiting_since.get_or_insert_with(clock::now);
@@ -104,27 +104,33 @@ impl Running {
         &mut self,
         device: &Device,
         queue: &Queue,
-        packet: &Dispatch,
+        place: Shared,
         signal: Option<Shared>,
     ) -> Kernel {
-        let config = config::get();
+        let (config, packet) = (config::get(), &place.read::<Dispatch>());
         let name = std::cell::LazyCell::new(|| log::kernel_name(device, packet.kernel));
         let named = |part: &String| name.as_ref().is_some_and(|name| name.contains(part));
         let start = clock::now();
         let mut end = start + config.kernel_ns[self.launched % config.kernel_ns.len()];
         self.launched += 1;
+        let mut fault = None;
         if let Some([to, from, len]) = upload_of(device, packet).filter(|_| name.is_none()) {
             device.reach(to, len).copy_from(device.reach(from, len), len);
-        }
-        if config.hang.as_ref().is_some_and(named) {
-            end = NEVER;
+        } else if config.computes {
+            let shown = || name.as_deref().unwrap_or("?").into();
+            fault = compute::run(device, queue, place, shown).err();
+            end = clock::now();
         }
         if let Some((_, offset)) = config.fault.as_ref().filter(|(part, _)| named(part)) {
-            let address =
-                device.reach(packet.kernarg, 8).read::<u64>().wrapping_add_signed(*offset);
-            if !device.events.raise_fault(FIRST_GPU_ID + queue.gpu, address) {
-                die(format!("memory fault at {address:#x}"));
-            }
+            fault =
+                Some(device.reach(packet.kernarg, 8).read::<u64>().wrapping_add_signed(*offset));
+        }
+        if let Some(address) = fault
+            && !device.events.raise_fault(FIRST_GPU_ID + queue.gpu, address)
+        {
+            die(format!("memory fault at {address:#x}"));
+        }
+        if fault.is_some() || config.hang.as_ref().is_some_and(named) {
             end = NEVER;
         }
         if config.log.is_some() {

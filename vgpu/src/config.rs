@@ -13,7 +13,9 @@ pub const FIRST_GPU_ID: u32 = 1000;
 pub struct Config {
     pub model: &'static Model,
     pub gpus: u32,
-    /// How long kernels take, in turn.
+    /// Whether kernels are interpreted, and do not just take time.
+    pub computes: bool,
+    /// How long kernels take, in turn, where they are not interpreted.
     pub kernel_ns: Vec<u64>,
     /// Whether packets without the barrier bit start while earlier ones run.
     pub overlap: bool,
@@ -66,6 +68,7 @@ fn read() -> Config {
     Config {
         model,
         gpus,
+        computes: target == "gfx900" && text("TIMING_ONLY").is_none_or(|text| text == "0"),
         kernel_ns: times.split(',').map(|time| number("KERNEL_NS", time)).collect(),
         overlap: text("OVERLAP").is_some_and(|text| text != "0"),
         drift_ppm: text("DRIFT_PPM").map_or(0, |text| number("DRIFT_PPM", &text)),

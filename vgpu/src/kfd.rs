@@ -78,7 +78,8 @@ fn typed<'a, T>(args: Shared) -> &'a mut T {
 fn apertures(args: Shared) {
     let gpus = config::get().gpus;
     for gpu in 0..gpus.min(args.at(8).read()) {
-        let (lds, scratch, window) = (1u64 << 48, 2 << 48, u64::from(u32::MAX));
+        let (lds, scratch, window) =
+            (hsatap_gfx900::LDS_APERTURE, hsatap_gfx900::SCRATCH_APERTURE, u64::from(u32::MAX));
         let id = u64::from(FIRST_GPU_ID + gpu);
         let item = [lds, lds + window, scratch, scratch + window, 0x10000, (1 << 47) - 1, id];
         if let Some(list) = args.follow() {

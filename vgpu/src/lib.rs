@@ -6,6 +6,7 @@
 
 mod aql;
 mod clock;
+mod compute;
 mod config;
 mod device;
 mod dma;

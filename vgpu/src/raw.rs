@@ -47,6 +47,11 @@ impl Shared {
         unsafe { (self.0 as *mut T).write_unaligned(value) }
     }
 
+    pub fn read_bytes(self, bytes: &mut [u8]) {
+        // SAFETY: `new` requires it, and `bytes` are ours.
+        unsafe { std::ptr::copy(self.0 as *const u8, bytes.as_mut_ptr(), bytes.len()) }
+    }
+
     pub fn write_bytes(self, bytes: &[u8]) {
         // SAFETY: `new` requires it, and `bytes` are ours.
         unsafe { std::ptr::copy(bytes.as_ptr(), self.0 as *mut u8, bytes.len()) }

@@ -61,11 +61,14 @@ pub struct Options {
     #[arg(long, value_name = "GFX", num_args = 0..=1, require_equals = true, default_missing_value = models::DEFAULT)]
     #[arg(value_parser = models::MODELS.map(|model| model.name), ignore_case = true, help_heading = VIRTUAL)]
     virtual_gpu: Option<String>,
+    /// Do not run kernels, only let them take time. Every target but gfx900 is like this
+    #[arg(long, requires = "virtual_gpu", help_heading = VIRTUAL)]
+    timing_only: bool,
     /// How many GPUs it presents
     #[arg(long, value_name = "N", requires = "virtual_gpu", help_heading = VIRTUAL)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(models::GPU_LIMIT)))]
     gpu_count: Option<u32>,
-    /// How long its kernels take, in turn if several times are given [default: 10us]
+    /// How long its kernels take, in turn if several times are given. Implies --timing-only [default: 10us]
     #[arg(long, value_name = "TIMES", requires = "virtual_gpu", value_delimiter = ',', value_parser = parse_duration, help_heading = VIRTUAL)]
     kernel_time: Vec<Duration>,
     /// Append a line for each packet that it gets to this file
@@ -187,8 +190,16 @@ impl Options {
         }
     }
 
+    /// The virtual GPU's target, if it is one that cannot run kernels.
+    pub fn target_that_only_times(&self) -> Option<&str> {
+        self.virtual_gpu.as_deref().filter(|target| !target.eq_ignore_ascii_case("gfx900"))
+    }
+
     fn add_virtual_gpu(&self, target: &str, all: &mut Variables) -> Result<()> {
         all.insert("HSATAP_VGPU_GFX", target.to_lowercase().into());
+        if self.timing_only || !self.kernel_time.is_empty() {
+            all.insert("HSATAP_VGPU_TIMING_ONLY", "1".into());
+        }
         all.extend(self.gpu_count.map(|count| ("HSATAP_VGPU_COUNT", count.to_string().into())));
         if !self.kernel_time.is_empty() {
             let times: Vec<String> =

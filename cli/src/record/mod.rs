@@ -75,7 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(child::end_like(status))
 }
 
-fn disk_use(path: &Path) -> u64 {
+pub fn disk_use(path: &Path) -> u64 {
     let items = path.read_dir().into_iter().flatten().flatten();
     items
         .filter_map(|item| {
@@ -130,6 +130,11 @@ fn close(
     // The last rank to end speaks for all.
     if arguments.quiet || folder.has_other_recorders() {
         return Ok(());
+    }
+    if let Some(target) = arguments.options.target_that_only_times() {
+        tell(format!(
+            "the virtual {target} ran no kernel, so results mean nothing; gfx900 computes"
+        ));
     }
     closing_lines(&path)?.into_iter().for_each(tell);
     Ok(())

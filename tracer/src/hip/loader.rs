@@ -59,3 +59,11 @@ impl Drop for Opened {
         unsafe { libc::dlclose(self.0) };
     }
 }
+
+/// Whether the library is in the global scope, so that its exports stand in for HIP's.
+pub fn is_preloaded() -> bool {
+    // `RTLD_DEFAULT` would also search the scope of whoever opened us.
+    // SAFETY: a null name asks for the program, which is never unloaded.
+    let program = unsafe { libc::dlopen(std::ptr::null(), libc::RTLD_LAZY) };
+    lookup(program, c"HSATAP_TRACER_PRESENT").is_some()
+}

@@ -36,7 +36,7 @@ unsafe extern "C" fn hsatap_attach_table(kind: c_int, version: u64, table: *mut 
     }
     let _discreet = sys::Discreet::new();
     // Where the library is preloaded too, its exports see every call already.
-    let preloaded = loader::lookup(libc::RTLD_DEFAULT, c"HSATAP_TRACER_PRESENT").is_some();
+    let preloaded = loader::is_preloaded();
     let Some(&(_, name, functions)) =
         TABLES.iter().find(|known| known.0 == kind && !preloaded && !table.is_null())
     else {
