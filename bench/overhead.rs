@@ -105,6 +105,15 @@ fn arms(options: &Options, ours: &[(&str, &str)]) -> Vec<Arm> {
         .collect()
 }
 
+/// The function that a mode of the program calls.
+fn function_of(mode: &str) -> &'static str {
+    match mode {
+        "hsa" => "hsa_signal_load_relaxed",
+        "hip" => "hipGetDevice",
+        _ => "hipFree",
+    }
+}
+
 fn call_rows(
     options: &Options,
     stack: Stack,
@@ -121,7 +130,7 @@ fn call_rows(
         let others = own["other_cpu"].minus(&found[0]["other_cpu"]).median();
         let floors = added.with(&own["floor"], |added, floor| added / floor);
         row(&[
-            api.to_uppercase(),
+            function_of(api).into(),
             threads.to_string(),
             arm.name.clone(),
             added.show(1),
@@ -137,12 +146,14 @@ fn call_rows(
     bars
 }
 
-const CALL_HEADINGS: &str = "API|Threads|Arm|Added CPU ns|In floors|Floor ns|Other threads' CPU ns";
+const CALL_HEADINGS: &str =
+    "Function|Threads|Arm|Added CPU ns|In floors|Floor ns|Other threads' CPU ns";
 
 pub fn calls(options: &Options, bars: &mut Bars) {
     for stack in options.stacks() {
         table(&format!("A call on ROCm {}", stack.0), CALL_HEADINGS);
-        for api in ["hsa", "hip"] {
+        // Some peers leave `hipGetDevice` out, and all of them record `hipFree`.
+        for api in ["hsa", "hip", "hipfree"] {
             let drawn = call_rows(
                 options,
                 stack,
@@ -150,11 +161,8 @@ pub fn calls(options: &Options, bars: &mut Bars) {
                 1,
                 &arms(options, &[("hsatap", ""), ("hsatap, paused", "--paused")]),
             );
-            bars.0.push((
-                format!("Added to one {} call on ROCm {}", api.to_uppercase(), stack.0),
-                drawn,
-            ));
-            for threads in [2, 64] {
+            bars.0.push((format!("Added to {} on ROCm {}", function_of(api), stack.0), drawn));
+            for threads in [2, 64].into_iter().filter(|_| api != "hipfree") {
                 call_rows(
                     options,
                     stack,

@@ -1,13 +1,16 @@
 //! End-to-end tests on real ROCm. `docs/testing.md` says how to run them.
 
+mod baselines;
 mod command;
 mod computing;
 mod damage;
 mod dispatches;
 mod endings;
+mod exports;
 mod flight_recorder;
 mod gemms;
 mod hip;
+mod jobs;
 mod libraries;
 mod making;
 mod plugins;

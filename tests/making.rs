@@ -166,7 +166,7 @@ fn a_trimmed_library_launches_the_same_kernels() {
             .out;
         case.run(&format!("hsatap tensile trim {} --used-by t -o small", found.trim()))
             .ok()
-            .says("MB of");
+            .says("MiB of");
         case.hsatap("tensile check small").ok();
         let case = case.with(variable, "small");
         case.untraced(program).ok();

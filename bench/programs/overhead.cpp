@@ -1,4 +1,4 @@
-// usage: overhead hsa|hip THREADS CALLS | launch BURSTS | graph BURSTS | toggle launch|graph BURSTS | idle
+// usage: overhead hsa|hip|hipfree THREADS CALLS | launch BURSTS | graph BURSTS | toggle launch|graph BURSTS | idle
 // Prints `name value` lines, in nanoseconds for each call, launch or node.
 // flags: -O2 -lhsa-runtime64
 #include <hsa/hsa.h>
@@ -44,17 +44,19 @@ static double floor_ns() {
     return (now(CLOCK_THREAD_CPUTIME_ID) - start) / (rounds * ring.size());
 }
 
-static void calls(bool of_hip, int count, long total) {
+static void calls(const std::string& api, int count, long total) {
     std::vector<double> own(count);
     std::vector<std::thread> threads;
     double wall = now(), all = now(CLOCK_PROCESS_CPUTIME_ID), sum = 0;
     for (double& spent : own)
-        threads.emplace_back([&spent, of_hip, each = total / count] {
+        threads.emplace_back([&spent, &api, each = total / count] {
             hsa_signal_t signal;
             int device;
             hsa_signal_create(0, 0, nullptr, &signal);
             double start = now(CLOCK_THREAD_CPUTIME_ID);
-            if (of_hip)
+            if (api == "hipfree")
+                for (long i = 0; i < each; i++) (void)hipFree(nullptr);
+            else if (api == "hip")
                 for (long i = 0; i < each; i++) (void)hipGetDevice(&device);
             else
                 for (long i = 0; i < each; i++) hsa_signal_load_relaxed(signal);
@@ -91,9 +93,9 @@ int main(int, char** argv) {
     std::string mode = argv[1];
     HIP(hipFree(nullptr));
     std::vector<double> times;
-    if (mode == "hsa" || mode == "hip") {
+    if (mode == "hsa" || mode == "hip" || mode == "hipfree") {
         std::printf("floor %f\n", floor_ns());
-        calls(mode == "hip", std::atoi(argv[2]), std::atol(argv[3]));
+        calls(mode, std::atoi(argv[2]), std::atol(argv[3]));
     } else if (mode == "idle") {
         Bursts bursts("launch");
         sleep(2);

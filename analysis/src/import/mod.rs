@@ -89,12 +89,15 @@ fn open<'a>(path: &Path, progress: &'a dyn Fn(u64)) -> Result<impl BufRead + use
     let is_gzip = file.fill_buf().about(path)?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read> =
         if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+    let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new()
         .strip_bom(true)
         .bom_override(true)
         .utf8_passthru(true)
         .build(bytes);
-    Ok(BufReader::with_capacity(1 << 20, text.take(SIZE_LIMIT)))
+    // The format is told from the first read, which must therefore be a long one.
+    let mut start = Vec::new();
+    text.by_ref().take(1 << 16).read_to_end(&mut start).about(path)?;
+    Ok(BufReader::with_capacity(1 << 20, std::io::Cursor::new(start).chain(text).take(SIZE_LIMIT)))
 }
 
 /// The files that some paths stand for. rocprofv3 writes into a folder for each host.

@@ -144,8 +144,9 @@ fn check_isa(solution: &Located, processor: Option<&str>) -> Result {
     let Some(isa) = solution.key("ISA").given().filter(|_| is_assembly) else { return Ok(()) };
     let own = match isa.numbers(0..=99)? {
         [0, 0, 0] => {
-            return Err(isa
-                .error("an assembly solution has the ISA 0,0,0; give its file's, or leave it out"));
+            return Err(isa.error(
+                "an assembly solution has the ISA 0,0,0; give its file's, or leave it out",
+            ));
         }
         [major, minor, step] => format!("gfx{major}{minor:x}{step:x}"),
     };

@@ -1,0 +1,15 @@
+// A decode loop that leaves the GPU idle: it thinks on the host after each token. Rank 2 starts late.
+#include "kernels.h"
+
+int main() {
+    const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
+    float *state, token;
+    HIP(hipMalloc(&state, 1 << 20));
+    if (rank && std::string(rank) == "2") sleep(3);
+    for (int step = 0; step < 20; step++) {
+        for (int layer = 0; layer < 8; layer++) launch_scale(state, 0.5f, 1024, nullptr);
+        HIP(hipMemcpy(&token, state, sizeof token, hipMemcpyDeviceToHost));
+        usleep(step == 10 ? 200000 : 1000);
+    }
+    HIP(hipFree(state));
+}
