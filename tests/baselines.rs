@@ -57,10 +57,7 @@ fn diff_tells_change_from_noise_and_gives_the_reason() {
         .map(|name| named(&rows, name)[0]["verdict"].clone());
     assert_eq!(json!(verdicts), json!(["within noise", "slower", "faster", "gone", "new"]));
     assert!(named(&rows, "worse|<b>")[0].to_string().contains("grid"));
-    case.hsatap("diff a b --fail-above 10 --format markdown")
-        .code(1)
-        .says("worse")
-        .never_says("|<b>");
+    case.hsatap("diff a b --fail-above 10 --format markdown").code(1).says("` worse\\|<b> `");
     case.hsatap("diff a b --fail-above 30%").ok();
     case.hsatap("diff a a --fail-above 0").ok();
 }

@@ -255,3 +255,25 @@ fn threads_that_end_give_their_rings_back() {
     assert_eq!(case.count("hipGetErrorName"), 200);
     assert!(case.run("find t -name 'ring-*'").ok().out.lines().count() < 20);
 }
+
+#[test]
+fn valgrind_finds_no_error_in_the_tracer() {
+    if !is_full() {
+        return;
+    }
+    for program in ["@hsa_dispatch.cpp @hsa_kernels.cl", "@graph.cpp 20 5 sync"] {
+        let case = Case::new(A).on("gfx900").computing();
+        let valgrind = "valgrind -q --fair-sched=yes --xml=yes --xml-file=errors";
+        case.record("--kernel-args all", &format!("{valgrind} {program}")).ok();
+        let errors = std::fs::read_to_string(case.path("errors")).unwrap();
+        assert!(errors.contains("FINISHED"));
+        // The runtime has errors of its own. Ours are those in our code, or in what it calls in libc.
+        for error in errors.split("<error>").skip(1).filter(|error| !error.contains("<kind>Leak")) {
+            let mut files = error.split("<obj>").skip(1).filter_map(|rest| rest.split('<').next());
+            let culprit =
+                files.find(|file| !file.contains("vgpreload") && !file.contains("/libc."));
+            assert!(culprit.is_none_or(|file| !file.ends_with("/libhsatap.so")), "{error}");
+        }
+        case.launches_as_logged();
+    }
+}

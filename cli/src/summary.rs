@@ -99,7 +99,9 @@ pub fn contents(survey: &Survey) -> String {
 
 impl Page<'_> {
     fn heading(&mut self, trace: &Opened, items: &[Item]) -> io::Result<()> {
-        for command in trace.commands().into_iter().take(self.top) {
+        for command in
+            trace.commands().into_iter().filter(|command| !command.is_empty()).take(self.top)
+        {
             line(&mut self.out, format_args!("Command   {}", clipped(&shell(command), 300)))?;
         }
         let ends = trace.runs.iter().filter_map(|run| run.1.as_ref());
@@ -314,7 +316,9 @@ impl Page<'_> {
             rows,
         )?;
         let rows = survey.transfers.iter().map(|(direction, (bytes, times))| {
-            cells![number(times.count), size(*bytes), time(times.total), direction]
+            // Imported copies can lack their sizes.
+            let bytes = if *bytes == 0 { "-".into() } else { size(*bytes) };
+            cells![number(times.count), bytes, time(times.total), direction]
         });
         Table::section(&mut self.out, "Copies and fills", "COUNT,BYTES,TOTAL,<DIRECTION", rows)
     }

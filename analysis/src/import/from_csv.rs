@@ -217,6 +217,8 @@ pub fn read(
     names: &mut Names,
 ) -> Result<Option<String>> {
     let start = input.fill_buf().map_err(|error| error.to_string())?;
+    // The reader counts a line at its LF, which after a CR it has yet to see.
+    let uncounted = u64::from(start.windows(2).any(|pair| pair == b"\r\n"));
     let header = start
         .split_inclusive(|byte| b"\r\n".contains(byte))
         .filter(|line| *line != b"\n")
@@ -274,7 +276,7 @@ pub fn read(
             () => return Ok(Some("skipped: it holds no calls, kernels, copies or markers".into())),
         };
         added.map_err(|cause| {
-            format!("line {}: {cause}", cells.position().map_or(0, csv::Position::line))
+            format!("line {}: {cause}", cells.position().map_or(0, csv::Position::line) + uncounted)
         })?;
     }
     let spans: Vec<(u64, u64)> = group.work[before.0..]

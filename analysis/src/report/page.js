@@ -15,7 +15,7 @@ function overview() {
     ["copies", formatCount(summary.copies)],
     ["GPU busy", formatTime(busy)],
     ["GPU use, first to last kernel", busy ? percent(busy / (busy + idle)) : "–"],
-    ["host blocked", formatTime(sumOf(summary.processes, (process) => process.blocking_ns))],
+    ["host blocked", summary.calls ? formatTime(sumOf(summary.processes, (process) => process.blocking_ns)) : "–"],
   ];
   const notes = [summary.virtual_gpu && "GPU times are virtual: this ran on a stand-in for the driver, not on hardware.", summary.alignment];
   return element(

@@ -29,7 +29,7 @@ impl Gap<'_> {
     /// What it waited on, in words.
     pub fn cause(&self) -> String {
         match self.call {
-            _ if self.queued.is_none() => "unknown: the files have no calls".into(),
+            _ if self.queued.is_none() => "unknown: the files lack the launch call".into(),
             _ if self.queued == Some(true) => {
                 "a copy or another queue (the kernel was already submitted)".into()
             }
