@@ -7,7 +7,9 @@ const WIDTH: f64 = 430.0;
 
 /// Groups of bars, each with a label and the interval of its value.
 #[derive(Default)]
-pub struct Bars(pub Vec<(String, Vec<(String, [f64; 3])>)>);
+pub struct Bars(pub Vec<(String, Vec<Bar>)>);
+
+type Bar = (String, [f64; 3]);
 
 impl Bars {
     /// Each group has a scale of its own.

@@ -26,6 +26,7 @@ const SUITES: [(&str, Suite); 9] = [
     ("compute", whole_runs::compute),
 ];
 
+/// Measures hsatap on real ROCm and the virtual GPU
 #[derive(Parser)]
 pub struct Options {
     /// What to measure [default: all]
@@ -49,6 +50,7 @@ pub struct Options {
 }
 
 impl Options {
+    /// The stacks to measure on.
     pub fn stacks(&self) -> impl Iterator<Item = Stack> {
         STACKS.into_iter().filter(|stack| self.rocm.iter().any(|version| version == stack.0))
     }

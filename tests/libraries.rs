@@ -70,7 +70,8 @@ fn every_kernel_name_parses_and_agrees_with_its_solution() {
         let visited = library.each_document::<hsatap_tensile::Error>(wanted, |_, _, document| {
             for solution in &document.solutions {
                 let (name, sizes, problem) = (
-                    Name::parse(solution.kernel()).expect(solution.kernel()),
+                    Name::parse(solution.kernel())
+                        .unwrap_or_else(|| panic!("{}", solution.kernel())),
                     &solution.size_mapping,
                     &solution.problem_type,
                 );
@@ -248,7 +249,7 @@ fn parse_all(bytes: &[u8]) -> hsatap_codeobj::Result<usize> {
         let Some(elf) = found.elf else { return Ok(()) };
         count += metadata::kernels(&elf)?
             .iter()
-            .map(|kernel| hsatap_codeobj::demangle(kernel.symbol()))
+            .inspect(|kernel| drop(hsatap_codeobj::demangle(kernel.symbol())))
             .count();
         elf.symbols()?.iter().for_each(|symbol| {
             _ = elf.descriptor(symbol).map(|found| found.occupancy(&elf.target(), 64, found.lds))

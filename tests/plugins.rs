@@ -131,7 +131,7 @@ fn a_plugin_that_cannot_be_used_is_refused_by_name_before_the_program_starts() {
             .code(2)
             .says(cause)
             .never_says("started");
-        run(&mut case.bare(&case.library(""), "echo started").env("HSATAP_PLUGINS", plugin))
+        run(case.bare(&case.library(""), "echo started").env("HSATAP_PLUGINS", plugin))
             .code(2)
             .says(cause)
             .never_says("started");

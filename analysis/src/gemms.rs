@@ -133,6 +133,7 @@ impl Open<'_> {
     }
 }
 
+#[allow(clippy::large_enum_variant)] // There is one for each kernel, not for each launch.
 enum Kind<'t> {
     Other,
     Helper(Helper),

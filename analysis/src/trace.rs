@@ -141,8 +141,8 @@ impl Trace {
         let (mut epochs, mut first_epoch, mut threads) = (FxHashMap::default(), None, 0u64);
         for index in 0..self.processes.len() {
             let about = self.processes[index].about.clone();
-            if !apis.contains_key(&about.schema) {
-                apis.insert(about.schema, self.read_api(about.schema)?);
+            if let std::collections::hash_map::Entry::Vacant(place) = apis.entry(about.schema) {
+                place.insert(self.read_api(about.schema)?);
             }
             // Hosts, and boots, are aligned by their wall clocks.
             let epoch =

@@ -179,7 +179,10 @@ impl Opened {
     pub fn warn_if_virtual(&self, format: Format) -> io::Result<()> {
         match self.virtual_notice() {
             Some(notice) if format == Format::Table => output::line(&mut io::stdout(), notice),
-            notice => Ok(notice.into_iter().for_each(say)),
+            notice => {
+                notice.into_iter().for_each(say);
+                Ok(())
+            }
         }
     }
 }

@@ -109,8 +109,8 @@ pub fn find(library: &Library, kernels: &[Launched]) -> Result<Vec<Candidates>> 
 }
 
 /// Keeps those that pass a test, unless none does. Says whether any did.
-fn narrow(candidates: &mut Candidates, test: impl FnMut(&(String, Solution)) -> bool) -> bool {
-    let passed: Candidates = candidates.iter().cloned().filter(test).collect();
+fn narrow(candidates: &mut Candidates, mut test: impl FnMut(&(String, Solution)) -> bool) -> bool {
+    let passed: Candidates = candidates.iter().filter(|one| test(one)).cloned().collect();
     let any = !passed.is_empty();
     if any {
         *candidates = passed;

@@ -157,8 +157,10 @@ thread_local! {
     /// The folder of nodes is a real stream on `/` whose entries are made up: the stream, and the
     /// next node.
     static LISTING: Cell<(*mut DIR, u32)> = const { Cell::new((null_mut(), 0)) };
-    // SAFETY: zeroes are a valid `dirent`.
-    static ENTRY: Cell<dirent> = const { Cell::new(unsafe { std::mem::zeroed() }) };
+    static ENTRY: Cell<dirent> = const {
+        // SAFETY: zeroes are a valid `dirent`.
+        Cell::new(unsafe { std::mem::zeroed() })
+    };
 }
 
 #[unsafe(no_mangle)]

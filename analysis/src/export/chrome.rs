@@ -169,16 +169,16 @@ pub fn write(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result {
         chosen.iter().take(1).flat_map(|process| &process.agents).filter(|agent| agent.is_gpu);
     let gpus = Value::list(gpus.map(|gpu| record! { id: gpu.index, name: &*gpu.product, numSms: gpu.compute_units, warpSize: gpu.wave_size }));
     // Readers find the rank by a pattern that needs the space, and look only before the events.
-    write!(
+    writeln!(
         out,
-        "{{\"schemaVersion\": 1, \"distributedInfo\": {{\"rank\": {}}}, \"deviceProperties\": {},\n",
+        "{{\"schemaVersion\": 1, \"distributedInfo\": {{\"rank\": {}}}, \"deviceProperties\": {},",
         rank.unwrap_or(0),
         gpus.to_cell()
     )?;
     let (origin, is_virtual) = (trace.origin(), trace.virtual_driver().is_some());
-    write!(
+    writeln!(
         out,
-        "\"virtualGpu\": {is_virtual}, \"displayTimeUnit\": \"ns\", \"baseTimeNanoseconds\": {origin}, \"traceEvents\": [\n"
+        "\"virtualGpu\": {is_virtual}, \"displayTimeUnit\": \"ns\", \"baseTimeNanoseconds\": {origin}, \"traceEvents\": ["
     )?;
     let mut writer = Writer { out, origin, streams: FxHashMap::default(), separator: "" };
     for (place, process) in chosen.into_iter().enumerate() {

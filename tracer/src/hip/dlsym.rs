@@ -36,7 +36,7 @@ unsafe extern "C" fn dlsym() {
 /// Allocators and sanitizers call this before anything is set up, so other names cost no allocation.
 unsafe extern "C" fn decide(handle: Handle, name: *const c_char, caller: usize) -> Decision {
     // SAFETY: the caller of `dlsym` passes a C string.
-    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }).unwrap_or_default();
+    let name = if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } };
     let index =
         EXPORTS.binary_search_by_key(&name.to_bytes_with_nul(), |e| e.symbol.as_bytes()).ok();
     let answer = (index.is_some() || name == hsa::REGISTER_SYMBOL)

@@ -97,10 +97,10 @@ pub fn deliver() {
         ManuallyDrop::into_inner(HELD.take()).into_iter().filter(|_| !contexts::have_finished())
     {
         let event = Event { name: name.as_ptr(), ..event };
-        // SAFETY: these are the plugins' own functions and data, and a live event.
         calls::in_runtime(|| {
             callbacks
                 .iter()
+                // SAFETY: these are the plugins' own functions and data, and a live event.
                 .for_each(|(callback, data)| unsafe { callback(&event, *data as abi::Data) })
         });
     }

@@ -99,10 +99,10 @@ pub fn start() {
     ACTIVE.store(!all.is_empty(), SeqCst);
     crate::control::apply();
     all.retain(|(path, plugin)| {
-        // SAFETY: these are the plugin's own function and data.
         let status = calls::in_runtime(|| {
             plugin
                 .initialize
+                // SAFETY: these are the plugin's own function and data.
                 .map_or(0, |initialize| unsafe { initialize(&table::API, plugin.data) })
         });
         if status != 0 {

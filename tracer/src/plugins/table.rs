@@ -41,10 +41,10 @@ unsafe fn object<T>(handle: Handle) -> Option<&'static T> {
 }
 
 unsafe fn list<'a>(functions: *const u32, count: usize) -> Option<&'a [u32]> {
-    // SAFETY: see the module's comment.
     if count == 0 {
         Some(&[])
     } else {
+        // SAFETY: see the module's comment.
         (!functions.is_null()).then(|| unsafe { std::slice::from_raw_parts(functions, count) })
     }
 }
