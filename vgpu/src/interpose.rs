@@ -153,14 +153,14 @@ unsafe fn map(
     }
 }
 
+// SAFETY: zeroes are a valid `dirent`.
+const NO_ENTRY: dirent = unsafe { std::mem::zeroed() };
+
 thread_local! {
     /// The folder of nodes is a real stream on `/` whose entries are made up: the stream, and the
     /// next node.
     static LISTING: Cell<(*mut DIR, u32)> = const { Cell::new((null_mut(), 0)) };
-    static ENTRY: Cell<dirent> = const {
-        // SAFETY: zeroes are a valid `dirent`.
-        Cell::new(unsafe { std::mem::zeroed() })
-    };
+    static ENTRY: Cell<dirent> = const { Cell::new(NO_ENTRY) };
 }
 
 #[unsafe(no_mangle)]
