@@ -155,10 +155,10 @@ fn repeat(stack: Stack, gpu: &str, rows: &[Value], count: usize) {
             "split_k",
             "bias",
             "activation",
-            "solutions",
         ];
         assert!(
-            found.iter().any(|found| keys.map(|key| &found[key]) == keys.map(|key| &row[key])),
+            found.iter().any(|found| keys.map(|key| &found[key]) == keys.map(|key| &row[key])
+                && found["solutions"].as_array().unwrap().contains(&row["solutions"][0])),
             "{row} gave {found:?}"
         );
     }

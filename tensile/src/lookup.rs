@@ -19,6 +19,8 @@ pub struct Launched {
     pub file: Option<String>,
     /// The size of that code object.
     pub object_size: u64,
+    /// The sizes of all code objects that the process loaded.
+    pub loaded_sizes: Vec<u64>,
 }
 
 /// The solutions that launch a kernel, each with the master or shard that holds it.
@@ -84,11 +86,12 @@ pub fn find(library: &Library, kernels: &[Launched]) -> Result<Vec<Candidates>> 
         }
     }
     // One name is often in several files. rocBLAS loads them from memory, so only the size tells.
+    // It launches from the first loaded object that has the name, whichever solution it chose.
     let mut sizes: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
     for (kernel, candidates) in
         kernels.iter().zip(&mut found).filter(|(_, all)| all.iter().any(|one| one.0 != all[0].0))
     {
-        narrow(candidates, |(file, _)| {
+        let mut is_among = |file: &str, wanted: &[u64]| {
             library.code_files(file, &kernel.processor).into_iter().any(|code| {
                 let read = || {
                     library
@@ -99,11 +102,19 @@ pub fn find(library: &Library, kernels: &[Launched]) -> Result<Vec<Candidates>> 
                         .collect()
                 };
                 kernel.file.as_deref().map_or_else(
-                    || sizes.entry(code).or_insert_with(read).contains(&kernel.object_size),
+                    || {
+                        sizes
+                            .entry(code)
+                            .or_insert_with(read)
+                            .iter()
+                            .any(|size| wanted.contains(size))
+                    },
                     |own| own == code,
                 )
             })
-        });
+        };
+        narrow(candidates, |(file, _)| is_among(file, &kernel.loaded_sizes));
+        candidates.sort_by_cached_key(|(file, _)| !is_among(file, &[kernel.object_size]));
     }
     Ok(found)
 }

@@ -44,8 +44,9 @@ def hta(folder):
 
     analysis = TraceAnalysis(trace_dir=folder)
     times = analysis.get_temporal_breakdown(visualize=False).iloc[0]
-    launches = analysis.get_cuda_kernel_launch_stats(visualize=False, include_memory_events=False)[0]
-    return {"busy_us": float(times["compute_time(us)"]), "launches": len(launches)}
+    # The queue grows at each launch call, and shrinks at the kernel that is tied to it.
+    changes = analysis.get_queue_length_time_series()[0]
+    return {"busy_us": float(times["compute_time(us)"]), "launches": len(changes) // 2}
 
 
 def sqlite(path):

@@ -18,6 +18,39 @@ int main() {
         auto alpha = p.scalar(p.alpha), beta = p.scalar(p.beta);
         auto in = types[p.a_type], out = types[p.d_type];
         auto op_a = p.trans_a == 'N' ? HIPBLAS_OP_N : HIPBLAS_OP_T, op_b = p.trans_b == 'N' ? HIPBLAS_OP_N : HIPBLAS_OP_T;
+        // Split-K needs the C++ interface, which in ROCm 6.4 runs only f16 with no transposes.
+        if (p.split_k == 0) {
+            auto layout = [&](hipDataType type, long rows, long columns, long ld, int64_t stride) {
+                hipblasLtMatrixLayout_t made;
+                int32_t batch = p.batch;
+                hipblasLtMatrixLayoutCreate(&made, type, rows, columns, ld);
+                hipblasLtMatrixLayoutSetAttribute(made, HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof batch);
+                hipblasLtMatrixLayoutSetAttribute(made, HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
+                return made;
+            };
+            const bool ta = p.trans_a != 'N', tb = p.trans_b != 'N';
+            auto la = layout(in, ta ? p.k : p.m, ta ? p.m : p.k, p.lda, p.stride_a());
+            auto lb = layout(in, tb ? p.n : p.k, tb ? p.k : p.n, p.ldb, p.stride_b());
+            auto lc = layout(out, p.m, p.n, p.ldc, long(p.ldc) * p.n), ld = layout(out, p.m, p.n, p.ldd, long(p.ldd) * p.n);
+            hipblasLtMatmulDesc_t how;
+            hipblasLtMatmulDescCreate(&how, computes[p.compute_type], types[p.compute_type]);
+            auto set = [&](auto attribute, auto value) { hipblasLtMatmulDescSetAttribute(how, attribute, &value, sizeof value); };
+            set(HIPBLASLT_MATMUL_DESC_TRANSA, op_a), set(HIPBLASLT_MATMUL_DESC_TRANSB, op_b);
+            if (p.form == "bias") {
+                set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_RELU_BIAS);
+                set(HIPBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, out), set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, other);
+            }
+            hipblasLtMatmulPreference_t limits;
+            hipblasLtMatmulPreferenceCreate(&limits);
+            hipblasLtMatmulPreferenceSetAttribute(limits, HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, sizeof room);
+            hipblasLtMatmulHeuristicResult_t best;
+            int count = 0;
+            bool failed = hipblasLtMatmulAlgoGetHeuristic(handle, how, la, lb, lc, ld, limits, 1, &best, &count) || count == 0 ||
+                          hipblasLtMatmul(handle, how, &alpha, a, la, b, lb, &beta, c, lc, p.ldc == p.ldd ? c : other, ld, &best.algo,
+                                          workspace, room, nullptr);
+            std::printf("%d\n", failed);
+            continue;
+        }
         hipblaslt_ext::Gemm gemm(handle, op_a, op_b, in, in, out, out, computes[p.compute_type]);
         hipblaslt_ext::GemmProblemType type(op_a, op_b, in, in, out, out, computes[p.compute_type]);
         hipblaslt_ext::GemmEpilogue epilogue;

@@ -24,7 +24,8 @@ mod sync {
 
     pub fn wait(word: &AtomicU32, value: u32, _: std::time::Duration) -> bool {
         let held = KERNEL.0.lock().unwrap();
-        if word.load(Ordering::Relaxed) == value {
+        // The kernel sees the latest value, as only a read-modify-write does in the model.
+        if word.fetch_add(0, Ordering::Relaxed) == value {
             drop(KERNEL.1.wait(held));
         }
         false

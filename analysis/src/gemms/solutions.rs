@@ -74,6 +74,13 @@ fn launched(launch: &Launch) -> Launched {
             .and_then(|object| object.file.as_ref()?.rsplit('/').next())
             .map(String::from),
         object_size: launch.object().map_or(0, |object| object.load.file_size),
+        loaded_sizes: launch
+            .process
+            .code
+            .objects
+            .values()
+            .map(|object| object.load.file_size)
+            .collect(),
     }
 }
 

@@ -31,7 +31,8 @@ impl<const N: u64> Handoff<N> {
 
     /// For the writer: sleeps while the ring is full. Returns whether the time ran out.
     pub fn wait_for_room(&self, timeout: Duration) -> bool {
-        self.writer_waits.store(1, Relaxed);
+        // A store would do, but loom does not order one against the drain's swap.
+        self.writer_waits.swap(1, Relaxed);
         fence(SeqCst);
         self.next().is_none() && wait(&self.writer_waits, 1, timeout)
     }

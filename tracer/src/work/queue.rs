@@ -231,7 +231,12 @@ impl Queue {
         if end > self.rung.load(Relaxed) {
             self.rung.store(end, Relaxed);
         }
-        if self.turn.take_or_ask() {
+        // A holder that has lost its core must not be outrun so far that owners are overwritten.
+        let is_far_behind = end.saturating_sub(self.published.load(Relaxed)) >= OWNERS as u64 / 2;
+        if is_far_behind {
+            self.turn.take();
+        }
+        if is_far_behind || self.turn.take_or_ask() {
             self.in_turn(work, |held| self.publish(work, held, shadow.load(Acquire).max(end)));
         }
         if self.is_busy.load(Relaxed) || self.published.load(Relaxed) < end {

@@ -1,5 +1,5 @@
-//! Whose turn it is to work on a queue. A doorbell never waits for it: if the turn is taken, its
-//! holder is asked to look again. `tests/protocols.rs` model-checks this file.
+//! Whose turn it is to work on a queue. If the turn is taken, a doorbell asks its holder to look
+//! again, and waits only when many packets are due. `tests/protocols.rs` model-checks this file.
 
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::{AtomicU32, back_off};
