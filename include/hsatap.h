@@ -136,10 +136,10 @@ typedef int (*hsatap_argument_callback_t)(const hsatap_argument_t* argument, voi
 
 /* What hsatap offers. The table lasts.
  *
- * What a callback itself calls gets no callbacks and no buffer records. HIP holds locks while it
- * runs, so a callback that is nested in a HIP call, an event callback, and `initialize` cannot
- * re-enter it: there a HIP function that returns hipError_t returns hipErrorIllegalState instead.
- * HSA can be called once it has started.
+ * A callback's own calls get no callbacks and no buffer records; kernels and copies that they submit
+ * do get records. HIP holds locks while it runs, so a callback that is nested in a HIP call, an event
+ * callback, and `initialize` cannot re-enter it: there a HIP function that returns hipError_t returns
+ * hipErrorIllegalState instead. HSA can be called once it has started.
  */
 typedef struct hsatap_api {
     uint32_t size;

@@ -85,6 +85,7 @@ fn a_csv_saved_again_by_a_spreadsheet_gives_the_same_trace() {
         format!("\u{feff}{}", rewrite(|cells| format!("\"{}\"", cells.join("\";\"")))),
         rewrite(|cells| cells.into_iter().rev().collect::<Vec<_>>().join("\t")),
         plain.replace(HEADER, &HEADER.to_uppercase()),
+        plain.replace("Kind,", "Guid,Kind,").replace("KERNEL_", "00-ab,KERNEL_"),
     ];
     let launches =
         |index: usize| case.hsatap(&format!("launches {index} --format json")).ok().rows();
@@ -92,12 +93,49 @@ fn a_csv_saved_again_by_a_spreadsheet_gives_the_same_trace() {
         import(&case, &index.to_string(), form).ok();
         assert!(launches(index).len() == 60 && launches(index) == launches(0), "form {index}");
     }
+    run(case.host("gzip").arg("0.csv")).ok();
+    case.hsatap("import 0.csv.gz -o 9").ok();
+    assert_eq!(launches(9), launches(0));
     import(&case, "rounded", plain.replace("1550151853029637", "1.55015E+15"))
         .code(2)
         .says("rounded.csv")
         .says("scientific notation");
     import(&case, "other", "a,b\n1,2\n").code(2).says("other.csv");
     assert!(!case.path("rounded").exists());
+}
+
+#[test]
+fn markers_keep_their_quotes_and_gpus_their_numbers() {
+    let case = Case::new(B);
+    let files = [
+        ("marker_api_trace", "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n\"MARKER_CORE_API\",\"say \"hi\", ok\",7,7,1,11,23\n".into()),
+        ("regions_trace", "Guid,Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n00-ab,HIP_RUNTIME_API_EXT,hipFree,7,7,2,31,37\n".into()),
+        ("kernel_trace", format!("{HEADER}\nK,GPU 0,1,7,a,3,41,43,1,1,1,1,1,1\nK,GPU 1,2,7,b,4,47,53,1,1,1,1,1,1\n")),
+        ("agent_info", "Node_Id,Agent_Type,Name\n0,CPU,x\n1,GPU,gfx90a\n2,GPU,gfx942\n".into()),
+    ];
+    fs::create_dir(case.path("old")).unwrap();
+    files
+        .iter()
+        .for_each(|(name, text)| fs::write(case.path(&format!("old/7_{name}.csv")), text).unwrap());
+    case.hsatap("import old -o t").ok();
+    assert_eq!(
+        (&case.summary()["ranges"][0]["name"], case.count("hipFree")),
+        (&json!("say \"hi\", ok"), 1)
+    );
+    assert_eq!(Vec::from_iter(case.rows("launches").iter().map(|row| int(&row["gpu"]))), [0, 1]);
+}
+
+#[test]
+fn a_run_that_was_saved_in_both_formats_counts_once() {
+    let case = Case::new(B);
+    let call = json!({"kind": 0, "operation": 0, "thread_id": 7, "correlation_id": {"internal": 1}, "start_timestamp": 31, "end_timestamp": 37});
+    let process = json!({"strings": {"buffer_records": [{"operations": ["hipFree"]}]}, "buffer_records": {"hip_api": [call]}});
+    fs::write(case.path("7_results.json"), json!({"rocprofiler-sdk-tool": [process]}).to_string())
+        .unwrap();
+    let sheet = "Domain,Function,Process_Id,Thread_Id,Start_Timestamp,End_Timestamp\nHIP_RUNTIME_API,hipFree,7,7,31,37\n";
+    fs::write(case.path("7_hip_api_trace.csv"), sheet).unwrap();
+    case.hsatap("import . -o t").ok().says("a JSON file holds the same run");
+    assert_eq!(case.count("hipFree"), 1);
 }
 
 #[test]

@@ -50,6 +50,23 @@ fn a_signal_for_record_or_for_its_group_reaches_the_program_once() {
 }
 
 #[test]
+fn exit_from_a_signal_handler_does_not_wait_for_the_work_that_it_interrupted() {
+    for round in 0..24 {
+        let program = format!("timeout -s KILL 60 @handler_exit.cpp {}", 20_000 + 137 * round);
+        Case::new(STACKS[round % 3]).record("", &program).code(5);
+    }
+}
+
+#[test]
+fn racing_starts_of_hsa_are_all_counted() {
+    for stack in STACKS {
+        let case = Case::new(stack);
+        case.record("", "@racing_starts.cpp").ok();
+        assert_eq!(case.launches_as_logged().len(), 2);
+    }
+}
+
+#[test]
 fn children_of_a_busy_program_have_their_own_records() {
     for stack in STACKS {
         for how in ["_exit", "kill"] {
@@ -146,7 +163,9 @@ fn a_full_disk_costs_records_that_are_all_counted() {
         run(case.host("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script]))
             .ok()
             .says("No space left");
-        if size != "100k" {
+        if size == "100k" {
+            case.check().code(1).says("could not record: No space left");
+        } else {
             let report = case.check().code(1).says("could not be written: No space left").out;
             let lost: i64 = report
                 .split_once(" records could")
@@ -258,10 +277,8 @@ fn threads_that_end_give_their_rings_back() {
 
 #[test]
 fn valgrind_finds_no_error_in_the_tracer() {
-    if !is_full() {
-        return;
-    }
-    for program in ["@hsa_dispatch.cpp @hsa_kernels.cl", "@graph.cpp 20 5 sync"] {
+    let programs = ["@hsa_dispatch.cpp @hsa_kernels.cl", "@graph.cpp 20 5 sync"];
+    for program in &programs[..if is_full() { 2 } else { 1 }] {
         let case = Case::new(A).on("gfx900").computing();
         let valgrind = "valgrind -q --fair-sched=yes --xml=yes --xml-file=errors";
         case.record("--kernel-args all", &format!("{valgrind} {program}")).ok();

@@ -159,6 +159,16 @@ fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
 }
 
 #[test]
+fn millions_of_calls_export_in_bounded_memory() {
+    let (case, calls) = (Case::new(C), if is_full() { 50_000_000 } else { 1_000_000 });
+    case.record("", &format!("@many_calls.cpp 2 {}", calls / 2)).ok();
+    let limit = if is_full() { "--data=536870912" } else { "--data=67108864" };
+    run(case.host("prlimit").args([limit, HSATAP, "export", "t", "--to", "perfetto", "-o", "out"]))
+        .ok();
+    assert!(fs::metadata(case.path("out")).unwrap().len() > 70 * calls);
+}
+
+#[test]
 fn the_report_works_offline_and_keeps_text_as_text() {
     let case = mixed();
     case.hsatap("report t -o report.html").ok();

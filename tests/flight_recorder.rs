@@ -171,6 +171,14 @@ fn keep_last_bounds_the_disk_and_keeps_the_names() {
 }
 
 #[test]
+fn repeated_look_ups_of_a_kernel_write_its_name_once() {
+    let case = Case::new(C);
+    run(&mut case.bare(&case.library(""), "@look_ups.cpp")).ok();
+    assert_eq!(case.run("find t -name names -size -1000k").ok().out.lines().count(), 1);
+    assert_eq!(case.rows("calls --name hipModuleLaunchKernel")[0]["args"]["f"], "empty()");
+}
+
+#[test]
 fn domains_and_patterns_choose_what_is_recorded() {
     for (flags, expected) in [
         ("--domains kernels", (0, 0, 3)),

@@ -205,6 +205,16 @@ fn hipblaslt_problems_decode_and_their_bench_lines_repeat_them() {
 }
 
 #[test]
+fn gemms_in_graphs_are_decoded_and_an_alpha_of_zero_leaves_k_unknown() {
+    let case = Case::new(C).on("gfx1201");
+    case.record("", "@gemm_graph.cpp").ok();
+    let mut rows = case.rows("gemms");
+    rows.sort_by_key(|row| int(&row["m"]));
+    let found = Vec::from_iter(rows.iter().map(|row| json!([row["m"], row["k"], row["calls"]])));
+    assert_eq!(json!(found), json!([[100, 80, 1], [101, 80, 3], [102, null, 1]]));
+}
+
+#[test]
 fn what_cannot_be_decoded_is_unknown_with_the_reason() {
     let case = Case::new(C);
     case.record("", "hipblaslt-bench --grouped_gemm --api_method cpp -m 64 -m 128 -n 32 -k 64 -r f16_r -i 1 -j 0").ok();

@@ -28,9 +28,15 @@ fn files(case: &Case, folder: &str) -> BTreeMap<OsString, Vec<u8>> {
 
 #[test]
 fn rocblas_selects_generated_kernels_by_size() {
-    for (stack, flags) in [(B, ""), (B, "--no-lazy --code-object-version 4"), (C, "--compress")] {
-        let case = Case::new(stack).on("gfx900").with("ROCBLAS_TENSILE_LIBPATH", "lib");
-        create(&case, example(), &format!("-o lib --architecture gfx900 {flags}"))
+    let layouts = [
+        (B, "gfx900", ""),
+        (B, "gfx900", " --no-lazy --code-object-version 4"),
+        (B, "gfx1100", ",gfx900 --merge-targets"),
+        (C, "gfx90a", ":xnack+,gfx90a:xnack- --compress"),
+    ];
+    for (stack, gpu, flags) in layouts {
+        let case = Case::new(stack).on(gpu).with("ROCBLAS_TENSILE_LIBPATH", "lib");
+        create(&case, example(), &format!("-o lib --architecture {gpu}{flags}"))
             .ok()
             .says("kernels/s");
         case.hsatap("tensile check lib").ok();
@@ -48,20 +54,29 @@ fn rocblas_selects_generated_kernels_by_size() {
 fn generated_kernels_of_every_type_and_transpose_match_the_cpu() {
     let case = gfx900(B).with("ROCBLAS_TENSILE_LIBPATH", "lib");
     fs::create_dir(case.path("logic")).unwrap();
-    for (index, kind) in ["S", "D", "H", "B"].into_iter().flat_map(|kind| [kind; 4]).enumerate() {
-        let wide = if "HB".contains(kind) {
-            "\n  ComputeDataType: S\n  HighPrecisionAccumulate: true"
-        } else {
-            ""
-        };
+    let wide = "\n  ComputeDataType: S\n  HighPrecisionAccumulate: true";
+    let kinds = [
+        ("s", "S".to_string()),
+        ("d", "D".into()),
+        ("h", format!("H{wide}")),
+        ("b", format!("B{wide}")),
+        ("hhh", "H".into()),
+        ("hss", format!("H{wide}\n  DestDataType: S")),
+        ("bss", format!("B{wide}\n  DestDataType: S")),
+        ("pointers", "S\n  StridedBatched: false".into()),
+    ];
+    let kinds = &kinds[..if is_full() { 8 } else { 4 }];
+    for (index, (_, kind)) in kinds.iter().flat_map(|kind| [kind; 4]).enumerate() {
         let text = example()
-            .replace("DataType: S", &format!("DataType: {kind}{wide}"))
+            .replace("DataType: S", &format!("DataType: {kind}"))
             .replace("A: false", &format!("A: {}", index & 1 != 0))
             .replace("B: false", &format!("B: {}", index & 2 != 0));
         fs::write(case.path(&format!("logic/{index}.yaml")), text).unwrap();
     }
-    case.run("hsatap tensile create logic -o lib --architecture gfx900").ok().says("48 kernels");
-    for kind in ["s", "d", "h", "b"] {
+    case.run("hsatap tensile create logic -o lib --architecture gfx900")
+        .ok()
+        .says(&format!("{} kernels", 12 * kinds.len()));
+    for (kind, _) in kinds {
         let problems = if is_full() { 60 } else { 12 };
         case.record("--append", &format!("@gemm_reference.cpp {kind} {problems}")).ok();
     }
@@ -97,6 +112,8 @@ fn every_layout_passes_the_check() {
         let names = format!("{:?}", files(&case, &index.to_string()).keys());
         assert!(names.contains(file), "{names}");
     }
+    case.run("sh -c 'rm 0/*fallback*xnack+*'").ok();
+    case.hsatap("tensile check 0").code(1).says("it is the twin of");
     assert!(case.path("2/build").is_dir());
     assert!(
         fs::read_to_string(case.path("2/TensileLibrary_lazy_gfx942.yaml"))
@@ -105,6 +122,39 @@ fn every_layout_passes_the_check() {
     );
     create(&case, example(), "-o sources --architecture gfx900 --sources-only --compiler false")
         .ok();
+}
+
+#[test]
+fn only_the_wanted_logic_is_taken_and_each_target_gets_its_own() {
+    let case = Case::new(B);
+    let logic = |target: &str, kind: &str| {
+        let solution = json!({"WorkGroup": [8, 8, 1], "ThreadTile": [2, 2], "DepthU": 16});
+        json!({"ArchitectureName": target, "ProblemType": {"DataType": kind}, "Solutions": [solution]}).to_string()
+    };
+    for (folder, text) in [
+        ("Single", logic("gfx900", "S")),
+        ("Double", logic("gfx90a", "D")),
+        ("Complex", logic("gfx900", "Z")),
+        ("Experimental", logic("gfx900", "H")),
+    ] {
+        fs::create_dir(case.path(folder)).unwrap();
+        fs::write(case.path(folder).join("logic.json"), text).unwrap();
+    }
+    let create = "hsatap tensile create Single Double Complex Experimental --architecture all --skip-unsupported";
+    case.run(&format!("{create} -o sources --experimental --sources-only"))
+        .ok()
+        .says("3 solutions");
+    case.run(&format!("{create} -o lib --merge-targets --no-lazy"))
+        .ok()
+        .says("skipped Complex/logic.json")
+        .says("left out: 1");
+    let rows = case.hsatap("tensile list lib --format json").ok().rows();
+    let found = Vec::from_iter(rows.iter().map(|row| json!([row["target"], row["a_type"]])));
+    assert_eq!(json!(found), json!([["gfx900", "f32"], ["gfx90a", "f64"]]));
+    assert_eq!(
+        case.hsatap("tensile list lib --index -12 --format json").ok().rows()[0]["library_index"],
+        1
+    );
 }
 
 #[test]

@@ -134,3 +134,12 @@ fn record_needs_no_virtual_gpu_of_its_own() {
     run(&mut case.bare("", "hsatap record -o t -- @endings.cpp 3 return")).ok();
     assert_eq!(case.launches_as_logged().len(), 3);
 }
+
+#[test]
+fn a_second_private_hip_keeps_its_own_calls() {
+    let case = Case::new(B);
+    let script = "import ctypes, sys\nctypes.CDLL(\"libamdhip64.so\").hipFree(None)\nprint(ctypes.CDLL(sys.argv[1]).version())";
+    let ran = case.record("", &format!("python3 -c '{script}' @second_hip.c")).ok();
+    assert_eq!((&*ran.out, case.count("hipFree")), ("42\n", 1));
+    case.check().code(1).says("a second hip library");
+}

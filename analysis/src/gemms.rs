@@ -34,7 +34,6 @@ pub struct Gemm<'t> {
     pub durations: Distribution,
     /// What the library says about the kernel.
     pub solutions: Option<Solutions>,
-    skipped: u64,
 }
 
 impl Gemm<'_> {
@@ -143,8 +142,10 @@ enum Kind<'t> {
 /// Collects launches into GEMM calls, and those by problem and kernel.
 #[derive(Default)]
 pub struct Gemms<'t> {
-    /// How many calls of each are left out, as warm-up.
+    /// How many calls of each are left out in each process, as warm-up.
     pub skip: u64,
+    /// By place and process.
+    skipped: FxHashMap<(usize, usize), u64>,
     kinds: FxHashMap<(usize, u32), Kind<'t>>,
     /// By process, thread and queue. A library launches one GEMM's kernels in a row.
     open: FxHashMap<(usize, u32, u32), Open<'t>>,
@@ -211,6 +212,7 @@ impl<'t> Gemms<'t> {
         else {
             return;
         };
+        let process = first.process.index;
         let key = (
             problem.clone(),
             tuning,
@@ -218,7 +220,7 @@ impl<'t> Gemms<'t> {
             first.gpu.map_or("", |gpu| &gpu.target),
         );
         let place = *self.places.entry(key).or_insert_with(|| {
-            let (calls, launches, durations, solutions, skipped) = Default::default();
+            let (calls, launches, durations, solutions) = Default::default();
             self.all.push(Gemm {
                 problem,
                 name: name.clone(),
@@ -228,13 +230,13 @@ impl<'t> Gemms<'t> {
                 launches,
                 durations,
                 solutions,
-                skipped,
             });
             self.all.len() - 1
         });
-        let gemm = &mut self.all[place];
-        if gemm.skipped < self.skip {
-            gemm.skipped += 1;
+        let (gemm, skipped) =
+            (&mut self.all[place], self.skipped.entry((place, process)).or_default());
+        if *skipped < self.skip {
+            *skipped += 1;
             return;
         }
         (gemm.calls, gemm.launches) = (gemm.calls + 1, gemm.launches + open.launches);

@@ -14,8 +14,32 @@ use crate::process::Process;
 use crate::types::integer;
 use crate::value::Value;
 
-/// An outermost call, by its function, start and end.
-pub type Span<'a> = (&'a Function, u64, u64);
+/// Some outermost calls of one function on one thread.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    /// The function.
+    pub function: &'a Function,
+    /// The start of the first.
+    pub start: u64,
+    /// The end of the last.
+    pub end: u64,
+    /// The time in all of them.
+    pub total: u64,
+}
+
+impl<'a> Span<'a> {
+    /// One call.
+    #[inline]
+    pub fn new(function: &'a Function, start: u64, end: u64) -> Self {
+        Self { function, start, end, total: end.saturating_sub(start) }
+    }
+
+    /// How much of their time is sure to lie between two moments.
+    pub fn within(&self, from: u64, to: u64) -> u64 {
+        let outside = from.saturating_sub(self.start).saturating_add(self.end.saturating_sub(to));
+        self.total.saturating_sub(outside)
+    }
+}
 
 /// How a kernel or a copy came to the GPU.
 #[derive(Clone, Default)]
@@ -32,7 +56,7 @@ pub struct Origin<'a> {
     pub submitted: u64,
     /// The innermost ROCTx range that was open.
     pub range: Option<Rc<str>>,
-    /// The thread's longest calls since it last submitted anything.
+    /// For a kernel, the functions that the thread spent longest in since its previous one.
     pub preceding: [Option<Span<'a>>; 3],
 }
 

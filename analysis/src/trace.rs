@@ -1,7 +1,7 @@
 //! A trace folder, read as one run.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -59,6 +59,11 @@ impl Trace {
                 trace.read_run(name)?;
             } else if name.starts_with(PROCESS_PREFIX) {
                 trace.read_process(&path.join(name), &mut interner)?;
+            } else if let Some((errno, process)) =
+                name.strip_prefix(files::UNTRACED_PREFIX).and_then(|rest| rest.split_once('-'))
+            {
+                let cause = std::io::Error::from_raw_os_error(errno.parse().unwrap_or(0));
+                trace.note_damage(format!("process {process} could not record: {cause}"));
             }
         }
         trace.processes.sort_by_key(|process| (process.rank(), process.about.realtime));
@@ -207,6 +212,12 @@ impl Trace {
 
     /// How the clocks of several hosts were aligned, and how far off that may be.
     pub fn alignment(&self) -> Option<String> {
+        let imported = self.processes.iter().filter(|process| process.is_imported());
+        if imported.map(|process| &process.about.host).collect::<BTreeSet<_>>().len() > 1 {
+            return Some(
+                "the hosts' clocks are not aligned: rocprofv3's files have no wall clock".into(),
+            );
+        }
         let boots: BTreeMap<&str, &str> =
             self.processes.iter().map(|p| (&*p.about.boot_id, &*p.about.host)).collect();
         let error_of = |host: &&str| {

@@ -68,6 +68,9 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             trace.path.display()
         );
     }
+    if traces.iter().flat_map(|trace| &trace.processes).any(|process| process.is_imported()) {
+        say("an imported trace has no GEMM sizes, so GEMMs are matched by their kernels");
+    }
     let notice = traces.iter().find_map(Opened::virtual_notice);
     let printed = match arguments.format {
         Format::Csv => rows(output::Format::Csv, &changes, notice),

@@ -193,7 +193,8 @@ pub fn create(arguments: Create) -> Result<()> {
     say(format_args!("wrote {}: {made}", output.display()));
     if !sources_only {
         say(format_args!(
-            "rocBLAS loads it with ROCBLAS_TENSILE_LIBPATH={}",
+            "{} loads it with ROCBLAS_TENSILE_LIBPATH={}",
+            if settings.yaml { "a rocBLAS that was built for YAML" } else { "rocBLAS" },
             output::shell(&[output.to_string_lossy()])
         ));
     }

@@ -253,7 +253,8 @@ impl Page<'_> {
                 or_dash(used.delays.max().map(time)),
             ]
         });
-        let title = "GPUs, from the first kernel to the last (delay is from launch to start)";
+        let title =
+            "GPUs, from each process's first kernel to its last (delay is from launch to start)";
         Table::section(
             &mut self.out,
             title,

@@ -10,7 +10,7 @@ use hsatap_analysis::listing::Kind::{Flag, Integer, Nested, Text};
 use hsatap_analysis::listing::Listing;
 use hsatap_analysis::units::count;
 use hsatap_analysis::value::Value;
-use hsatap_tensile::library::{Library, Solution};
+use hsatap_tensile::library::{Library, Numbering, Solution};
 use hsatap_tensile::{check, name};
 
 use crate::listings::explain;
@@ -79,11 +79,11 @@ pub fn run(command: Command) -> Result<bool> {
 }
 
 impl List {
-    /// Calls `visit` with each master or shard: its library, name, targets and solutions.
+    /// Calls `visit` with each run of solutions: their library, file and targets.
     fn each(
         &self,
         bar: bool,
-        mut visit: impl FnMut(&Library, &str, Vec<&str>, Vec<Solution>) -> Result<()>,
+        mut visit: impl FnMut(&Library, &str, &[&str], &[Solution]) -> Result<()>,
     ) -> Result<()> {
         let wanted =
             |target: &str| self.target.is_empty() || self.target.iter().any(|own| own == target);
@@ -97,14 +97,18 @@ impl List {
             };
             library.each_document(wanted, |file, targets, document| {
                 bar.inc(1);
-                let targets: Vec<&str> =
-                    targets.iter().map(String::as_str).filter(|target| wanted(target)).collect();
-                any |= !targets.is_empty();
-                if targets.is_empty() {
-                    Ok(())
-                } else {
-                    visit(&library, file, targets, document.solutions)
-                }
+                any |= targets.iter().any(|target| wanted(target));
+                let serves = document.serves(targets);
+                let own = |solution: &Solution| {
+                    let all = targets.iter().map(String::as_str);
+                    Vec::from_iter(
+                        all.filter(|target| wanted(target) && serves(solution.index, target)),
+                    )
+                };
+                let runs = document.solutions.chunk_by(|a, b| own(a) == own(b));
+                runs.map(|run| (own(&run[0]), run))
+                    .filter(|(targets, _)| !targets.is_empty())
+                    .try_for_each(|(targets, run)| visit(&library, file, &targets, run))
             })?;
         }
         ensure!(
@@ -135,7 +139,7 @@ fn problem_types(list: &List) -> Result<()> {
         for same in solutions.chunk_by(|a, b| a.problem_type == b.problem_type) {
             let (operation, [a, b, d]) =
                 (same[0].problem_type.operation(), same[0].problem_type.types());
-            for target in &targets {
+            for &target in targets {
                 let (total, files) =
                     all.entry([target, &*operation, a, b, d].map(String::from)).or_default();
                 *total += same.len() as u64;
@@ -192,10 +196,9 @@ fn solutions(list: &List) -> Result<()> {
         {
             let (number, symbol, sizes) =
                 (numbering.number(solution), solution.kernel(), &solution.size_mapping);
-            if !list.index.is_empty()
-                && !list.index.contains(&number)
-                && !list.index.contains(&solution.index)
-            {
+            // A library that stands alone does not say which rocBLAS will number it.
+            let known_as = [number, solution.index, Numbering::Negative.number(solution)];
+            if !list.index.is_empty() && !known_as.iter().any(|own| list.index.contains(own)) {
                 continue;
             }
             found += 1;

@@ -10,6 +10,8 @@ pub const RUN_PREFIX: &str = "run-";
 pub const SCHEMA_PREFIX: &str = "schema-";
 /// Starts the name of a process's folder.
 pub const PROCESS_PREFIX: &str = "process-";
+/// Starts the name of the empty file of a process that could not record. The `errno` follows.
+pub const UNTRACED_PREFIX: &str = "untraced-";
 /// The folder of whole code objects, each named by its hash.
 pub const OBJECTS: &str = "objects";
 

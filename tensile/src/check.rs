@@ -43,6 +43,7 @@ pub fn check(library: &Library, progress: &mut dyn FnMut(usize)) -> Report {
     let mut checker =
         Checker { library, report: Report::default(), first_indices: BTreeMap::new(), progress };
     library.masters().for_each(|master| checker.master(master));
+    checker.xnack_variants();
     checker.mapping();
     checker.ext_ops();
     checker.report
@@ -141,14 +142,10 @@ impl Checker<'_> {
                 format!("its table chooses index {index}, which none of its solutions has"),
             );
         }
+        let serves = document.serves(processors);
         for processor in processors.iter().filter(|_| !own.is_empty()) {
-            let rows =
-                |index: i64| chosen.range((index, None)..).take_while(move |row| row.0 == index);
-            let serves = |index: i64| {
-                processors.len() == 1
-                    || rows(index).any(|row| row.1.is_none_or(|own| own == processor))
-            };
-            let solutions = document.solutions.iter().filter(|solution| serves(solution.index));
+            let solutions =
+                document.solutions.iter().filter(|solution| serves(solution.index, processor));
             self.code(
                 file,
                 processor,
@@ -239,6 +236,21 @@ impl Checker<'_> {
             );
         }
         Some(objects.into_iter().flat_map(|object| object.kernels).collect())
+    }
+
+    /// Where a processor has both settings of xnack, a file for one needs its twin for the other.
+    fn xnack_variants(&mut self) {
+        let files = &self.library.files;
+        for (own, other) in [("-xnack+.", "-xnack-."), ("-xnack-.", "-xnack+.")] {
+            let with = |setting| files.iter().filter(move |file| file.contains(setting));
+            let served: BTreeSet<_> = with(other).map(|file| processor_of(file)).collect();
+            for file in with(own).filter(|file| served.contains(&processor_of(file))) {
+                let twin = file.replace(own, other);
+                if !files.contains(&twin) {
+                    self.fault(&twin, None, format!("missing; it is the twin of {file}"));
+                }
+            }
+        }
     }
 
     fn mapping(&mut self) {

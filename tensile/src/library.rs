@@ -188,6 +188,19 @@ pub struct Document {
     pub library: Node,
 }
 
+impl Document {
+    /// Tells whether a solution's index can be chosen for one of the `all` processors that it serves.
+    pub fn serves<'a>(&'a self, all: &BTreeSet<String>) -> impl Fn(i64, &str) -> bool + use<'a> {
+        let chosen = (all.len() != 1).then(|| self.library.indices());
+        move |index, processor| {
+            chosen.as_ref().is_none_or(|chosen| {
+                let mut rows = chosen.range((index, None)..).take_while(|row| row.0 == index);
+                rows.any(|row| row.1.is_none_or(|own| own == processor))
+            })
+        }
+    }
+}
+
 /// The kernels in one code object of a file.
 pub struct Code {
     /// What it was built for.
@@ -330,7 +343,7 @@ impl Library {
             let matches = if is_master(file) {
                 !name.contains("_Contraction_")
             } else {
-                rest.is_some_and(|rest| rest.is_empty() || rest[1..] == *processor)
+                rest.is_some_and(|rest| rest.is_empty() || rest.get(1..) == Some(processor))
             };
             matches && processor_of(name) == Some(processor)
         };

@@ -19,7 +19,7 @@ int main(int, char** argv) {
     std::string how = argv[1];
     if (how == "first") {
         for (int launches = 1; launches <= 3; launches++) {
-            pid_t child = launches < 3 ? fork() : 0;
+            pid_t child = fork();
             if (child) {
                 reap(child);
                 continue;
@@ -28,6 +28,7 @@ int main(int, char** argv) {
             HIP(hipDeviceSynchronize());
             return 0;
         }
+        return 0;
     }
     HIP(hipFree(nullptr));
     std::atomic<bool> stop{false};

@@ -135,10 +135,13 @@ impl Drop for Call {
 #[inline(never)]
 fn record_stack(thread: &'static Thread) {
     let _discreet = sys::Discreet::new();
-    libraries::record_new();
     let mut frames = [0u64; STACK_LIMIT];
     // SAFETY: the buffer has room for this many addresses.
     let len = unsafe { libc::backtrace(frames.as_mut_ptr().cast(), STACK_LIMIT as i32) };
     // The first two frames are this function and the wrapper.
-    thread.record(STACK, clock::ticks(), frames.get(2..len as usize).unwrap_or_default());
+    let frames = frames.get(2..len as usize).unwrap_or_default();
+    if !libraries::has_written(frames) {
+        libraries::record_new();
+    }
+    thread.record(STACK, clock::ticks(), frames);
 }

@@ -22,4 +22,5 @@ mod recorder;
 mod setup;
 mod sync;
 mod sys;
+mod turn;
 mod work;

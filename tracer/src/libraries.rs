@@ -94,6 +94,15 @@ pub fn real_path(name: &str) -> String {
     path.map_or_else(|_| name.into(), |path| path.to_string_lossy().into())
 }
 
+/// Whether the files that hold these addresses have been written. It takes none of the loader's
+/// locks, which a `fork` on another thread would leave held in its child.
+pub fn has_written(addresses: &[u64]) -> bool {
+    let written = &lock(WRITTEN.get()).1;
+    addresses
+        .iter()
+        .all(|address| written.iter().any(|file| (file.start..file.end).contains(address)))
+}
+
 /// Writes the files that have been loaded since the last time.
 pub fn record_new() {
     let mut loads = 0;

@@ -141,8 +141,8 @@ pub fn activate() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         clock::choose(config().text("HSATAP_CLOCK").is_none_or(|name| name != "boottime"));
-        // SAFETY: the handler only stores to atomics and removes a mapping.
-        unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
+        // SAFETY: the handlers only store to atomics and remove a mapping.
+        unsafe { libc::pthread_atfork(None, Some(recorder::note_fork), Some(in_forked_child)) };
         control::start();
     });
     plugins::start();

@@ -21,6 +21,17 @@ pub fn wake(word: &AtomicU32) {
     unsafe { syscall(libc::SYS_futex, args) };
 }
 
+/// A multiple of 8 that no other live thread has: the address of its control block.
+#[inline(always)]
+pub fn this_thread() -> u64 {
+    let address;
+    // SAFETY: the x86-64 ABI keeps the block's own address in its first word.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) address, options(pure, nomem, nostack, preserves_flags))
+    };
+    address
+}
+
 /// Lets the thread that is being waited for run, even one of lower priority.
 pub fn back_off(attempt: u32) {
     match attempt {

@@ -10,7 +10,7 @@ use loom::thread;
 #[path = "../src/recorder/handoff.rs"]
 mod handoff;
 #[allow(dead_code)]
-#[path = "../src/work/turn.rs"]
+#[path = "../src/turn.rs"]
 mod turn;
 
 /// A futex that never times out, so that a lost wake-up shows as a deadlock.
@@ -34,6 +34,11 @@ mod sync {
     pub fn wake(_: &AtomicU32) {
         let _held = KERNEL.0.lock().unwrap();
         KERNEL.1.notify_all();
+    }
+
+    pub fn this_thread() -> u64 {
+        loom::thread_local!(static BLOCK: Box<u64> = Box::default());
+        BLOCK.with(|block| &raw const **block as u64)
     }
 
     pub fn back_off(_: u32) {
@@ -102,7 +107,7 @@ fn a_doorbell_that_finds_the_turn_taken_is_served_by_its_holder() {
             let (turn, written, published) = &*queue;
             let publish = || _ = published.replace(written.load(sync::Ordering::Relaxed));
             written.fetch_add(is_doorbell.into(), sync::Ordering::Relaxed);
-            if is_doorbell && turn.take_or_ask() {
+            if is_doorbell && turn.take_or_ask() == turn::Outcome::Taken {
                 publish();
                 turn.leave(publish);
             } else if !is_doorbell && turn.try_take() {
@@ -116,5 +121,17 @@ fn a_doorbell_that_finds_the_turn_taken_is_served_by_its_holder() {
         ring(queue.clone(), true);
         others.into_iter().for_each(|other| other.join().unwrap());
         assert_eq!(queue.2.replace(0), 2);
+    });
+}
+
+#[test]
+fn nobody_waits_for_a_turn_whose_holder_has_met_it_again() {
+    model(|| {
+        let turn = Arc::new(turn::Turn::default());
+        assert!(turn.take());
+        let shared = turn.clone();
+        let other = thread::spawn(move || shared.take());
+        assert!(turn.take_or_ask() == turn::Outcome::Deserted);
+        assert!(!other.join().unwrap());
     });
 }

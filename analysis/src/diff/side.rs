@@ -59,7 +59,10 @@ fn key_of(problem: &Problem) -> (String, String) {
         if problem.trans[0] == 'N' { Some(problem.m) } else { problem.k },
         if problem.trans[1] == 'N' { problem.k } else { Some(problem.n) },
     ];
+    let types = &problem.types;
     let extras = [
+        (types.compute.bits < 32).then(|| format!(" sums in {}", types.compute.name)),
+        types.math.map(|math| format!(" as {}", math.name)),
         (packed != [Some(lda), Some(ldb)]).then(|| format!(" lda {lda} ldb {ldb}")),
         (problem.beta() != [0.0; 2]).then(|| " +C".into()),
         problem.pointer_array.then(|| " pointers".into()),
@@ -186,7 +189,14 @@ impl Measured<'_> {
             }),
             fact("LDS", &|side| alike.then(|| side.first.packet.lds.to_string())),
             fact("other code object, bytes", &|side| {
-                Some(side.first.object().filter(|_| same_kernel)?.load.file_size.to_string())
+                Some(
+                    side.first
+                        .object()
+                        .filter(|_| same_kernel && alike)?
+                        .load
+                        .file_size
+                        .to_string(),
+                )
             }),
             fact("GPU", &|side| {
                 side.first

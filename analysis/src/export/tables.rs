@@ -41,13 +41,19 @@ pub fn each_row(
         let mut insert = |table: usize, row: Row| insert(table, Some(process), row);
         if calls || launches || copies || ranges || with_kernels || with_gemms {
             trace.walk(process, if calls { Calls::ByStart } else { Calls::ByEnd }, |event| {
+                // Names filter the main kernel only, so that no GEMM loses a helper.
+                if let Event::Launch(launch) = event
+                    && with_gemms
+                    && filter.work(&launch.origin, launch.ending)
+                {
+                    gemms.add(launch);
+                }
                 match event {
                     Event::Call(call) if calls && filter.call(call) => {
                         insert(0, listing::call_row(call, &mut symbolizer))
                     }
                     Event::Launch(launch) if filter.launch(launch, &names) => {
                         kernels.add(launch);
-                        gemms.add(launch);
                         if launches { insert(1, listing::launch_row(launch)) } else { Ok(()) }
                     }
                     Event::Transfer(copy) if copies && filter.transfer(copy) => {
@@ -73,7 +79,8 @@ pub fn each_row(
         .iter()
         .filter(|_| with_kernels)
         .try_for_each(|kernel| insert(7, None, listing::kernel_row(kernel)))?;
-    let mut gemms = if with_gemms { gemms.finish() } else { Vec::new() };
+    let mut gemms = gemms.finish();
+    gemms.retain(|gemm| filter.launch(&gemm.first, &names));
     if !gemms.is_empty() {
         // Without a readable library, the solutions stay null.
         let _ = find_solutions(&mut gemms, &libraries_of(trace));

@@ -8,7 +8,8 @@ use hsatap_format::entry::Agent;
 use hsatap_format::record::Dispatch;
 
 use super::numbers::{looks_rounded, whole};
-use super::{Group, Job, Names, Region, Work};
+use super::quotes::Mended;
+use super::{BY_TYPE, Group, Job, Names, Region, Work};
 use crate::csv_text::unguarded;
 
 /// How far down the header may be.
@@ -89,8 +90,12 @@ impl Row<'_> {
         let text = self.text(column).ok_or_else(|| format!("{column} is missing"))?;
         let number = whole(text.trim_start_matches(|c: char| !c.is_ascii_digit()))
             .ok()
-            .and_then(|number| number.try_into().ok());
-        number.ok_or_else(|| format!("{column}: `{text}` is not an agent"))
+            .and_then(|number| u32::try_from(number).ok())
+            .filter(|number| *number < BY_TYPE);
+        let by_type = text.get(1..3).is_some_and(|letters| letters.eq_ignore_ascii_case("PU"));
+        number
+            .map(|number| number + if by_type { BY_TYPE } else { 0 })
+            .ok_or_else(|| format!("{column}: `{text}` is not an agent"))
     }
 
     fn span(&self) -> Result<(u64, u64)> {
@@ -230,7 +235,7 @@ pub fn read(
         .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
-        .from_reader(input);
+        .from_reader(Mended::new(input));
     let (mut cells, mut columns) = (ByteRecord::new(), Vec::<String>::new());
     let (before, mut skipped) = ((group.work.len(), group.regions.len()), 0);
     while reader.read_byte_record(&mut cells).map_err(|error| error.to_string())? {

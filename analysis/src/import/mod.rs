@@ -3,6 +3,7 @@
 mod from_csv;
 mod from_json;
 mod numbers;
+mod quotes;
 mod write;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,8 @@ use crate::store::{frames, sorted_names};
 
 /// The most bytes that one file may unpack to.
 const SIZE_LIMIT: u64 = 16 << 30;
+/// Is added to an agent's number that counts only those of its type, as in `GPU 0`.
+const BY_TYPE: u32 = 1 << 31;
 
 /// A call, or with the API `marker` a range.
 struct Region {
@@ -58,6 +61,26 @@ struct Group {
     agents: BTreeMap<u32, Agent>,
     regions: Vec<Region>,
     work: Vec<Work>,
+}
+
+impl Group {
+    /// Gives the node's number to each agent that was counted among those of its type.
+    fn resolve_agents(&mut self) {
+        let resolve = |node: &mut u32, is_gpu: bool| {
+            if let Some(place) = node.checked_sub(BY_TYPE) {
+                let mut alike = self.agents.values().filter(|agent| agent.is_gpu == is_gpu);
+                *node = alike.nth(place as usize).map_or(place, |agent| agent.node);
+            }
+        };
+        for work in &mut self.work {
+            match &mut work.job {
+                Job::Launch(_, node, ..) => resolve(node, true),
+                Job::Copy(sides, _) => {
+                    sides.iter_mut().for_each(|side| resolve(&mut side.0, side.1))
+                }
+            }
+        }
+    }
 }
 
 /// Most rows repeat a name.
@@ -130,7 +153,7 @@ pub fn files_in(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 pub fn import(files: &[PathBuf], output: &Path, progress: &dyn Fn(u64)) -> Result<Vec<String>> {
     make_folder(output, |folder| {
         let (mut sheets, mut groups, mut remarks) =
-            (BTreeMap::<PathBuf, Group>::new(), Vec::new(), Vec::new());
+            (BTreeMap::<PathBuf, Group>::new(), Vec::<Group>::new(), Vec::new());
         let mut names = Names::default();
         for path in files {
             let mut input = open(path, progress)?;
@@ -147,10 +170,17 @@ pub fn import(files: &[PathBuf], output: &Path, progress: &dyn Fn(u64)) -> Resul
             );
         }
         // A run that was saved in both formats would count twice.
-        let key = |group: &Group| (group.work.iter().map(|work| work.span).min(), group.work.len());
-        let known: Vec<_> = groups.iter().filter(|group| !group.work.is_empty()).map(key).collect();
+        let is_known = |sheet: &Group| {
+            let (work, region) =
+                (sheet.work.first().map(|w| w.span), sheet.regions.first().map(|r| r.span));
+            groups.iter().any(|group| {
+                group.work.iter().any(|own| Some(own.span) == work)
+                    || group.regions.iter().any(|own| Some(own.span) == region)
+            })
+        };
+        sheets.values_mut().for_each(Group::resolve_agents);
         let (repeats, others): (Vec<_>, Vec<_>) =
-            sheets.into_iter().partition(|(_, group)| known.contains(&key(group)));
+            sheets.into_iter().partition(|(_, sheet)| is_known(sheet));
         remarks.extend(repeats.iter().map(|(stem, _)| {
             format!("{}*.csv: skipped, because a JSON file holds the same run", stem.display())
         }));

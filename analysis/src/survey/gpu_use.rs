@@ -21,7 +21,7 @@ pub struct Gap<'t> {
     pub next: Option<&'t str>,
     /// Whether that kernel was already queued for most of it, and so waited for other work.
     pub queued: Option<bool>,
-    /// The call on that kernel's thread that took most of it, and how much.
+    /// The function on that kernel's thread that took most of it, and how much.
     pub call: Option<(&'t str, u64)>,
 }
 
@@ -82,7 +82,9 @@ impl<'t> GpuUse<'t> {
             .known_submission(launch.process)
             .inspect(|time| self.delays.add(start.saturating_sub(*time)));
         self.settle(origin.submitted);
-        let own = origin.function.map(|(function, entered)| (function, entered, origin.submitted));
+        let own = origin
+            .function
+            .map(|(function, entered)| Span::new(function, entered, origin.submitted));
         let waiting = Waiting { end, submitted, symbol: launch.symbol(), calls: [a, b, c, own] };
         self.waiting.insert((start, self.arrivals), waiting);
     }
@@ -99,9 +101,11 @@ impl<'t> GpuUse<'t> {
             self.span = Some((first, reached.max(kernel.end)));
             let length = start.saturating_sub(reached);
             if length > self.gaps.get(KEPT_GAPS - 1).map_or(0, |gap| gap.length) {
-                let overlaps = kernel.calls.into_iter().flatten().map(|(f, from, to)| {
-                    (&*f.name, to.min(start).saturating_sub(from.max(reached)))
-                });
+                let overlaps = kernel
+                    .calls
+                    .into_iter()
+                    .flatten()
+                    .map(|span| (&*span.function.name, span.within(reached, start)));
                 let (call, queued) = (
                     overlaps.max_by_key(|call| call.1),
                     kernel.submitted.map(|time| time < reached + length / 2),

@@ -29,7 +29,6 @@ pub struct Context<'t> {
     /// Whether that call is open, and has dispatched nothing.
     awaits_dispatch: bool,
     longest: [Option<Span<'t>>; 3],
-    shortest_kept: u64,
     /// Its pushed ranges, each with the depth that ROCTx gave it.
     ranges: Vec<(i64, Range)>,
 }
@@ -42,11 +41,17 @@ impl<'t> Context<'t> {
 
     #[inline(always)]
     pub fn note_outermost(&mut self, function: &'t Function, start: u64, end: u64) {
-        if end.saturating_sub(start) > self.shortest_kept {
-            let length = |span: &Option<Span>| span.map_or(0, |span| span.2 - span.1);
-            let place = (0..3).min_by_key(|place| length(&self.longest[*place])).unwrap_or(0);
-            self.longest[place] = Some((function, start, end));
-            self.shortest_kept = self.longest.iter().map(length).min().unwrap_or(0);
+        let call = Span::new(function, start, end);
+        let mut kept = self.longest.iter_mut().flatten();
+        if let Some(same) = kept.find(|span| std::ptr::eq(span.function, function)) {
+            (same.end, same.total) = (end, same.total.saturating_add(call.total));
+            return;
+        }
+        let total = |span: &Option<Span>| span.map_or(0, |span| span.total);
+        if let Some(least) = self.longest.iter_mut().min_by_key(|span| total(span))
+            && total(least) < call.total
+        {
+            *least = Some(call);
         }
     }
 }
@@ -225,6 +230,7 @@ impl<'t> Effects<'t> {
         submitted: u64,
         call: u64,
         stream: u64,
+        is_kernel: bool,
     ) -> (Origin<'t>, Option<usize>) {
         let number = (call / CALLS_PER_THREAD) as u32;
         let index = if call == 0 || self.numbers[index] == number {
@@ -245,9 +251,8 @@ impl<'t> Effects<'t> {
             .last()
             .map(|open| &open.1)
             .or_else(|| Some(self.started.last_key_value()?.1));
-        let (range, preceding) =
-            (range.map(|range| range.name.clone()), std::mem::take(&mut context.longest));
-        context.shortest_kept = 0;
+        let range = range.map(|range| range.name.clone());
+        let preceding = if is_kernel { std::mem::take(&mut context.longest) } else { [None; 3] };
         let origin = Origin {
             call,
             function,
@@ -270,7 +275,7 @@ impl<'t> Effects<'t> {
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
         let (process, (origin, owner)) =
-            (self.process, self.origin(index, time, packet.call, packet.stream));
+            (self.process, self.origin(index, time, packet.call, packet.stream, true));
         let by_launch = origin.function.is_some_and(|(function, _)| function.role == Role::Launch);
         let first = by_launch
             && owner.is_some_and(|owner| std::mem::take(&mut self.contexts[owner].awaits_dispatch));
@@ -365,7 +370,7 @@ impl<'t> Effects<'t> {
         copy: Copy,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
-        let origin = self.origin(index, time, copy.call, copy.stream).0;
+        let origin = self.origin(index, time, copy.call, copy.stream, false).0;
         let transfer = Transfer {
             bytes: Some(copy.bytes).filter(|bytes| *bytes != ABSENT),
             ..Transfer::new(self.process, "dma", origin)

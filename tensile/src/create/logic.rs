@@ -35,7 +35,7 @@ const EPILOGUES: [&str; 8] = [
     "F32XdlMathOp",
 ];
 /// A solution's settings that the portable kernel does without, and the value at which each is off.
-const TUNINGS: [(&str, &str, f64); 9] = [
+const TUNINGS: [(&str, &str, f64); 12] = [
     ("GlobalSplitU", "split-K (GlobalSplitU)", 1.0),
     ("LocalSplitU", "split-K within a workgroup (LocalSplitU)", 1.0),
     ("StreamK", "stream-K (StreamK)", 0.0),
@@ -45,6 +45,9 @@ const TUNINGS: [(&str, &str, f64); 9] = [
     ("StaggerU", "a staggered start in K (StaggerU)", 0.0),
     ("PrefetchGlobalRead", "prefetching (PrefetchGlobalRead)", 0.0),
     ("DirectToLds", "loads straight to LDS (DirectToLds)", 0.0),
+    ("VectorWidth", "vector accesses (VectorWidth)", 1.0),
+    ("PrefetchLocalRead", "prefetching from LDS (PrefetchLocalRead)", 0.0),
+    ("InnerUnroll", "unrolling (InnerUnroll)", 1.0),
 ];
 
 /// One logic file.
@@ -179,6 +182,7 @@ fn tiling_of(
     let is_assembly = solution.key("KernelLanguage").value.as_str() == Some("Assembly");
     let more = [
         (is_assembly, "assembly (KernelLanguage)"),
+        (tiling.threads != workgroup[..2], "a shape that does not suit the tile (WorkGroup)"),
         (tiling.depth != depth, "a depth that does not fit in LDS (DepthU)"),
     ];
     notes

@@ -86,7 +86,7 @@ pub fn logic_files(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
         items.try_for_each(|item| {
             add(
                 &path.join(&item),
-                if depth == 0 { item } else { format!("{name}/{item}") },
+                if name.is_empty() { item } else { format!("{name}/{item}") },
                 depth + 1,
                 seen,
                 all,
@@ -95,13 +95,9 @@ pub fn logic_files(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
     }
     let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
     paths.iter().try_for_each(|path| {
-        add(
-            path,
-            path.file_name().unwrap_or_default().to_string_lossy().into(),
-            0,
-            &mut seen,
-            &mut all,
-        )
+        // Several folders keep their names, which tell their files apart and can mark them experimental.
+        let name = path.file_name().filter(|_| paths.len() > 1 || !path.is_dir());
+        add(path, name.unwrap_or_default().to_string_lossy().into(), 0, &mut seen, &mut all)
     })?;
     all.sort();
     Ok(all)

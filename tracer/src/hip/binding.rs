@@ -1,7 +1,7 @@
 //! Finds the runtime that the program loaded, however it did, and puts it behind the exports.
 
 use std::ffi::CStr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use hsatap_format::entry::{Library, Runtime};
@@ -15,6 +15,10 @@ use crate::{libraries, recorder, setup, sys};
 /// What each export has been bound to: the runtime's function, and what calls it.
 static BOUND: [(AtomicUsize, AtomicUsize); EXPORTS.len()] =
     [const { (AtomicUsize::new(0), AtomicUsize::new(0)) }; EXPORTS.len()];
+
+/// Whether two libraries have been seen to use different copies of a runtime. Each call then looks
+/// up its caller's, which is slow, but keeps the copies apart.
+static GOES_BY_CALLER: AtomicBool = AtomicBool::new(false);
 
 impl Export {
     pub fn name(&self) -> &'static CStr {
@@ -73,11 +77,24 @@ pub extern "C" fn bind_for_caller(index: usize, caller: usize) -> usize {
             }
         };
     }
+    // Every library with kernels comes through here as it is loaded.
+    let is_loading = export.name() == c"__hipRegisterFatBinary";
+    if (is_loading || GOES_BY_CALLER.load(SeqCst))
+        && let Some(real) = find_for(caller, export.name())
+        && real != BOUND[index].0.load(Acquire)
+    {
+        if !GOES_BY_CALLER.swap(true, SeqCst) {
+            TARGETS.iter().for_each(|target| target.store(0, SeqCst));
+        }
+        return bind(index, real, "preloaded");
+    }
     if !export.symbol.starts_with("__hipRegister") && !export.symbol.starts_with("__hipUnregister")
     {
         recorder::mark_in_use();
     }
-    TARGETS[index].store(target, Release);
+    if !is_loading && !GOES_BY_CALLER.load(SeqCst) {
+        TARGETS[index].store(target, Release);
+    }
     target
 }
 
@@ -85,7 +102,7 @@ pub extern "C" fn bind_for_caller(index: usize, caller: usize) -> usize {
 pub fn bind(index: usize, real: usize, route: &str) -> usize {
     static WARNED: AtomicBool = AtomicBool::new(false);
     setup::activate();
-    if BOUND[index].0.load(Acquire) == 0 {
+    if BOUND[index].1.load(Acquire) == 0 && [0, real].contains(&BOUND[index].0.load(Acquire)) {
         bind_library(index, real, route);
     }
     let (bound, target) = (BOUND[index].0.load(Acquire), BOUND[index].1.load(Acquire));

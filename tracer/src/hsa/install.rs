@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Once;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use hsatap_format::entry::Runtime;
 
@@ -15,6 +15,9 @@ use crate::{libraries, plugins, recorder, setup, sys, work};
 
 /// The runtime's count of `hsa_init` calls, as far as we have seen them. 0 while not installed.
 static USERS: AtomicU32 = AtomicU32::new(0);
+/// Whether the runtime will say when it shuts down. That is surer than the count, which misses a
+/// thread that entered `hsa_init` while the first call was running.
+static GETS_UNLOAD: AtomicBool = AtomicBool::new(false);
 
 /// From ROCm 5.3, a loaded library that exports this is a tool. A low number loads first, under
 /// other tools, where it sees what the GPU is really given.
@@ -26,11 +29,13 @@ static HSA_AMD_TOOL_PRIORITY: u32 = 10;
 unsafe extern "C" fn OnLoad(root: *const Header, _: u64, _: u64, _: *const *const c_char) -> bool {
     // SAFETY: the runtime passes its root table.
     unsafe { install(root, "OnLoad") };
+    GETS_UNLOAD.store(true, SeqCst);
     true
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn OnUnload() {
+    GETS_UNLOAD.store(false, SeqCst);
     if USERS.swap(0, SeqCst) > 0 {
         uninstall();
     }
@@ -132,7 +137,9 @@ unsafe extern "C-unwind" fn init() -> u32 {
 
 /// A table that came through rocprofiler-register gets no `OnUnload`.
 unsafe extern "C-unwind" fn shut_down() -> u32 {
-    if USERS.fetch_update(SeqCst, SeqCst, |users| users.checked_sub(1)) == Ok(1) {
+    if !GETS_UNLOAD.load(SeqCst)
+        && USERS.fetch_update(SeqCst, SeqCst, |users| users.checked_sub(1)) == Ok(1)
+    {
         uninstall();
     }
     // SAFETY: a hook is bound only together with its real function.

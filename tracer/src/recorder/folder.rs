@@ -57,6 +57,14 @@ pub fn create(parent: Option<&Path>) -> io::Result<(PathBuf, Process)> {
     Ok((folder, description))
 }
 
+/// Says that this process could not record, with an empty file: even a full disk has room for that.
+pub fn leave_notice(error: &io::Error) {
+    let (errno, host) =
+        (error.raw_os_error().unwrap_or(libc::EIO), files::plain(&files::host_name()));
+    let name = format!("{}{errno}-{host}-{}", files::UNTRACED_PREFIX, std::process::id());
+    let _ = File::create(setup::config().output.join(name));
+}
+
 /// Makes a file that processes share appear whole, unless it is there.
 pub fn publish(scratch: &Path, path: &Path, contents: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
     if path.exists() {

@@ -11,22 +11,22 @@ pub mod thread;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Mutex, OnceLock};
 
 use hsatap_format::entry::{Entry, Notice, Window};
 use hsatap_format::frame;
 use hsatap_format::state::Counter;
 
 use crate::per_process::PerProcess;
-use crate::sync::lock;
+use crate::turn::InTurns;
 use crate::{clock, control, plugins, setup, sys};
 
 pub struct Process {
     folder: PathBuf,
     pub state: state::State,
-    names: Mutex<names::Names>,
+    names: InTurns<names::Names>,
     rings: ring::Rings,
     drain: drain::Drain,
     has_warned: AtomicBool,
@@ -37,6 +37,7 @@ static PROCESS: PerProcess<OnceLock<Option<Process>>> = PerProcess::new();
 static PARENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
 /// Whether the program has done more than register its kernels.
 static IN_USE: AtomicBool = AtomicBool::new(false);
+static HAS_FORKED: AtomicBool = AtomicBool::new(false);
 
 /// The recorder, if it has started.
 pub fn existing() -> Option<&'static Process> {
@@ -52,6 +53,7 @@ pub fn process() -> Option<&'static Process> {
             sys::warn(format_args!(
                 "cannot record in {folder}: {error}; the program goes on untraced"
             ));
+            folder::leave_notice(error);
             control::stop();
         });
         started.ok()
@@ -82,10 +84,15 @@ pub fn mark_in_use() {
     }
 }
 
+/// A child may need the names that were registered here, so they are kept.
+pub extern "C" fn note_fork() {
+    HAS_FORKED.store(true, Relaxed);
+}
+
 /// At a normal exit.
 pub fn finish() {
     let Some(process) = existing() else { return };
-    if !IN_USE.load(Relaxed) {
+    if !IN_USE.load(Relaxed) && !HAS_FORKED.load(Relaxed) {
         control::stop();
         let _ = std::fs::remove_dir_all(&process.folder);
         return;
@@ -116,7 +123,7 @@ impl Process {
         let state = state::State::create(&folder)
             .inspect_err(|_| drop(std::fs::remove_dir_all(&folder)))?;
         let process = Self {
-            names: Mutex::new(names::Names::new(&folder)),
+            names: InTurns::new(names::Names::new(&folder)),
             rings: ring::Rings::default(),
             drain: drain::Drain::default(),
             has_warned: AtomicBool::new(false),
@@ -145,13 +152,14 @@ impl Process {
 
     fn write_frames(&self, bytes: &[u8], entries: u64) {
         let _discreet = sys::Discreet::new();
-        let mut names = lock(&self.names);
-        match names.append(bytes) {
-            Ok(len) => self.state.set(Counter::NamesLen, len),
-            Err(error) => {
-                self.state.add(Counter::LostNames, entries);
-                self.note_failure(&error);
-            }
+        let appended = self
+            .names
+            .with(|names| names.append(bytes).map(|len| self.state.set(Counter::NamesLen, len)));
+        if let Err(error) =
+            appended.unwrap_or_else(|| Err(io::Error::from_raw_os_error(libc::EINTR)))
+        {
+            self.state.add(Counter::LostNames, entries);
+            self.note_failure(&error);
         }
     }
 

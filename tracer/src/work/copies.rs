@@ -1,6 +1,5 @@
 //! Asynchronous copies. Each keeps the program's own signal, from which its times are read.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
@@ -10,7 +9,7 @@ use hsatap_plugin::abi::DOMAIN_COPY;
 use super::Work;
 use super::signal::Signal;
 use crate::recorder::thread;
-use crate::sync::lock;
+use crate::turn::InTurns;
 use crate::{api, clock, control, plugins, sys};
 
 /// How far before its submission a copy may seem to start. Earlier times are an older copy's.
@@ -48,7 +47,7 @@ impl Pending {
 #[derive(Default)]
 pub struct Copies {
     /// The last serial number, and the copies in flight.
-    state: Mutex<(u64, Vec<Pending>)>,
+    state: InTurns<(u64, Vec<Pending>)>,
     is_busy: AtomicBool,
     /// Whether the runtime has been told to time copies.
     pub timing: AtomicBool,
@@ -109,15 +108,18 @@ impl Copies {
         let signal = unsafe { Signal::new(signal) };
         // The copies that share a signal overwrite each other's times, and get none.
         let timed = signal.value() == 1 && work.borrowed.insert(signal.handle());
-        let mut state = lock(&self.state);
-        state.0 += 1;
-        let key = work_key(0, state.0);
-        if timed {
-            let old_ends = (signal.ticks().1, signal.dma_end());
-            state.1.push(Pending { key, signal, submitted: clock::now(), old_ends, audience });
-            self.is_busy.store(true, Release);
-        }
-        drop((state, discreet));
+        let key = self.state.with(|(serial, all)| {
+            *serial += 1;
+            let key = work_key(0, *serial);
+            if timed {
+                let old_ends = (signal.ticks().1, signal.dma_end());
+                all.push(Pending { key, signal, submitted: clock::now(), old_ends, audience });
+                self.is_busy.store(true, Release);
+            }
+            key
+        });
+        drop(discreet);
+        let Some(key) = key else { return submit() };
 
         let (time, status) = (clock::ticks(), submit());
         if status != 0 {
@@ -141,11 +143,12 @@ impl Copies {
 
     fn retain(&self, work: &Work, mut keep: impl FnMut(&Pending) -> bool) {
         let _discreet = sys::Discreet::new();
-        let pending = &mut lock(&self.state).1;
-        pending.retain(|pending| {
-            keep(pending) || (work.borrowed.remove(pending.signal.handle()), false).1
+        self.state.with(|(_, all)| {
+            all.retain(|pending| {
+                keep(pending) || (work.borrowed.remove(pending.signal.handle()), false).1
+            });
+            self.is_busy.store(!all.is_empty(), Release);
         });
-        self.is_busy.store(!pending.is_empty(), Release);
     }
 
     #[inline]

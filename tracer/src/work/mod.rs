@@ -17,7 +17,6 @@ mod queue;
 mod registry;
 mod signal;
 mod submit;
-mod turn;
 
 pub use hooks::hooks;
 

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
 
 use super::Work;
 use super::submit::{INVALID, Origin, Packet, Submitter};
-use super::turn::Turn;
 use crate::recorder::{self, thread};
+use crate::turn::{Outcome, Turn};
 use crate::{api, sys};
 
 const OWNERS: usize = 128;
@@ -105,8 +105,7 @@ impl Queue {
 
     /// Waits for the turn, and runs `job` if the queue is open.
     pub fn with<R>(&self, work: &'static Work, job: impl FnOnce(&mut Held) -> R) -> Option<R> {
-        self.turn.take();
-        self.in_turn(work, |held| held.as_mut().map(job))
+        self.turn.take().then(|| self.in_turn(work, |held| held.as_mut().map(job)))?
     }
 
     pub fn open(
@@ -117,7 +116,9 @@ impl Queue {
         shadowed: Option<&'static RawQueue>,
     ) {
         let index = shadowed.map_or(0, |raw| raw.write_index.load(Acquire));
-        self.turn.take();
+        if !self.turn.take() {
+            return;
+        }
         self.in_turn(work, |held| {
             [&self.shadow, &self.published, &self.rung]
                 .iter()
@@ -136,13 +137,15 @@ impl Queue {
                 self.unshadow(raw);
             }
         });
+        self.is_shadowed.store(false, Release);
     }
 
     pub fn close(&self, work: &'static Work, queue_is_gone: bool) {
-        self.turn.take();
-        self.in_turn(work, |held| {
-            held.take().map(|mut held| held.submitter.lane.close(work, queue_is_gone))
-        });
+        if self.turn.take() {
+            self.in_turn(work, |held| {
+                held.take().map(|mut held| held.submitter.lane.close(work, queue_is_gone))
+            });
+        }
     }
 
     fn unshadow(&self, raw: &RawQueue) -> bool {
@@ -233,11 +236,19 @@ impl Queue {
         }
         // A holder that has lost its core must not be outrun so far that owners are overwritten.
         let is_far_behind = end.saturating_sub(self.published.load(Relaxed)) >= OWNERS as u64 / 2;
-        if is_far_behind {
-            self.turn.take();
-        }
-        if is_far_behind || self.turn.take_or_ask() {
-            self.in_turn(work, |held| self.publish(work, held, shadow.load(Acquire).max(end)));
+        match if is_far_behind && self.turn.take() {
+            Outcome::Taken
+        } else {
+            self.turn.take_or_ask()
+        } {
+            Outcome::Taken => {
+                self.in_turn(work, |held| self.publish(work, held, shadow.load(Acquire).max(end)))
+            }
+            Outcome::Asked => {}
+            Outcome::Deserted => {
+                self.unshadow(raw);
+                return false;
+            }
         }
         if self.is_busy.load(Relaxed) || self.published.load(Relaxed) < end {
             work.poller.notice_work();
