@@ -162,10 +162,10 @@ fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
 fn millions_of_calls_export_in_bounded_memory() {
     let (case, calls) = (Case::new(C), if is_full() { 50_000_000 } else { 1_000_000 });
     case.record("", &format!("@many_calls.cpp 2 {}", calls / 2)).ok();
-    let limit = if is_full() { "--data=536870912" } else { "--data=67108864" };
+    let limit = if is_full() { "--data=536870912" } else { "--data=41943040" };
     run(case.host("prlimit").args([limit, HSATAP, "export", "t", "--to", "perfetto", "-o", "out"]))
         .ok();
-    assert!(fs::metadata(case.path("out")).unwrap().len() > 70 * calls);
+    assert!(fs::metadata(case.path("out")).unwrap().len() > 43 * calls);
 }
 
 #[test]

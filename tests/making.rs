@@ -151,10 +151,10 @@ fn only_the_wanted_logic_is_taken_and_each_target_gets_its_own() {
     let rows = case.hsatap("tensile list lib --format json").ok().rows();
     let found = Vec::from_iter(rows.iter().map(|row| json!([row["target"], row["a_type"]])));
     assert_eq!(json!(found), json!([["gfx900", "f32"], ["gfx90a", "f64"]]));
-    assert_eq!(
-        case.hsatap("tensile list lib --index -12 --format json").ok().rows()[0]["library_index"],
-        1
+    let index = int(
+        &case.hsatap("tensile list lib --solutions --format json").ok().rows()[0]["library_index"],
     );
+    case.hsatap(&format!("tensile list lib --index {}", -11 - index)).ok().says("gemm NN");
 }
 
 #[test]
