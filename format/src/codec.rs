@@ -10,6 +10,11 @@ const SAME: u64 = 0;
 const CHANGED: u64 = 1;
 const RESIZED: u64 = 2;
 
+/// The decoder keeps a copy of a body of up to this many words.
+const SHORT: usize = 8;
+/// Every word of a chunk fits in a stream, as ten bytes, with room for a store past the end.
+const STREAM_LEN: usize = CHUNK_WORDS * 10 + 16;
+
 /// Where the latest record with some op is.
 #[derive(Clone, Copy)]
 struct Latest {
@@ -27,13 +32,54 @@ pub struct Encoder {
     streams: [Vec<u8>; 3],
 }
 
+/// A buffer that is large enough, and how much of it is used.
+struct Stream<'a>(&'a mut [u8], usize);
+
+impl Stream<'_> {
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        self.0[self.1] = byte;
+        self.1 += 1;
+    }
+
+    #[inline(always)]
+    fn varint(&mut self, mut value: u64) {
+        while value >= 1 << 14 {
+            self.byte(value as u8 | 0x80);
+            value >>= 7;
+        }
+        // One and two bytes are about equally common, so they share a path with no branch.
+        let is_long = value >= 0x80;
+        let pair = [value as u8 & 0x7f | u8::from(is_long) << 7, (value >> 7) as u8];
+        self.0[self.1..self.1 + 2].copy_from_slice(&pair);
+        self.1 += 1 + usize::from(is_long);
+    }
+
+    /// Puts the changes of up to eight words, and returns the mask of those that changed.
+    #[inline(always)]
+    fn changes<'w>(&mut self, before: impl Iterator<Item = &'w u64>, words: &[u64]) -> u8 {
+        let mut mask = 0;
+        for (bit, (word, old)) in words.iter().zip(before).enumerate() {
+            let change = word.wrapping_sub(*old) as i64;
+            if change != 0 {
+                mask |= 1 << bit;
+                self.varint((change << 1 ^ change >> 63) as u64);
+            }
+        }
+        mask
+    }
+}
+
 impl Encoder {
     /// Codes the records at the start of `words`, with times counted from `time`.
     pub fn encode(&mut self, words: &[u64], mut time: u64) -> Vec<u8> {
-        self.slots.resize(OPS, 0);
-        let [ops, times, values] = &mut self.streams;
+        if self.slots.is_empty() {
+            (self.slots, self.streams) = (vec![0; OPS], [(); 3].map(|()| vec![0; STREAM_LEN]));
+        }
+        let [mut ops, mut times, mut values] =
+            self.streams.each_mut().map(|bytes| Stream(bytes, 0));
         let mut at = 2;
-        for Record { op, time: now, body } in Records(words) {
+        for Record { op, time: now, body } in Records(&words[..words.len().min(CHUNK_WORDS)]) {
             let Some(slot) = self.slots.get_mut(usize::from(op)) else { break };
             let fresh = *slot == 0;
             if fresh {
@@ -43,49 +89,42 @@ impl Encoder {
             let index = usize::from(*slot - 1);
             let latest = &mut self.latest[index];
             let before = &words[latest.body..][..latest.len];
-            let mode = if before.len() != body.len() {
-                RESIZED
-            } else if before.iter().zip(body).all(|(a, b)| a == b) {
-                SAME
+            let (control, resized) = ((index as u64) << 2, before.len() != body.len());
+            if !fresh && !resized && body.len() <= 8 {
+                let mask = values.changes(before.iter(), body);
+                ops.varint(control | if mask == 0 { SAME } else { CHANGED });
+                ops.byte(mask);
+                ops.1 -= usize::from(mask == 0);
             } else {
-                CHANGED
-            };
-            put_varint(ops, (index as u64) << 2 | mode);
-            if fresh {
-                put_varint(ops, op.into());
+                let mode = if resized {
+                    RESIZED
+                } else if before == body {
+                    SAME
+                } else {
+                    CHANGED
+                };
+                ops.varint(control | mode);
+                if fresh {
+                    ops.varint(op.into());
+                }
+                if resized {
+                    ops.varint(body.len() as u64);
+                }
+                let mut before = before.iter().chain(std::iter::repeat(&0));
+                for group in body.chunks(8).filter(|_| mode != SAME) {
+                    ops.byte(values.changes(&mut before, group));
+                }
             }
-            if mode == RESIZED {
-                put_varint(ops, body.len() as u64);
-            }
-            if mode != SAME {
-                put_changes(ops, values, before, body);
-            }
-            put_varint(times, now.wrapping_sub(time));
+            times.varint(now.wrapping_sub(time));
             (latest.body, latest.len, time) = (at, body.len(), now);
             at += body.len() + 2;
         }
-        let mut out = Vec::with_capacity(ops.len() + times.len() + values.len() + 8);
-        put_varint(&mut out, ops.len() as u64);
-        put_varint(&mut out, times.len() as u64);
-        self.streams.iter_mut().for_each(|stream| out.append(stream));
+        let mut out = Vec::with_capacity(ops.1 + times.1 + values.1 + 8);
+        put_varint(&mut out, ops.1 as u64);
+        put_varint(&mut out, times.1 as u64);
+        [ops, times, values].iter().for_each(|stream| out.extend_from_slice(&stream.0[..stream.1]));
         self.latest.drain(..).for_each(|latest| self.slots[usize::from(latest.op)] = 0);
         out
-    }
-}
-
-/// For each eight words, a byte that marks the changed ones; and for each of those, the change.
-#[inline]
-fn put_changes(masks: &mut Vec<u8>, values: &mut Vec<u8>, before: &[u64], body: &[u64]) {
-    for (group, words) in body.chunks(8).enumerate() {
-        let mut mask = 0;
-        for (bit, word) in words.iter().enumerate() {
-            let change = word.wrapping_sub(*before.get(group * 8 + bit).unwrap_or(&0)) as i64;
-            if change != 0 {
-                mask |= 1 << bit;
-                put_varint(values, (change << 1 ^ change >> 63) as u64);
-            }
-        }
-        masks.push(mask);
     }
 }
 
@@ -95,37 +134,45 @@ pub fn decode(mut bytes: &[u8], mut time: u64, words: &mut Vec<u64>) -> Option<(
     let (ops_len, times_len) = (take_varint(&mut bytes)?, take_varint(&mut bytes)?);
     let (mut ops, rest) = bytes.split_at_checked(ops_len.try_into().ok()?)?;
     let (mut times, mut values) = rest.split_at_checked(times_len.try_into().ok()?)?;
-    let mut all: Vec<Latest> = Vec::with_capacity(64);
+    let mut all: Vec<(Latest, [u64; SHORT])> = Vec::with_capacity(64);
     // The slack lets short bodies be copied as one fixed-size block.
-    words.resize(CHUNK_WORDS + 4, 0);
-    let mut at = 0;
+    words.resize(CHUNK_WORDS + 2 + SHORT, 0);
+    let (room, mut at) = (&mut words[..], 0);
     while !ops.is_empty() {
         let control = take_varint(&mut ops)?;
         let (index, mode) = ((control >> 2) as usize, control & 3);
         if index == all.len() {
             let op = take_varint(&mut ops).filter(|op| *op < OPS as u64)? as u16;
-            all.push(Latest { op, body: 0, len: 0 });
+            all.push((Latest { op, body: 0, len: 0 }, [0; SHORT]));
         }
-        let latest = all.get_mut(index)?;
+        let (latest, short) = all.get_mut(index)?;
         let len = if mode == RESIZED { take_varint(&mut ops)? as u16 as usize } else { latest.len };
         let body = at + 2;
         if body + len > CHUNK_WORDS {
             return None;
         }
-        if mode == RESIZED {
-            let kept = len.min(latest.len);
-            words.copy_within(latest.body..latest.body + kept, body);
-            words[body + kept..body + len].fill(0);
-        } else if len <= 4 {
-            words.copy_within(latest.body..latest.body + 4, body);
-        } else {
-            words.copy_within(latest.body..latest.body + len, body);
-        }
         time = time.wrapping_add(take_varint(&mut times)?);
-        words[at] = u64::from(latest.op) | (len as u64 + 2) << 16;
-        words[at + 1] = time;
-        if mode != SAME {
-            take_changes(&mut ops, &mut values, &mut words[body..body + len])?;
+        let [header, stamp, block @ ..] = room[at..].first_chunk_mut::<{ 2 + SHORT }>()?;
+        (*header, *stamp) = (u64::from(latest.op) | (len as u64 + 2) << 16, time);
+        if len <= SHORT && mode != RESIZED {
+            // Reading back what has just been written in other widths would stall the processor.
+            *block = *short;
+            let mut mask = if mode == SAME || len == 0 { 0 } else { *ops.split_off_first()? };
+            while mask != 0 {
+                let place = Some(mask.trailing_zeros() as usize).filter(|place| *place < len)?;
+                short[place] = changed(short[place], take_varint(&mut values)?);
+                (block[place], mask) = (short[place], mask & (mask - 1));
+            }
+        } else {
+            let kept = len.min(latest.len);
+            room.copy_within(latest.body..latest.body + kept, body);
+            room[body + kept..body + len].fill(0);
+            if mode != SAME {
+                take_changes(&mut ops, &mut values, &mut room[body..body + len])?;
+            }
+            if len <= SHORT {
+                short[..len].copy_from_slice(&room[body..body + len]);
+            }
         }
         (latest.body, latest.len, at) = (body, len, body + len);
     }
@@ -133,14 +180,18 @@ pub fn decode(mut bytes: &[u8], mut time: u64, words: &mut Vec<u64>) -> Option<(
     Some(())
 }
 
-#[inline]
+#[inline(always)]
+fn changed(word: u64, zigzag: u64) -> u64 {
+    word.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg())
+}
+
+#[inline(always)]
 fn take_changes(masks: &mut &[u8], values: &mut &[u8], body: &mut [u64]) -> Option<()> {
     for group in body.chunks_mut(8) {
         let mut mask = *masks.split_off_first()?;
         while mask != 0 {
             let word = group.get_mut(mask.trailing_zeros() as usize)?;
-            let change = take_varint(values)?;
-            *word = word.wrapping_add(change >> 1 ^ (change & 1).wrapping_neg());
+            *word = changed(*word, take_varint(values)?);
             mask &= mask - 1;
         }
     }
@@ -156,7 +207,7 @@ mod tests {
         let (mut words, mut time) = (Vec::new(), 5000u64);
         for _ in 0..random.usize(..200) {
             let op = random.u16(..40) * 200;
-            let len = if random.u8(..8) == 0 { random.usize(..30) } else { usize::from(op) % 7 };
+            let len = if random.u8(..8) == 0 { random.usize(..30) } else { usize::from(op) % 11 };
             let values = [0, 1, u64::MAX, 1 << 63, random.u64(..)];
             let body: Vec<u64> = (0..len).map(|_| values[random.usize(..5)]).collect();
             time = time.wrapping_add_signed(random.i64(-5..1000));

@@ -22,6 +22,8 @@ struct Local {
     /// 0 until the thread's first watched call.
     last_id: Cell<u64>,
     tid: Cell<u32>,
+    /// Null until it is first needed.
+    errno: Cell<*mut c_int>,
     depth: Cell<u32>,
     /// How many HIP calls, or other places where HIP may hold a lock, the thread is in.
     in_hip: Cell<u32>,
@@ -37,6 +39,7 @@ thread_local! {
         Local {
             last_id: Cell::new(0),
             tid: Cell::new(0),
+            errno: Cell::new(std::ptr::null_mut()),
             depth: Cell::new(0),
             in_hip: Cell::new(0),
             in_callback: Cell::new(false),
@@ -72,7 +75,12 @@ impl Local {
     fn callback<R>(&self, job: impl FnOnce() -> R) -> R {
         let was = self.in_callback.replace(true);
         // SAFETY: it is the calling thread's own.
-        let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+        let (errno, saved) = unsafe {
+            if self.errno.get().is_null() {
+                self.errno.set(libc::__errno_location());
+            }
+            (self.errno.get(), *self.errno.get())
+        };
         let result = job();
         // SAFETY: as above.
         unsafe { *errno = saved };
@@ -147,12 +155,16 @@ impl Watch {
     #[inline(always)]
     pub fn around<A, R>(id: u16, op: u16, args: A, stream: Stream, real: impl FnOnce() -> R) -> R {
         const { assert!(size_of::<A>() <= 8 * ARGUMENT_WORDS && size_of::<R>() <= 8 * RESULT_WORDS) };
+        let domain =
+            Domain::ALL.into_iter().find(|domain| id < domain.ids().end).unwrap_or(Domain::Roctx);
         let mut place = MaybeUninit::<Self>::uninit();
         // SAFETY: both unions have room and are aligned, and `enter` sets every other field that
         // must be. Only a four-byte status is refused.
         unsafe {
             (&raw mut (*place.as_mut_ptr()).data.args).cast::<A>().write(args);
-            if !Self::enter(place.as_mut_ptr(), id, op, stream) && size_of::<R>() == 4 {
+            if !Self::enter(place.as_mut_ptr(), id, op, domain, stream.value())
+                && size_of::<R>() == 4
+            {
                 return std::mem::transmute_copy(&HIP_ERROR_ILLEGAL_STATE);
             }
             let watch = Open(place.assume_init_mut());
@@ -164,10 +176,8 @@ impl Watch {
 
     /// Returns `false` if the call would re-enter HIP.
     #[inline(never)]
-    unsafe fn enter(this: *mut Self, id: u16, op: u16, stream: Stream) -> bool {
+    unsafe fn enter(this: *mut Self, id: u16, op: u16, domain: Domain, stream: u64) -> bool {
         let local = local();
-        let domain =
-            Domain::ALL.into_iter().find(|domain| id < domain.ids().end).unwrap_or(Domain::Roctx);
         let last_id = if local.last_id.get() == 0 { local.begin() } else { local.last_id.get() };
         let (correlation_id, depth, phase) = (last_id + 1, local.depth.get(), abi::PHASE_ENTER);
         // SAFETY: the caller passes room for a `Watch`, of which all that may not be left out is set.
@@ -208,7 +218,7 @@ impl Watch {
         local.last_id.set(correlation_id);
         this.run_callbacks(local, true);
         if depth == 0 {
-            local.outermost.set((correlation_id, stream.value()));
+            local.outermost.set((correlation_id, stream));
         }
         local.depth.set(depth + 1);
         local.in_hip.set(local.in_hip.get() + u32::from(domain == Domain::Hip));
@@ -234,6 +244,16 @@ impl Watch {
     }
 
     #[inline(never)]
+    fn offer_to_buffers(&self, local: &Local) {
+        let mut record =
+            buffers::note(self.call.domain, [self.call.correlation_id, 0, self.call.external_id]);
+        (record.function, record.thread_id, record.result) =
+            (self.call.function, local.tid.get(), self.data.result[0]);
+        (record.start_ns, record.end_ns) = (self.start, clock::now());
+        buffers::offer(self.watchers, &record);
+    }
+
+    #[inline(never)]
     fn exit(&mut self) {
         let Some(local) = self.open else { return };
         local.depth.set(self.call.depth);
@@ -244,14 +264,7 @@ impl Watch {
             return;
         }
         if self.start != 0 {
-            let mut record = buffers::note(
-                self.call.domain,
-                [self.call.correlation_id, 0, self.call.external_id],
-            );
-            (record.function, record.thread_id, record.result) =
-                (self.call.function, local.tid.get(), self.data.result[0]);
-            (record.start_ns, record.end_ns) = (self.start, clock::now());
-            buffers::offer(self.watchers, &record);
+            self.offer_to_buffers(local);
         }
         (self.call.phase, self.data.phase) = (abi::PHASE_EXIT, abi::PHASE_EXIT);
         self.run_callbacks(local, false);

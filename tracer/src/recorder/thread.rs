@@ -96,6 +96,8 @@ impl Writer {
             self.start.add(1).write(time);
             self.next.write(0);
             AtomicU64::from_ptr(self.start).store(header, Release);
+            // The drain has read these lines, on another core. A prefetch never faults.
+            std::arch::asm!("prefetchw [{} + 1024]", in(reg) self.next, options(nostack, readonly, preserves_flags));
         }
         self.thread.cursor.set(self.next);
     }

@@ -1,12 +1,13 @@
 //! Asynchronous copies. Each keeps the program's own signal, from which its times are read.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Release};
 
 use hsatap_format::record::{COPY, Copy, DONE, Done, work_key};
 use hsatap_plugin::abi::DOMAIN_COPY;
 
 use super::Work;
+use super::busy::Busy;
 use super::signal::Signal;
 use crate::recorder::thread;
 use crate::turn::InTurns;
@@ -48,7 +49,7 @@ impl Pending {
 pub struct Copies {
     /// The last serial number, and the copies in flight.
     state: InTurns<(u64, Vec<Pending>)>,
-    is_busy: AtomicBool,
+    is_busy: Busy,
     /// Whether the runtime has been told to time copies.
     pub timing: AtomicBool,
 }
@@ -114,7 +115,7 @@ impl Copies {
             if timed {
                 let old_ends = (signal.ticks().1, signal.dma_end());
                 all.push(Pending { key, signal, submitted: clock::now(), old_ends, audience });
-                self.is_busy.store(true, Release);
+                self.is_busy.set(true);
             }
             key
         });
@@ -138,7 +139,7 @@ impl Copies {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.is_busy.load(Acquire)
+        self.is_busy.get()
     }
 
     fn retain(&self, work: &Work, mut keep: impl FnMut(&Pending) -> bool) {
@@ -147,7 +148,7 @@ impl Copies {
             all.retain(|pending| {
                 keep(pending) || (work.borrowed.remove(pending.signal.handle()), false).1
             });
-            self.is_busy.store(!all.is_empty(), Release);
+            self.is_busy.set(!all.is_empty());
         });
     }
 

@@ -8,6 +8,7 @@
 //! the calls through `real()` sound.
 
 mod borrowed;
+mod busy;
 mod copies;
 mod gpu_clock;
 mod hooks;
@@ -34,8 +35,15 @@ static WORK: PerProcess<Work> = PerProcess::new();
 
 /// Records every kernel and copy that has finished. It is called before the program can learn that
 /// anything has, so that a kill right after a synchronise loses no times.
-#[inline]
+#[inline(always)]
 pub fn collect_finished() {
+    if busy::anywhere() {
+        collect_all();
+    }
+}
+
+#[inline(never)]
+fn collect_all() {
     if let Some(work) = WORK.peek() {
         work.queues.all().for_each(|queue| queue.collect(work));
         work.copies.collect(work);

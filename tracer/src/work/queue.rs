@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
 
 use super::Work;
+use super::busy::Busy;
 use super::submit::{INVALID, Origin, Packet, Submitter};
 use crate::recorder::{self, thread};
 use crate::turn::{Outcome, Turn};
@@ -62,7 +63,7 @@ pub struct Queue {
     rung: AtomicU64,
     /// Whether the program's index operations come to us.
     is_shadowed: AtomicBool,
-    is_busy: AtomicBool,
+    is_busy: Busy,
     owners: [Owner; OWNERS],
 }
 
@@ -78,7 +79,7 @@ impl Default for Queue {
             published: AtomicU64::new(0),
             rung: AtomicU64::new(0),
             is_shadowed: AtomicBool::new(false),
-            is_busy: AtomicBool::new(false),
+            is_busy: Busy::default(),
             owners: std::array::from_fn(|_| Owner::default()),
         }
     }
@@ -92,7 +93,7 @@ impl Queue {
         let held = || unsafe { &mut *self.held.get() };
         let note_state = || {
             let busy = held().as_ref().is_some_and(|held| held.submitter.lane.is_busy());
-            self.is_busy.store(busy, Release);
+            self.is_busy.set(busy);
         };
         let result = job(held());
         note_state();
@@ -250,7 +251,7 @@ impl Queue {
                 return false;
             }
         }
-        if self.is_busy.load(Relaxed) || self.published.load(Relaxed) < end {
+        if self.is_busy.get() || self.published.load(Relaxed) < end {
             work.poller.notice_work();
         }
         true
@@ -285,7 +286,7 @@ impl Queue {
         }
         if index > start {
             // A wait that these packets end must find the queue busy.
-            self.is_busy.store(submitter.lane.is_busy(), Release);
+            self.is_busy.set(submitter.lane.is_busy());
             self.published.store(index, Release);
             raw.write_index.store(index, Release);
             // SAFETY: see the parent module.
@@ -305,14 +306,14 @@ impl Queue {
 
     #[inline]
     pub fn collect(&self, work: &'static Work) {
-        if self.is_busy.load(Acquire) {
+        if self.is_busy.get() {
             self.with(work, |held| held.submitter.lane.collect(work));
         }
     }
 
     /// For callers that hold another queue's turn, and so must not wait.
     pub fn try_collect(&self, work: &'static Work) {
-        if self.is_busy.load(Acquire) && self.turn.try_take() {
+        if self.is_busy.get() && self.turn.try_take() {
             self.in_turn(work, |held| held.as_mut().map(|held| held.submitter.lane.collect(work)));
         }
     }
