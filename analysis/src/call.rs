@@ -3,6 +3,7 @@
 use hsatap_format::record::{ABSENT, CUT};
 
 use crate::api::{Function, Param, Target};
+use crate::code::Symbol;
 use crate::process::Process;
 use crate::types::{bytes_of, text};
 use crate::value::Value;
@@ -107,13 +108,7 @@ impl<'a> Call<'a> {
                     _ => ty.decode(&bytes()?),
                 }
             }
-            Target::NameOf(place) => {
-                let time = self
-                    .end
-                    .unwrap_or(self.start)
-                    .saturating_add_signed(self.process.shift.saturating_neg());
-                self.process.code.registered(self.word_at(*place), time)?.name().into()
-            }
+            Target::NameOf(place) => self.symbol_at(self.word_at(*place))?.name().into(),
         })
     }
 
@@ -157,6 +152,19 @@ impl<'a> Call<'a> {
             Target::NameOf(place) => Some(self.word_at(place)),
             _ => None,
         })
+    }
+
+    fn symbol_at(&self, address: u64) -> Option<&'a Symbol> {
+        let time = self
+            .end
+            .unwrap_or(self.start)
+            .saturating_add_signed(self.process.shift.saturating_neg());
+        self.process.code.registered(address, time)
+    }
+
+    /// What that address stood for.
+    pub(crate) fn registered_symbol(&self) -> Option<&'a Symbol> {
+        self.symbol_at(self.registered_address()?)
     }
 
     /// The call as strace would show it. `&` marks what the function wrote.

@@ -214,8 +214,10 @@ impl<'a> Launch<'a> {
 
     /// How many workgroups it has.
     pub fn workgroups(&self) -> [u32; 3] {
-        [0, 1, 2]
-            .map(|axis| self.packet.grid[axis].div_ceil(self.packet.workgroup[axis].max(1).into()))
+        let along = |axis: usize| {
+            self.packet.grid[axis].div_ceil(self.packet.workgroup[axis].max(1).into())
+        };
+        [along(0), along(1), along(2)]
     }
 
     fn named_args(&self) -> Option<impl Iterator<Item = (Cow<'a, str>, &'a Argument)> + use<'a>> {

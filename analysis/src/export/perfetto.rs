@@ -69,6 +69,8 @@ struct Writer<'t> {
     lanes: Lanes<(usize, Track)>,
     /// Names that outlive the walk, by where they are.
     interned: FxHashMap<(u64, usize, usize), u64>,
+    /// By op, in this process: the latest call's words, and the fields that they made.
+    repeats: FxHashMap<u16, (Vec<u64>, Vec<u8>)>,
 }
 
 fn put_value(out: &mut Message, value: &Value) {
@@ -95,7 +97,7 @@ fn put_value(out: &mut Message, value: &Value) {
 }
 
 impl<'t> Writer<'t> {
-    #[inline]
+    #[inline(always)]
     fn packet(&mut self, fill: impl FnOnce(&mut Message)) {
         self.out.nested(field::PACKET, |packet| {
             packet.number(field::SEQUENCE, 1);
@@ -210,12 +212,29 @@ impl<'t> Writer<'t> {
         end.inspect(|end| self.emit(END, track, start.max(*end)));
     }
 
+    /// Programs loop, so a function's arguments are often the same as the last time.
+    fn describe_call(&mut self, call: &Call) {
+        let name =
+            call.registered_symbol().map_or(0, |symbol| symbol.mangled.as_ptr().addr() as u64);
+        let words = || call.entry.iter().chain(call.exit).copied().chain([name]);
+        if let Some((_, fields)) =
+            self.repeats.get(&call.function.op).filter(|last| words().eq(last.0.iter().copied()))
+        {
+            return self.event.0.extend_from_slice(fields);
+        }
+        self.name(&call.function.name);
+        call.args().for_each(|(name, value)| self.annotate(name, &value));
+        self.annotate("result", &call.result());
+        let last = self.repeats.entry(call.function.op).or_default();
+        last.0.clear();
+        last.0.extend(words());
+        last.1.clone_from(&self.event.0);
+    }
+
     #[inline]
     fn call(&mut self, call: &Call) {
         let (function, track) = (call.function, self.track(Track::Thread(call.tid), 0));
-        self.name(&function.name);
-        call.args().for_each(|(name, value)| self.annotate(name, &value));
-        self.annotate("result", &call.result());
+        self.describe_call(call);
         let submits = || {
             ["hsa_signal_store", "hsa_amd_memory_async_copy"]
                 .iter()
@@ -277,15 +296,16 @@ impl<'t> Writer<'t> {
 
 pub fn write(trace: &Trace, filter: &Filter, file: &mut impl Write) -> Result {
     let Some(first) = trace.processes.first() else { return Ok(()) };
-    let (out, event, tracks, lanes, interned) = Default::default();
+    let (out, event, tracks, lanes, interned, repeats) = Default::default();
     let (mut writer, names) = (
-        Writer { trace, process: first, out, event, tracks, lanes, interned },
+        Writer { trace, process: first, out, event, tracks, lanes, interned, repeats },
         ShortNames::new(&[trace]),
     );
     writer.packet(|packet| packet.number(field::SEQUENCE_FLAGS, STATE_IS_NEW));
     for process in trace.processes.iter().filter(|process| filter.process(process)) {
         let mut gemms = Gemms::default();
         writer.process = process;
+        writer.repeats.clear();
         trace.walk(process, Calls::ByStart, |event| {
             match event {
                 Event::Call(call) if filter.call(call) => writer.call(call),

@@ -4,17 +4,21 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::thread::Builder;
 
 use hsatap_format::entry::{Entry, Events, Packed, Seal};
 use hsatap_format::{files, frame};
 use rustix::fs::{FlockOperation, flock};
 
-use super::{Stored, frames, is_alive, sorted_names};
+use super::{Chunk, Stored, frames, is_alive, sorted_names};
 use crate::error::{About, Result};
 
 const LEVEL: i32 = 1;
 /// Names are packed this many bytes at a time, which is also what one damaged byte costs.
 const PACK: usize = 1 << 20;
+/// So many threads compress so many chunks each at a time.
+const THREAD_LIMIT: usize = 8;
+const BATCH: usize = 128;
 const DRAFT: &str = "sealing";
 
 /// Writes a sealed file.
@@ -48,11 +52,15 @@ impl Sealer {
     }
 
     pub fn events(&mut self, events: Events) -> io::Result<()> {
+        let data = self.compressor.compress(&events.data)?;
+        self.compressed_events(Events { compressed: true, data, ..events })
+    }
+
+    fn compressed_events(&mut self, events: Events) -> io::Result<()> {
         if !self.names.is_empty() {
             self.pack()?;
         }
-        let data = self.compressor.compress(&events.data)?;
-        self.write(Events { compressed: true, data, ..events })
+        self.write(events)
     }
 
     pub fn finish(mut self) -> io::Result<File> {
@@ -84,6 +92,15 @@ pub fn seal(trace: &Path, mut progress: impl FnMut(usize, usize)) -> Result {
     Ok(())
 }
 
+fn compressed(chunks: &[&Chunk]) -> Option<Vec<Events>> {
+    let mut compressor = zstd::bulk::Compressor::new(LEVEL).ok()?;
+    let one = |chunk: &&Chunk| {
+        let events = chunk.entry()?;
+        Some(Events { compressed: true, data: compressor.compress(&events.data).ok()?, ..events })
+    };
+    chunks.iter().map(one).collect()
+}
+
 fn seal_process(folder: &Path, progress: &mut impl FnMut(usize, usize)) -> Result {
     let Ok(lock) = File::open(folder) else { return Ok(()) };
     // The names come after the process has taken its own lock.
@@ -109,11 +126,30 @@ fn seal_process(folder: &Path, progress: &mut impl FnMut(usize, usize)) -> Resul
     if !whole || !stored.damage.is_empty() {
         return fs::remove_file(&draft).about(&draft);
     }
-    for (done, chunk) in stored.chunks.values().enumerate() {
-        sealer
-            .events(chunk.entry().ok_or("it changed while it was read").about(folder)?)
-            .about(&draft)?;
-        progress(done + 1, stored.chunks.len());
+    let (chunks, mut done) = (Vec::from_iter(stored.chunks.values()), 0);
+    let threads =
+        std::thread::available_parallelism().map_or(1, |count| count.get().min(THREAD_LIMIT));
+    for round in chunks.chunks(threads * BATCH) {
+        let batches = std::thread::scope(|scope| {
+            let start = |batch| {
+                Builder::new().spawn_scoped(scope, move || compressed(batch)).map_err(|_| batch)
+            };
+            let started = Vec::from_iter(round.chunks(round.len().div_ceil(threads)).map(start));
+            Vec::from_iter(
+                started
+                    .into_iter()
+                    .map(|thread| thread.map_or_else(compressed, |thread| thread.join().ok()?)),
+            )
+        });
+        for batch in batches {
+            let batch = batch.ok_or("it changed while it was read").about(folder)?;
+            batch
+                .into_iter()
+                .try_for_each(|events| sealer.compressed_events(events))
+                .about(&draft)?;
+        }
+        done += round.len();
+        progress(done, chunks.len());
     }
     sealer.seal(stored.counters()).and_then(|file| file.sync_data()).about(&draft)?;
     fs::rename(&draft, folder.join(files::SEALED)).about(&draft)?;

@@ -1,7 +1,7 @@
 //! When a GPU ran kernels, and what it waited for in between.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::launch::{Launch, Span};
 use crate::statistics::Distribution;
@@ -45,6 +45,7 @@ impl Gap<'_> {
 }
 
 struct Waiting<'t> {
+    start: u64,
     end: u64,
     submitted: Option<u64>,
     symbol: Option<&'t str>,
@@ -63,8 +64,10 @@ pub struct GpuUse<'t> {
     /// The times from submission to start.
     pub delays: Distribution,
     arrivals: u64,
-    /// By start, and then by arrival.
-    waiting: BTreeMap<(u64, u64), Waiting<'t>>,
+    /// The kernels that came in the order of their starts, as most do.
+    in_order: VecDeque<Waiting<'t>>,
+    /// The others, by start and then by arrival.
+    others: BTreeMap<(u64, u64), Waiting<'t>>,
 }
 
 impl<'t> GpuUse<'t> {
@@ -85,35 +88,53 @@ impl<'t> GpuUse<'t> {
         let own = origin
             .function
             .map(|(function, entered)| Span::new(function, entered, origin.submitted));
-        let waiting = Waiting { end, submitted, symbol: launch.symbol(), calls: [a, b, c, own] };
-        self.waiting.insert((start, self.arrivals), waiting);
+        let waiting =
+            Waiting { start, end, submitted, symbol: launch.symbol(), calls: [a, b, c, own] };
+        if self.in_order.back().is_none_or(|last| last.start <= start) {
+            self.in_order.push_back(waiting);
+        } else {
+            self.others.insert((start, self.arrivals), waiting);
+        }
     }
 
     pub(super) fn settle(&mut self, until: u64) {
-        while self
-            .waiting
-            .first_key_value()
-            .is_some_and(|(key, _)| key.0 <= until || self.waiting.len() > WAITING_LIMIT)
-        {
-            let Some(((start, _), kernel)) = self.waiting.pop_first() else { break };
-            let (first, reached) = self.span.unwrap_or((start, start));
-            self.busy += kernel.end.saturating_sub(start.max(reached));
-            self.span = Some((first, reached.max(kernel.end)));
-            let length = start.saturating_sub(reached);
-            if length > self.gaps.get(KEPT_GAPS - 1).map_or(0, |gap| gap.length) {
-                let overlaps = kernel
-                    .calls
-                    .into_iter()
-                    .flatten()
-                    .map(|span| (&*span.function.name, span.within(reached, start)));
-                let (call, queued) = (
-                    overlaps.max_by_key(|call| call.1),
-                    kernel.submitted.map(|time| time < reached + length / 2),
-                );
-                self.gaps.push(Gap { start: reached, length, next: kernel.symbol, queued, call });
+        loop {
+            let (first, other) = (self.in_order.front(), self.others.values().next());
+            let is_other =
+                other.is_some_and(|other| first.is_none_or(|first| other.start < first.start));
+            let is_full = self.in_order.len() + self.others.len() > WAITING_LIMIT;
+            let next = if is_other { other } else { first };
+            let Some(kernel) = next.filter(|kernel| kernel.start <= until || is_full) else {
+                return;
+            };
+            let (earliest, reached) = self.span.unwrap_or((kernel.start, kernel.start));
+            self.busy += kernel.end.saturating_sub(kernel.start.max(reached));
+            self.span = Some((earliest, reached.max(kernel.end)));
+            if kernel.start.saturating_sub(reached)
+                > self.gaps.get(KEPT_GAPS - 1).map_or(0, |gap| gap.length)
+            {
+                self.gaps.push(kernel.gap_since(reached));
                 self.gaps.sort_by_key(|gap| Reverse(gap.length));
                 self.gaps.truncate(KEPT_GAPS);
             }
+            if is_other {
+                self.others.pop_first();
+            } else {
+                self.in_order.pop_front();
+            }
         }
+    }
+}
+
+impl<'t> Waiting<'t> {
+    fn gap_since(&self, start: u64) -> Gap<'t> {
+        let length = self.start - start;
+        let overlaps = self
+            .calls
+            .iter()
+            .flatten()
+            .map(|span| (&*span.function.name, span.within(start, self.start)));
+        let queued = self.submitted.map(|time| time < start + length / 2);
+        Gap { start, length, next: self.symbol, queued, call: overlaps.max_by_key(|call| call.1) }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{CHUNK, EXIT, Record, Records};
 
+use super::ahead::Ahead;
 use crate::store::{Chunk, Loader, Stored};
 
 /// A chunk, and whether none is missing between the thread's previous one and it.
@@ -50,7 +51,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// Moves to the next chunk, and says whether it could be read.
-    pub fn advance(&mut self, loader: &mut Loader) -> Option<(&'t Chunk, bool)> {
+    pub fn advance(&mut self, loader: &mut Ahead) -> Option<(&'t Chunk, bool)> {
         let (chunk, _) = self.chunks.pop()?;
         let intact = loader.load(chunk, &mut self.words).is_some();
         self.words.truncate(if intact { usize::MAX } else { 0 });

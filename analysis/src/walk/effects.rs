@@ -223,7 +223,7 @@ impl<'t> Effects<'t> {
     }
 
     /// Where work came from, and the thread whose latest outermost call that is.
-    #[inline]
+    #[inline(always)]
     fn origin(
         &mut self,
         index: usize,

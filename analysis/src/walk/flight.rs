@@ -34,6 +34,12 @@ pub struct Flight<'t> {
     laggards: BTreeMap<u64, Work<'t>>,
     /// Endings that came before their work, as they can across threads.
     early: VecDeque<(u64, Ending)>,
+    outlet: Outlet<'t>,
+}
+
+/// Turns work into events.
+#[derive(Default)]
+struct Outlet<'t> {
     copies: VecDeque<Transfer<'t>>,
     /// If old records were dropped: the latest key that has finished on each queue. Work before it
     /// with no ending is from where the kept part begins, and is left out with the rest.
@@ -42,21 +48,30 @@ pub struct Flight<'t> {
 
 impl<'t> Flight<'t> {
     pub fn new(has_dropped: bool) -> Self {
-        Self { latest: has_dropped.then(FxHashMap::default), ..Self::default() }
+        let outlet = Outlet { latest: has_dropped.then(FxHashMap::default), ..Outlet::default() };
+        Self { outlet, ..Self::default() }
     }
 
+    /// It is inlined so that the work, which is large, is made where it will wait.
+    #[inline(always)]
     pub fn submit(
         &mut self,
-        mut work: Work<'t>,
+        work: Work<'t>,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
-        if let Some(place) = self.early.iter().position(|(key, _)| *key == work.key) {
-            work.ending = self.early.remove(place).unwrap_or_default().1;
+        self.waiting.push_back(work);
+        self.take_in_last(visit)
+    }
+
+    fn take_in_last(&mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
+        let place = self.passed + self.waiting.len() as u64 - 1;
+        let Some(work) = self.waiting.back_mut() else { return Ok(()) };
+        if let Some(early) = self.early.iter().position(|(key, _)| *key == work.key) {
+            work.ending = self.early.remove(early).unwrap_or_default().1;
         }
         if work.ending == Ending::Unfinished {
-            self.places.insert(work.key, self.passed + self.waiting.len() as u64);
+            self.places.insert(work.key, place);
         }
-        self.waiting.push_back(work);
         self.release(visit)
     }
 
@@ -66,7 +81,7 @@ impl<'t> Flight<'t> {
         ending: Ending,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
-        self.latest.iter_mut().for_each(|latest| _ = latest.insert(queue_of(key), key));
+        self.outlet.latest.iter_mut().for_each(|latest| _ = latest.insert(queue_of(key), key));
         let Some(place) = self.places.remove(&key) else {
             self.early.truncate(63);
             self.early.push_front((key, ending));
@@ -80,34 +95,45 @@ impl<'t> Flight<'t> {
         }
         self.laggards
             .remove(&place)
-            .map_or(Ok(()), |work| self.emit(Work { ending, ..work }, visit))
+            .map_or(Ok(()), |work| self.outlet.emit(&mut Work { ending, ..work }, visit))
     }
 
     fn release(&mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
-        while self.waiting.front().is_some_and(|work| work.ending != Ending::Unfinished)
-            || self.waiting.len() > WAITING_LIMIT
-        {
-            let Some(work) = self.waiting.pop_front() else { break };
+        loop {
+            let is_full = self.waiting.len() > WAITING_LIMIT;
+            match self.waiting.front_mut() {
+                Some(work) if work.ending != Ending::Unfinished => {
+                    self.outlet.emit(work, visit)?;
+                    self.waiting.drain(..1);
+                }
+                Some(_) if is_full => {
+                    self.laggards.extend(self.waiting.pop_front().map(|work| (self.passed, work)));
+                    if self.laggards.len() > LAGGARD_LIMIT
+                        && let Some((_, mut oldest)) = self.laggards.pop_first()
+                    {
+                        self.places.remove(&oldest.key);
+                        self.outlet.emit(&mut oldest, visit)?;
+                    }
+                }
+                _ => return Ok(()),
+            }
             self.passed += 1;
-            if work.ending != Ending::Unfinished {
-                self.emit(work, visit)?;
-                continue;
-            }
-            self.laggards.insert(self.passed - 1, work);
-            if self.laggards.len() > LAGGARD_LIMIT
-                && let Some((_, oldest)) = self.laggards.pop_first()
-            {
-                self.places.remove(&oldest.key);
-                self.emit(oldest, visit)?;
-            }
         }
-        Ok(())
     }
 
+    /// Yields all that is left, finished or not.
+    pub fn close(mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
+        let mut left = self.laggards.values_mut().chain(&mut self.waiting);
+        left.try_for_each(|work| self.outlet.emit(work, visit))?;
+        self.outlet.copies.iter().try_for_each(|transfer| visit(Event::Transfer(transfer)))
+    }
+}
+
+impl<'t> Outlet<'t> {
     #[inline]
     fn emit(
         &mut self,
-        mut work: Work<'t>,
+        work: &mut Work<'t>,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
         if work.ending == Ending::Unfinished
@@ -121,7 +147,7 @@ impl<'t> Flight<'t> {
             visit(Event::Launch(launch))?;
         }
         let Some(transfer) =
-            work.transfer.map(|transfer| Transfer { ending: work.ending, ..*transfer })
+            work.transfer.take().map(|transfer| Transfer { ending: work.ending, ..*transfer })
         else {
             return Ok(());
         };
@@ -141,14 +167,5 @@ impl<'t> Flight<'t> {
         }
         let oldest = (self.copies.len() > OPEN_COPIES).then(|| self.copies.pop_front()).flatten();
         oldest.map_or(Ok(()), |oldest| visit(Event::Transfer(&oldest)))
-    }
-
-    /// Yields all that is left, finished or not.
-    pub fn close(mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
-        let left = std::mem::take(&mut self.laggards)
-            .into_values()
-            .chain(std::mem::take(&mut self.waiting));
-        left.into_iter().try_for_each(|work| self.emit(work, visit))?;
-        self.copies.iter().try_for_each(|transfer| visit(Event::Transfer(transfer)))
     }
 }

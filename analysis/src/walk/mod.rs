@@ -1,5 +1,6 @@
 //! Reads a process's events in the order of time, in bounded memory.
 
+mod ahead;
 mod cursor;
 mod effects;
 mod flight;
@@ -88,7 +89,9 @@ impl Trace {
         calls: Calls,
         visit: impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result<Outcome<'t>> {
-        walker::run(self, process, calls, visit)
+        std::thread::scope(|scope| {
+            walker::run(self, process, calls, ahead::Ahead::start(scope, &process.stored), visit)
+        })
     }
 
     /// Walks every process in turn.

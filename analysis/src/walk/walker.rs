@@ -8,6 +8,7 @@ use hsatap_format::record::{
     CHUNK, COPY, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, Record, Records, STACK,
 };
 
+use super::ahead::Ahead;
 use super::cursor::Cursor;
 use super::effects::{Context, Effects};
 use super::{Calls, Event, Outcome};
@@ -16,7 +17,7 @@ use crate::call::Call;
 use crate::clock::Piece;
 use crate::error::Result;
 use crate::process::Process;
-use crate::store::{Chunk, Loader};
+use crate::store::Chunk;
 use crate::trace::Trace;
 
 /// The deepest nesting that is followed. Real calls nest a few deep.
@@ -45,7 +46,7 @@ struct Walker<'t, V> {
     process: &'t Process,
     order: Calls,
     piece: Piece,
-    loader: Loader,
+    ahead: Ahead<'t>,
     exit: Vec<u64>,
     effects: Effects<'t>,
     visit: V,
@@ -55,16 +56,17 @@ pub fn run<'t>(
     trace: &'t Trace,
     process: &'t Process,
     order: Calls,
+    ahead: Ahead<'t>,
     visit: impl FnMut(Event<'_, 't>) -> Result,
 ) -> Result<Outcome<'t>> {
     let (numbers, mut cursors): (Vec<_>, Vec<_>) = Cursor::all(&process.stored).into_iter().unzip();
     let mut threads: Vec<Thread> = cursors.iter().map(|_| Thread::default()).collect();
-    let (piece, loader, exit) = Default::default();
+    let (piece, exit) = Default::default();
     let mut walker = Walker {
         process,
         order,
         piece,
-        loader,
+        ahead,
         exit,
         effects: Effects::new(process, numbers),
         visit,
@@ -80,7 +82,7 @@ pub fn run<'t>(
         if cursor.at < cursor.words.len() {
             let until = queue.peek().map_or(u64::MAX, |next| next.0.0);
             last_ticks = last_ticks.max(walker.read(cursor, thread, index, until)?);
-        } else if let Some((chunk, intact)) = cursor.advance(&mut walker.loader) {
+        } else if let Some((chunk, intact)) = cursor.advance(&mut walker.ahead) {
             if !intact {
                 trace.note_damage(format!(
                     "{}: some records cannot be decoded",
@@ -204,7 +206,7 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
                         if self.order == Calls::ByStart {
                             let end = cursor.find_exit(
                                 cursor.words.len() - records.0.len(),
-                                &mut self.loader,
+                                &mut self.ahead.loader,
                                 &mut self.exit,
                             );
                             let end = end.map(|ticks| self.time(ticks));
