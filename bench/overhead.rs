@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use crate::Options;
 use crate::chart::Bars;
 use crate::measure::{Sample, row, table, turns};
-use crate::support::{Case, Stack, run};
+use crate::support::{Case, Ran, Stack, run};
 
 const CALLS: u64 = 10_000_000;
 /// Some peers hold every call in memory, and cannot take ten million.
 const PEER_CALLS: u64 = 300_000;
+const PEER_RETRIES: usize = 10;
 const BURSTS: u32 = 300;
 
 /// One way to run the program.
@@ -41,8 +42,24 @@ impl Arm {
         Ok(Self { variables: variables.collect::<Result<_, _>>()?, ..Self::untraced(name) })
     }
 
-    /// What the program printed, by name.
+    /// What the program printed, by name. A peer that crashes gets some more tries.
     fn run(&self, stack: Stack, arguments: &str) -> BTreeMap<String, f64> {
+        let mut ran = self.run_once(stack, arguments);
+        for _ in (0..PEER_RETRIES).filter(|_| !self.variables.is_empty()) {
+            if !ran.status.success() {
+                eprintln!("{} failed ({}), and runs again", self.name, ran.status);
+                ran = self.run_once(stack, arguments);
+            }
+        }
+        let values = ran.ok().out;
+        values
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))
+            .collect()
+    }
+
+    fn run_once(&self, stack: Stack, arguments: &str) -> Ran {
         let (case, program) = (
             Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", 200),
             format!("@overhead.cpp {arguments}"),
@@ -69,12 +86,7 @@ impl Arm {
         {
             case.check().ok();
         }
-        let values = printed.ok().out;
-        values
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))
-            .collect()
+        printed
     }
 }
 
@@ -161,7 +173,8 @@ pub fn calls(options: &Options, bars: &mut Bars) {
                 1,
                 &arms(options, &[("hsatap", ""), ("hsatap, paused", "--paused")]),
             );
-            bars.0.push((format!("Added to {} on ROCm {}", function_of(api), stack.0), drawn));
+            let title = format!("Added to {} on ROCm {}", function_of(api), stack.0);
+            bars.0.extend((api != "hip").then_some((title, drawn)));
             for threads in [2, 64].into_iter().filter(|_| api != "hipfree") {
                 call_rows(
                     options,

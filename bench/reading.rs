@@ -20,8 +20,8 @@ pub fn traces(options: &Options, _: &mut Bars) {
     let programs = [
         ("calls", "hip 1 5000000"),
         ("calls", "hip 1 50000000"),
-        ("launches", "launch 2500"),
-        ("launches", "launch 25000"),
+        ("launches", "launch 4000"),
+        ("launches", "launch 40000"),
     ];
     for (kind, arguments) in programs {
         let case = Case::new(C).with("HSATAP_VGPU_KERNEL_NS", 200);
@@ -36,7 +36,7 @@ pub fn traces(options: &Options, _: &mut Bars) {
             .unwrap_or(f64::NAN);
         let exports = ["perfetto", "rocprofv3", "chrome", "sqlite", "parquet"]
             .map(|format| format!("export t --to {format} -o out"));
-        let is_large = arguments.ends_with("25000");
+        let is_large = arguments.ends_with("40000");
         for words in
             ["summary t".to_string()].into_iter().chain(exports.into_iter().filter(|_| is_large))
         {

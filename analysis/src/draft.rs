@@ -62,7 +62,8 @@ pub fn write_new<T>(
     write: impl FnOnce(&mut BufWriter<File>) -> Result<T>,
 ) -> Result<T> {
     make_file(path, |draft| {
-        let mut out = BufWriter::with_capacity(1 << 20, File::create(draft)?);
+        // The draft is empty, and to truncate it would make ext4 write it out when it is closed.
+        let mut out = BufWriter::with_capacity(1 << 20, File::options().write(true).open(draft)?);
         let made = write(&mut out)?;
         out.flush()?;
         Ok(made)

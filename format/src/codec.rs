@@ -12,8 +12,8 @@ const RESIZED: u64 = 2;
 
 /// The decoder keeps a copy of a body of up to this many words.
 const SHORT: usize = 8;
-/// Every word of a chunk fits in a stream, as ten bytes, with room for a store past the end.
-const STREAM_LEN: usize = CHUNK_WORDS * 10 + 16;
+/// Every word of a chunk fits in a stream, as ten bytes.
+const STREAM_LEN: usize = CHUNK_WORDS * 10;
 
 /// Where the latest record with some op is.
 #[derive(Clone, Copy)]
@@ -44,15 +44,11 @@ impl Stream<'_> {
 
     #[inline(always)]
     fn varint(&mut self, mut value: u64) {
-        while value >= 1 << 14 {
+        while value >= 0x80 {
             self.byte(value as u8 | 0x80);
             value >>= 7;
         }
-        // One and two bytes are about equally common, so they share a path with no branch.
-        let is_long = value >= 0x80;
-        let pair = [value as u8 & 0x7f | u8::from(is_long) << 7, (value >> 7) as u8];
-        self.0[self.1..self.1 + 2].copy_from_slice(&pair);
-        self.1 += 1 + usize::from(is_long);
+        self.byte(value as u8);
     }
 
     /// Puts the changes of up to eight words, and returns the mask of those that changed.
@@ -92,9 +88,12 @@ impl Encoder {
             let (control, resized) = ((index as u64) << 2, before.len() != body.len());
             if !fresh && !resized && body.len() <= 8 {
                 let mask = values.changes(before.iter(), body);
-                ops.varint(control | if mask == 0 { SAME } else { CHANGED });
-                ops.byte(mask);
-                ops.1 -= usize::from(mask == 0);
+                if mask == 0 {
+                    ops.varint(control | SAME);
+                } else {
+                    ops.varint(control | CHANGED);
+                    ops.byte(mask);
+                }
             } else {
                 let mode = if resized {
                     RESIZED

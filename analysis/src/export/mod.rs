@@ -1,6 +1,7 @@
 //! Writes a trace in the formats that other tools read. Every export streams, and appears whole or
 //! not at all.
 
+mod behind;
 mod chrome;
 mod parquet;
 mod perfetto;
@@ -35,7 +36,9 @@ pub enum Format {
 /// Exports what passes a filter, to a path that must not exist yet.
 pub fn export(trace: &Trace, filter: &Filter, format: Format, path: &Path) -> Result {
     let exported = match format {
-        Format::Perfetto => write_new(path, |out| perfetto::write(trace, filter, out)),
+        Format::Perfetto => {
+            write_new(path, |out| perfetto::write(trace, filter, out.get_ref().try_clone()?))
+        }
         Format::Chrome => write_new(path, |out| chrome::write(trace, filter, out)),
         Format::Rocprofv3 => make_folder(path, |folder| rocprofv3::write(trace, filter, folder)),
         Format::Sqlite => make_file(path, |file| sqlite::write(trace, filter, file)),

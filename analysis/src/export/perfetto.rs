@@ -1,9 +1,10 @@
 //! Perfetto's native format: track events, with flows, arguments and a memory counter.
 
-use std::io::Write;
+use std::fs::File;
 
 use rustc_hash::FxHashMap;
 
+use super::behind::{BLOCK_LEN, Behind};
 use super::id_offset;
 use super::protobuf::Message;
 use crate::api::Role;
@@ -59,6 +60,12 @@ enum Track {
     Gpu(Option<u32>, Option<u64>, Option<u32>),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Subject {
+    Op(u16),
+    Kernel(u32),
+}
+
 struct Writer<'t> {
     trace: &'t Trace,
     process: &'t Process,
@@ -69,8 +76,10 @@ struct Writer<'t> {
     lanes: Lanes<(usize, Track)>,
     /// Names that outlive the walk, by where they are.
     interned: FxHashMap<(u64, usize, usize), u64>,
-    /// By op, in this process: the latest call's words, and the fields that they made.
-    repeats: FxHashMap<u16, (Vec<u64>, Vec<u8>)>,
+    /// In this process: the words of each subject's latest event, and the fields that they made.
+    repeats: FxHashMap<Subject, (Vec<u64>, Vec<u8>)>,
+    /// In this process: the thread of the latest call, and its track.
+    thread: Option<(u32, u64)>,
 }
 
 fn put_value(out: &mut Message, value: &Value) {
@@ -212,29 +221,44 @@ impl<'t> Writer<'t> {
         end.inspect(|end| self.emit(END, track, start.max(*end)));
     }
 
-    /// Programs loop, so a function's arguments are often the same as the last time.
-    fn describe_call(&mut self, call: &Call) {
-        let name =
-            call.registered_symbol().map_or(0, |symbol| symbol.mangled.as_ptr().addr() as u64);
-        let words = || call.entry.iter().chain(call.exit).copied().chain([name]);
-        if let Some((_, fields)) =
-            self.repeats.get(&call.function.op).filter(|last| words().eq(last.0.iter().copied()))
-        {
+    /// Programs loop, so an event's fields are often the same as the last time. `describe` makes
+    /// them, from nothing but the subject and the words.
+    #[inline(always)]
+    fn remembered(
+        &mut self,
+        subject: Subject,
+        words: [&[u64]; 3],
+        describe: impl FnOnce(&mut Self),
+    ) {
+        let is_same = |mut last: &[u64]| {
+            words.iter().all(|part| {
+                last.split_off(..part.len())
+                    .is_some_and(|old| old.iter().zip(*part).all(|(a, b)| a == b))
+            }) && last.is_empty()
+        };
+        if let Some((_, fields)) = self.repeats.get(&subject).filter(|last| is_same(&last.0)) {
             return self.event.0.extend_from_slice(fields);
         }
-        self.name(&call.function.name);
-        call.args().for_each(|(name, value)| self.annotate(name, &value));
-        self.annotate("result", &call.result());
-        let last = self.repeats.entry(call.function.op).or_default();
+        describe(self);
+        let last = self.repeats.entry(subject).or_default();
         last.0.clear();
-        last.0.extend(words());
+        words.iter().for_each(|part| last.0.extend_from_slice(part));
         last.1.clone_from(&self.event.0);
     }
 
     #[inline]
     fn call(&mut self, call: &Call) {
-        let (function, track) = (call.function, self.track(Track::Thread(call.tid), 0));
-        self.describe_call(call);
+        let known = self.thread.filter(|thread| thread.0 == call.tid);
+        let track = known.map_or_else(|| self.track(Track::Thread(call.tid), 0), |thread| thread.1);
+        self.thread = Some((call.tid, track));
+        let function = call.function;
+        let symbol =
+            call.registered_symbol().map_or(0, |symbol| symbol.mangled.as_ptr().addr() as u64);
+        self.remembered(Subject::Op(function.op), [call.entry, call.exit, &[symbol]], |writer| {
+            writer.name(&function.name);
+            call.args().for_each(|(name, value)| writer.annotate(name, &value));
+            writer.annotate("result", &call.result());
+        });
         let submits = || {
             ["hsa_signal_store", "hsa_amd_memory_async_copy"]
                 .iter()
@@ -266,8 +290,8 @@ impl<'t> Writer<'t> {
         self.slice(track, start, Some(end));
     }
 
-    fn launch(&mut self, launch: &Launch, short: &str, gemm: Option<String>) {
-        let (packet, stream) = (&launch.packet, launch.origin.stream);
+    fn describe_launch(&mut self, launch: &Launch, short: &str, gemm: Option<String>) {
+        let packet = &launch.packet;
         self.name(short);
         let sizes = [
             ("grid", Value::list(packet.grid)),
@@ -282,6 +306,19 @@ impl<'t> Writer<'t> {
             ("args", args),
         ];
         sizes.iter().chain(&more).for_each(|(name, value)| self.annotate(name, value));
+    }
+
+    fn launch(&mut self, launch: &Launch, short: &str, gemm: Option<String>) {
+        let (packet, stream) = (&launch.packet, launch.origin.stream);
+        if launch.kernarg.is_empty() && gemm.is_none() {
+            let (grid, workgroup) = (packet.grid.map(u64::from), packet.workgroup.map(u64::from));
+            let words = [&grid[..], &workgroup, &[packet.lds.into(), packet.scratch.into()]];
+            self.remembered(Subject::Kernel(packet.kernel), words, |writer| {
+                writer.describe_launch(launch, short, None)
+            });
+        } else {
+            self.describe_launch(launch, short, gemm);
+        }
         self.work(
             Track::Gpu(
                 launch.gpu.map(|gpu| gpu.index),
@@ -294,17 +331,18 @@ impl<'t> Writer<'t> {
     }
 }
 
-pub fn write(trace: &Trace, filter: &Filter, file: &mut impl Write) -> Result {
+pub fn write(trace: &Trace, filter: &Filter, file: File) -> Result {
+    let mut file = Behind::new(file)?;
     let Some(first) = trace.processes.first() else { return Ok(()) };
-    let (out, event, tracks, lanes, interned, repeats) = Default::default();
+    let (out, event, tracks, lanes, interned, repeats, thread) = Default::default();
     let (mut writer, names) = (
-        Writer { trace, process: first, out, event, tracks, lanes, interned, repeats },
+        Writer { trace, process: first, out, event, tracks, lanes, interned, repeats, thread },
         ShortNames::new(&[trace]),
     );
     writer.packet(|packet| packet.number(field::SEQUENCE_FLAGS, STATE_IS_NEW));
     for process in trace.processes.iter().filter(|process| filter.process(process)) {
         let mut gemms = Gemms::default();
-        writer.process = process;
+        (writer.process, writer.thread) = (process, None);
         writer.repeats.clear();
         trace.walk(process, Calls::ByStart, |event| {
             match event {
@@ -361,12 +399,11 @@ pub fn write(trace: &Trace, filter: &Filter, file: &mut impl Write) -> Result {
                 }
                 _ => {}
             }
-            if writer.out.0.len() > 1 << 20 {
-                file.write_all(&writer.out.0)?;
-                writer.out.0.clear();
+            if writer.out.0.len() > BLOCK_LEN {
+                file.put(&mut writer.out.0)?;
             }
             Ok(())
         })?;
     }
-    Ok(file.write_all(&writer.out.0)?)
+    Ok(file.finish(writer.out.0)?)
 }

@@ -1,13 +1,14 @@
 //! A CSV file as rocprofv3 writes it: text in quotes, numbers bare, and no file without rows.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 
 use crate::csv_text::guarded;
+use crate::export::behind::{BLOCK_LEN, Behind};
 
 pub struct Sheet {
     path: String,
-    file: Option<File>,
+    file: Option<Behind>,
     bytes: Vec<u8>,
     has_rows: bool,
 }
@@ -49,18 +50,19 @@ impl Sheet {
         self.bytes.pop();
         self.bytes.push(b'\n');
         self.has_rows = true;
-        if self.bytes.len() > 1 << 20 { self.flush() } else { Ok(()) }
+        if self.bytes.len() > BLOCK_LEN { self.flush() } else { Ok(()) }
+    }
+
+    fn open(&mut self) -> io::Result<Behind> {
+        self.file.take().map_or_else(|| Behind::new(File::create(&self.path)?), Ok)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(File::create(&self.path)?),
-        };
-        file.write_all(&self.bytes).map(|()| self.bytes.clear())
+        let file = self.open()?;
+        self.file.insert(file).put(&mut self.bytes)
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        if self.has_rows { self.flush() } else { Ok(()) }
+        if self.has_rows { self.open()?.finish(self.bytes) } else { Ok(()) }
     }
 }
