@@ -1,6 +1,8 @@
 //! The benchmark: `cargo bench -p hsatap -- [OPTIONS] [SUITE...]`. `docs/performance.md` has its method.
 
+mod arm;
 mod chart;
+mod launches;
 mod measure;
 mod overhead;
 mod reading;
@@ -16,7 +18,7 @@ type Suite = fn(&Options, &mut chart::Bars);
 
 const SUITES: [(&str, Suite); 9] = [
     ("calls", overhead::calls),
-    ("launches", overhead::launches),
+    ("launches", launches::launches),
     ("memory", overhead::memory),
     ("plugins", overhead::plugins),
     ("runs", whole_runs::programs),
@@ -39,8 +41,8 @@ pub struct Options {
     #[arg(long, default_value_t = 11)]
     pub rounds: usize,
     /// Another tracer, as its name and its variables: 'NAME VARIABLE=VALUE...'. The value of PREPARE is run first
-    #[arg(long, value_parser = overhead::Arm::peer)]
-    pub peer: Vec<overhead::Arm>,
+    #[arg(long, value_parser = arm::Arm::peer)]
+    pub peer: Vec<arm::Arm>,
     /// Draw the costs of calls and launches in this SVG file
     #[arg(long)]
     chart: Option<std::path::PathBuf>,

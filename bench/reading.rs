@@ -67,6 +67,14 @@ pub fn traces(options: &Options, _: &mut Bars) {
     }
 }
 
+/// As [`timed`], but without the time that it takes to enter the stack.
+fn timed_inside(case: &Case, line: &str) -> (f64, f64) {
+    let script = format!("TIMEFORMAT=%R; {{ time {line} 2>/dev/null; }} 2>seconds");
+    let (_, peak) = timed(case.command("bash -c").arg(script));
+    let seconds = fs::read_to_string(case.path("seconds")).expect("the shell wrote it");
+    (seconds.trim().parse().expect("it is a number"), peak)
+}
+
 pub fn files(options: &Options, _: &mut Bars) {
     table("Reading the files of rocBLAS 6.4", "Ours|Seconds|Peak MB|Against|Seconds|Ratio");
     let case = Case::new(B);
@@ -94,19 +102,19 @@ pub fn files(options: &Options, _: &mut Bars) {
     ];
     for (name, ours, other_name, other) in pairs {
         let [mut own, mut peak, mut theirs] = [(); 3].map(|()| Sample::default());
-        timed(&mut case.command(&other));
-        for _ in 0..options.rounds.min(5) {
-            let (seconds, megabytes) = timed(&mut case.command(&format!("hsatap {ours}")));
+        timed_inside(&case, &other);
+        for _ in 0..options.rounds {
+            let (seconds, megabytes) = timed_inside(&case, &format!("{HSATAP} {ours}"));
             own.0.push(seconds);
             peak.0.push(megabytes);
-            theirs.0.push(timed(&mut case.command(&other)).0);
+            theirs.0.push(timed_inside(&case, &other).0);
         }
         row(&[
             name.into(),
-            own.show(2),
+            own.show(3),
             format!("{:.0}", peak.interval()[2]),
             other_name.into(),
-            theirs.show(2),
+            theirs.show(3),
             own.with(&theirs, |a, b| a / b).show(2),
         ]);
     }

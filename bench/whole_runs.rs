@@ -17,7 +17,7 @@ pub fn programs(options: &Options, _: &mut Bars) {
         "Whole runs, with all the work of `record`",
         "Program|ROCm|Untraced s|Untraced again, % more|Traced, % more|Calls|Bytes a call, whole folder",
     );
-    let llama = (B, "gfx1030", "llama-bench -m tiny.gguf -ngl 99");
+    let llama = (B, "gfx1030", "llama-bench -m tiny.gguf -ngl 99 -r 2");
     let rocblas = options
         .stacks()
         .map(|stack| (stack, "gfx90a", "rocblas-bench -f gemm -r f32_r -m 512 -n 384 -k 256"));

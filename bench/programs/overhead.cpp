@@ -1,4 +1,4 @@
-// usage: overhead hsa|hip|hipfree THREADS CALLS | launch BURSTS | graph BURSTS | toggle launch|graph BURSTS | idle
+// usage: overhead hsa|hip|hipfree THREADS CALLS | launch BURSTS | steps launch|graph | toggle launch|graph BURSTS | idle
 // Prints `name value` lines, in nanoseconds for each call, launch or node.
 // flags: -O2 -lhsa-runtime64
 #include <hsa/hsa.h>
@@ -100,6 +100,15 @@ int main(int, char** argv) {
         Bursts bursts("launch");
         sleep(2);
         std::system("cat /proc/$PPID/task/*/comm /proc/$PPID/task/*/schedstat > before; sleep 5; cat /proc/$PPID/task/*/schedstat > after");
+    } else if (mode == "steps") {
+        // Each byte of input asks for one step. The first bursts of a step warm the caches.
+        Bursts bursts(argv[2]);
+        std::printf("pid %d\n", getpid());
+        while (std::fflush(stdout) == 0 && std::getchar() != EOF) {
+            times.clear();
+            for (int i = 0; i < 9; i++) times.push_back(bursts.one());
+            std::printf("wall %f\n", median({times.begin() + 2, times.end()}));
+        }
     } else if (mode == "toggle") {
         Bursts bursts(argv[2]);
         for (int i = std::atoi(argv[3]); i > 0; i--) {
