@@ -17,11 +17,13 @@ pub struct Arm {
     /// The flags of `hsatap record`, if it is used.
     pub flags: Option<String>,
     variables: Vec<(String, String)>,
+    /// How long a kernel takes on the virtual GPU.
+    pub kernel_ns: u32,
 }
 
 impl Arm {
     pub fn untraced(name: &str) -> Self {
-        Self { name: name.into(), flags: None, variables: Vec::new() }
+        Self { name: name.into(), flags: None, variables: Vec::new(), kernel_ns: 200 }
     }
 
     pub fn ours(name: &str, flags: &str) -> Self {
@@ -51,7 +53,7 @@ impl Arm {
         attempt: impl Fn(&mut Command) -> Result<T, String>,
     ) -> (Case, T) {
         for _ in 0..if self.is_peer() { PEER_TRIES } else { 1 } {
-            let case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", 200);
+            let case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", self.kernel_ns);
             match attempt(&mut self.command(&case, &format!("@overhead.cpp {arguments}"))) {
                 Ok(started) => return (case, started),
                 Err(cause) => eprintln!("{} failed: {cause}", self.name),

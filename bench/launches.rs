@@ -2,6 +2,9 @@
 //!
 //! A machine's speed moves by more than we add. So all the arms are alive at once, and take turns
 //! of a few milliseconds while the others are stopped.
+//!
+//! With short kernels the GPU keeps up, so every kernel's times are collected inside the burst, but
+//! its polling slows the untraced launch too. With long kernels neither holds. Both are measured.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -12,8 +15,8 @@ use crate::chart::Bars;
 use crate::measure::{Sample, row, table, turns};
 use crate::support::{Stack, signal};
 
-const STEPS: usize = 40;
-const TOGGLED_BURSTS: u32 = 300;
+const STEPS: usize = 24;
+const TOGGLED_BURSTS: u32 = 150;
 
 /// The program, stopped between two steps.
 struct Stepper {
@@ -79,16 +82,19 @@ pub fn launches(options: &Options, bars: &mut Bars) {
         ("hsatap, kernels only", "--domains kernels"),
         ("hsatap, paused", "--paused"),
     ];
-    for (stack, kind) in options.stacks().flat_map(|stack| [(stack, "launch"), (stack, "graph")]) {
-        let arms = arms(options, &ours);
+    let cases = [("launch", 3000), ("launch", 200), ("graph", 3000), ("graph", 200)];
+    for (stack, (kind, kernel_ns)) in options.stacks().flat_map(|stack| cases.map(|c| (stack, c))) {
+        let mut arms = arms(options, &ours);
+        arms.iter_mut().for_each(|arm| arm.kernel_ns = kernel_ns);
         let rounds = Vec::from_iter((0..options.rounds).map(|_| round(stack, kind, &arms)));
         let each_round = |figure: &dyn Fn(&[Sample]) -> f64| {
             Sample(rounds.iter().map(|times| figure(times)).collect())
         };
         let untraced = each_round(&|times| times[0].median());
         let what = if kind == "graph" { "graph node" } else { kind };
+        let title = format!("{what} of {kernel_ns} ns on ROCm {}", stack.0);
         table(
-            &format!("A {what} on ROCm {}: {} ns untraced", stack.0, untraced.show(0)),
+            &format!("A {title}: {} ns untraced", untraced.show(0)),
             "Arm|Added ns|Added %|Over paused, in one process, ns",
         );
         let mut drawn = Vec::new();
@@ -111,8 +117,6 @@ pub fn launches(options: &Options, bars: &mut Bars) {
                     .then(|| (arm.name.clone(), added.interval())),
             );
         }
-        bars.0.extend(
-            (kind == "launch").then(|| (format!("Added to one launch on ROCm {}", stack.0), drawn)),
-        );
+        bars.0.extend((kind == "launch").then(|| (format!("Added to a {title}"), drawn)));
     }
 }

@@ -1,7 +1,10 @@
 //! Samples, their summaries, and timed commands.
 
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+use crate::support::signal;
 
 /// Repeated measurements of one thing.
 #[derive(Clone, Default)]
@@ -74,4 +77,40 @@ pub fn timed(command: &mut Command) -> (f64, f64) {
     };
     assert_eq!(status, 0, "{command:?} failed");
     (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024.0 / 1e6)
+}
+
+/// Runs commands to their ends, in turns of 25 ms while the others are stopped, so that all meet the
+/// same machine. Each must lead a process group. Returns the seconds for which each was let run.
+pub fn timed_in_turns<const N: usize>(commands: [Command; N]) -> [f64; N] {
+    const TURN_MS: i32 = 25;
+    let mut running = commands.map(|mut command| {
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("it starts");
+        signal(-(child.id() as i32), libc::SIGSTOP);
+        // SAFETY: the call takes no pointer, and its descriptor is checked before it is owned.
+        let handle = unsafe {
+            let handle = libc::syscall(libc::SYS_pidfd_open, child.id(), 0);
+            assert!(handle >= 0, "pidfd_open needs Linux 5.3");
+            OwnedFd::from_raw_fd(handle as i32)
+        };
+        Some((child, handle))
+    });
+    let mut seconds = [0.0; N];
+    for place in (0..).flat_map(|round| turns(N, round)) {
+        if running.iter().all(Option::is_none) {
+            break;
+        }
+        let Some((child, handle)) = &mut running[place] else { continue };
+        let (group, start) = (-(child.id() as i32), Instant::now());
+        let mut ending = libc::pollfd { fd: handle.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        signal(group, libc::SIGCONT);
+        // SAFETY: it is given one valid entry.
+        unsafe { libc::poll(&mut ending, 1, TURN_MS) };
+        signal(group, libc::SIGSTOP);
+        seconds[place] += start.elapsed().as_secs_f64();
+        if let Some(status) = child.try_wait().expect("it is our child") {
+            assert!(status.success(), "a measured program failed: {status}");
+            running[place] = None;
+        }
+    }
+    seconds
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::Options;
 use crate::chart::Bars;
-use crate::measure::{Sample, row, table, timed, turns};
+use crate::measure::{Sample, row, table, timed, timed_in_turns, turns};
 use crate::support::{B, Case, int, llama, run};
 
 fn bytes_in(case: &Case, path: &str) -> f64 {
@@ -28,14 +28,14 @@ pub fn programs(options: &Options, _: &mut Bars) {
         fs::write(case.path("tiny.gguf"), llama::model()).expect("the model is written");
         let mut samples = [(); 3].map(|()| Sample::default());
         timed(&mut case.bare("", program));
-        for arm in (0..options.rounds).flat_map(|round| turns(3, round)) {
-            let mut command = if arm < 2 {
-                case.bare("", program)
-            } else {
-                let _ = fs::remove_dir_all(case.path("t"));
-                case.command(&format!("hsatap record -o t --virtual-gpu={gpu} -- {program}"))
-            };
-            samples[arm].0.push(timed(&mut command).0);
+        for _ in 0..options.rounds {
+            let _ = fs::remove_dir_all(case.path("t"));
+            let traced = format!("hsatap record -o t --virtual-gpu={gpu} -- {program}");
+            let commands = [case.bare("", program), case.bare("", program), case.command(&traced)];
+            samples
+                .iter_mut()
+                .zip(timed_in_turns(commands))
+                .for_each(|(all, time)| all.0.push(time));
         }
         let [again, traced] = [1, 2].map(|arm| {
             samples[arm].with(&samples[0], |own, base| 100.0 * (own / base - 1.0)).show(1)
