@@ -5,7 +5,7 @@ use std::fs;
 use crate::Options;
 use crate::chart::Bars;
 use crate::measure::{Sample, row, table, timed, timed_in_turns, turns};
-use crate::support::{B, Case, int, llama, run};
+use crate::support::{B, C, Case, int, llama, run};
 
 fn bytes_in(case: &Case, path: &str) -> f64 {
     let sizes = run(case.host("find").args([path, "-type", "f", "-printf", "%s\\n"])).ok().out;
@@ -17,12 +17,16 @@ pub fn programs(options: &Options, _: &mut Bars) {
         "Whole runs, with all the work of `record`",
         "Program|ROCm|Untraced s|Untraced again, % more|Traced, % more|Calls|Bytes a call, whole folder",
     );
-    let llama = (B, "gfx1030", "llama-bench -m tiny.gguf -ngl 99 -r 2");
-    let rocblas = options
-        .stacks()
-        .map(|stack| (stack, "gfx90a", "rocblas-bench -f gemm -r f32_r -m 512 -n 384 -k 256"));
-    for (stack, gpu, program) in
-        options.stacks().filter(|stack| *stack == B).map(|_| llama).chain(rocblas)
+    let gemm = "rocblas-bench -f gemm -r f32_r -m 512 -n 384 -k 256";
+    let runs = [
+        (B, "gfx1030", "llama-bench -m tiny.gguf -ngl 99 -r 2", ""),
+        (B, "gfx90a", gemm, ""),
+        // Nearly all the calls of the run above.
+        (B, "gfx90a", gemm, "--functions=-hsa_executable_symbol_get_info"),
+        (C, "gfx90a", gemm, ""),
+    ];
+    for (stack, gpu, program, flags) in
+        runs.into_iter().filter(|run| options.stacks().any(|stack| stack == run.0))
     {
         let case = Case::new(stack).on(gpu);
         fs::write(case.path("tiny.gguf"), llama::model()).expect("the model is written");
@@ -30,7 +34,7 @@ pub fn programs(options: &Options, _: &mut Bars) {
         timed(&mut case.bare("", program));
         for _ in 0..options.rounds {
             let _ = fs::remove_dir_all(case.path("t"));
-            let traced = format!("hsatap record -o t --virtual-gpu={gpu} -- {program}");
+            let traced = format!("hsatap record -o t --virtual-gpu={gpu} {flags} -- {program}");
             let commands = [case.bare("", program), case.bare("", program), case.command(&traced)];
             samples
                 .iter_mut()
@@ -44,7 +48,7 @@ pub fn programs(options: &Options, _: &mut Bars) {
             (program.split(' ').next().unwrap_or_default(), int(&case.summary()["calls"]));
         case.check().ok();
         row(&[
-            name.into(),
+            format!("{name} {flags}").trim().into(),
             stack.0.into(),
             samples[0].show(2),
             again,
