@@ -23,4 +23,5 @@ mod setup;
 mod sync;
 mod sys;
 mod turn;
+mod valgrind;
 mod work;

@@ -6,6 +6,7 @@ use std::io;
 use hsatap_codeobj::Source;
 
 use crate::sys::syscall;
+use crate::valgrind;
 
 pub const PAGE: u64 = 4096;
 
@@ -14,9 +15,8 @@ pub const PAGE: u64 = 4096;
 fn is_readable(address: u64) -> bool {
     let address = address & !7;
     // SAFETY: the request is invalid, so the call changes nothing.
-    address != 0
-        && unsafe { syscall(libc::SYS_rt_sigprocmask, [u64::MAX, address, 0, 8]) }
-            == -i64::from(libc::EINVAL)
+    let ask = || unsafe { syscall(libc::SYS_rt_sigprocmask, [u64::MAX, address, 0, 8]) };
+    address != 0 && valgrind::probe(ask) == -i64::from(libc::EINVAL)
 }
 
 /// The bytes at an address, if all can be read. They stay so only as long as their owner wishes.

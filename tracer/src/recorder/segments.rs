@@ -14,7 +14,7 @@ use hsatap_format::state::Counter;
 
 use super::Process;
 use super::ring::Ring;
-use crate::{clock, setup, sys};
+use crate::{clock, setup, sys, valgrind};
 
 const SEGMENT_LEN: u64 = 64 << 20;
 
@@ -42,7 +42,7 @@ impl Segments {
         let chunk =
             |sequence| unsafe { std::slice::from_raw_parts(ring.chunk(sequence), CHUNK_WORDS) };
         for words in ready.clone().map(chunk) {
-            mark_defined_for_valgrind(words);
+            valgrind::mark_defined(words);
             let mut records = Records(words);
             let Some(start) = records.next() else { continue };
             let data = self.encoder.encode(records.0, start.time);
@@ -105,18 +105,5 @@ impl Segments {
         self.len = end;
         process.state.set(Counter::EventsLen, end);
         Ok(())
-    }
-}
-
-/// Programs pass structs with padding, which the codec compares. Without valgrind this does nothing.
-fn mark_defined_for_valgrind(words: &[u64]) {
-    const MAKE_MEM_DEFINED: u64 = 0x4d43_0002;
-    let request = [MAKE_MEM_DEFINED, words.as_ptr() as u64, size_of_val(words) as u64, 0, 0, 0];
-    // SAFETY: the rotations add up to 128 bits, so no register changes.
-    unsafe {
-        std::arch::asm!(
-            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
-            in("rax") request.as_ptr(), inout("rdx") 0 => _, options(nostack),
-        );
     }
 }
