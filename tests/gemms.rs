@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::process::Command;
 
 use crate::support::*;
 
@@ -84,7 +85,8 @@ pub fn problem(
 }
 
 /// Runs some problems, checks every decoded value, and returns the rows.
-fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
+fn sweep(stack: Stack, gpu: &str, lite: bool, seed: u64, count: u32) -> Vec<Value> {
+    let case = Case::new(stack).on(gpu);
     let (mut random, types) =
         (fastrand::Rng::with_seed(seed), if lite { &HIPBLASLT_TYPES[..] } else { &ROCBLAS_TYPES });
     let problems: Vec<_> = (0..count)
@@ -92,9 +94,16 @@ fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
         .collect();
     fs::write(case.path("problems"), problems.iter().map(|(line, _)| &**line).collect::<String>())
         .unwrap();
-    let mut recorder =
-        case.recorder("", if lite { "@hipblaslt_sweep.cpp" } else { "@rocblas_sweep.cpp" });
-    let statuses = run(recorder.stdin(fs::File::open(case.path("problems")).unwrap())).ok().out;
+    let program = if lite { "@hipblaslt_sweep.cpp" } else { "@rocblas_sweep.cpp" };
+    let statuses_of = |mut command: Command| {
+        run(command.stdin(fs::File::open(case.path("problems")).unwrap())).ok().out
+    };
+    let statuses = statuses_of(case.recorder("", program));
+    // HIP 6.4 cannot find most of hipBLASLt's kernels, traced or not.
+    let mostly_fails = lite && stack == B;
+    if mostly_fails {
+        assert_eq!(statuses, statuses_of(case.bare("", program)));
+    }
     let rows = case.run("hsatap gemms t --format json").ok().never_says("found no solution").rows();
     let mut matched = 0;
     for ((line, expected), _) in
@@ -113,11 +122,8 @@ fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
         );
         matched += found;
     }
-    assert!(
-        matched == rows.len() && matched * 3 > count as usize,
-        "{matched} of {} rows match",
-        rows.len()
-    );
+    let least = count as usize / if mostly_fails { 40 } else { 3 };
+    assert!(matched == rows.len() && matched > least, "{matched} of {} rows match", rows.len());
     let (launches, kernels) = (
         rows.iter().map(|row| int(&row["launches"])).sum::<i64>(),
         case.rows("launches --name Cijk_"),
@@ -167,7 +173,8 @@ fn repeat(stack: Stack, gpu: &str, rows: &[Value], count: usize) {
 fn sweep_all(targets: &[(Stack, &str, bool)], count: u32, repeats: usize) {
     let (mut total, mut split) = (0, 0);
     for (seed, &(stack, gpu, lite)) in targets.iter().enumerate() {
-        let rows = sweep(&Case::new(stack).on(gpu), lite, seed as u64, count);
+        let rows = sweep(stack, gpu, lite, seed as u64, count);
+        println!("{} problems on {gpu} with ROCm {}", rows.len(), stack.0);
         (total, split) = (
             total + rows.len(),
             split + rows.iter().filter(|row| int(&row["launches"]) > 1).count(),

@@ -18,7 +18,7 @@ int main() {
         auto alpha = p.scalar(p.alpha), beta = p.scalar(p.beta);
         auto in = types[p.a_type], out = types[p.d_type];
         auto op_a = p.trans_a == 'N' ? HIPBLAS_OP_N : HIPBLAS_OP_T, op_b = p.trans_b == 'N' ? HIPBLAS_OP_N : HIPBLAS_OP_T;
-        // Split-K needs the C++ interface, which in ROCm 6.4 runs only f16 with no transposes.
+        // Split-K needs the C++ interface.
         if (p.split_k == 0) {
             auto layout = [&](hipDataType type, long rows, long columns, long ld, int64_t stride) {
                 hipblasLtMatrixLayout_t made;
