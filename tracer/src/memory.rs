@@ -50,7 +50,12 @@ pub fn text<'a>(address: u64, limit: usize) -> Option<(&'a [u8], bool)> {
 
 /// A name that the program passed. Real ones reach a few thousand bytes.
 pub fn name(address: u64) -> String {
-    String::from_utf8_lossy(text(address, 1 << 20).unwrap_or_default().0).into()
+    string(text(address, 1 << 20).unwrap_or_default().0)
+}
+
+/// Libraries have megabytes of names, and the strict check is many times faster than the lossy one.
+pub fn string(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), String::from)
 }
 
 /// Memory of which only the start is known.

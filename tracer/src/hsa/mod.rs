@@ -24,7 +24,7 @@ fn info_text(len: usize, query: impl FnOnce(u64) -> u32) -> String {
     // The runtime may add a NUL.
     let mut bytes = vec![0u8; len + 1];
     query(bytes.as_mut_ptr() as u64);
-    String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into()
+    crate::memory::string(&bytes[..memchr::memchr(0, &bytes).unwrap_or(len)])
 }
 
 /// Collects the handles that an `iterate` function yields. `iterate` gets a callback, which takes a
