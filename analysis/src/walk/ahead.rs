@@ -17,6 +17,8 @@ pub struct Ahead<'t> {
     passed: FxHashSet<*const Chunk>,
     decoded: Receiver<Option<Vec<u64>>>,
     spent: Sender<Vec<u64>>,
+    /// The chunk that was last looked into before its turn, and its records.
+    peeked: (Option<*const Chunk>, Vec<u64>),
     /// For what is not next.
     pub loader: Loader,
 }
@@ -40,12 +42,26 @@ impl<'t> Ahead<'t> {
         if order.len() < DEPTH || Builder::new().spawn_scoped(scope, work).is_err() {
             order.clear();
         }
-        let (passed, loader) = Default::default();
-        Self { coming: order.into(), passed, decoded, spent, loader }
+        let (passed, peeked, loader) = Default::default();
+        Self { coming: order.into(), passed, decoded, spent, peeked, loader }
+    }
+
+    /// The records of a chunk that is about to be loaded. `None` means that they are damaged.
+    pub fn peek(&mut self, chunk: &Chunk) -> Option<&[u64]> {
+        if self.peeked.0 != Some(chunk) {
+            let (_, mut words) = std::mem::take(&mut self.peeked);
+            self.load(chunk, &mut words)?;
+            self.peeked = (Some(chunk), words);
+        }
+        Some(&self.peeked.1)
     }
 
     /// Puts a chunk's records in `words`. `None` means that they are damaged.
     pub fn load(&mut self, chunk: &Chunk, words: &mut Vec<u64>) -> Option<()> {
+        if self.peeked.0.take_if(|peeked| std::ptr::eq(*peeked, chunk)).is_some() {
+            std::mem::swap(words, &mut self.peeked.1);
+            return Some(());
+        }
         while self.coming.front().is_some_and(|next| self.passed.remove(&std::ptr::from_ref(*next)))
         {
             self.coming.pop_front();

@@ -6,7 +6,7 @@ use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{CHUNK, EXIT, Record, Records};
 
 use super::ahead::Ahead;
-use crate::store::{Chunk, Loader, Stored};
+use crate::store::{Chunk, Stored};
 
 /// A chunk, and whether none is missing between the thread's previous one and it.
 type Link<'t> = (&'t Chunk, bool);
@@ -64,7 +64,7 @@ impl<'t> Cursor<'t> {
 
     /// Looks ahead from `at` for the return of the call that has just been entered. Gives its ticks,
     /// and leaves its body in `body`.
-    pub fn find_exit(&self, at: usize, loader: &mut Loader, body: &mut Vec<u64>) -> Option<u64> {
+    pub fn find_exit(&self, at: usize, ahead: &mut Ahead, body: &mut Vec<u64>) -> Option<u64> {
         let mut depth = 0u32;
         let mut search = |words: &[u64]| {
             let found = Records(words).find(|record| match record.op {
@@ -76,11 +76,13 @@ impl<'t> Cursor<'t> {
         };
         let mut words = Vec::new();
         search(&self.words[at..]).or_else(|| {
-            let later = self.chunks.iter().rev().take_while(|(_, follows)| *follows);
-            later
-                .map_while(|(chunk, _)| loader.load(chunk, &mut words).map(|()| search(&words)))
-                .flatten()
-                .next()
+            let mut later = self.chunks.iter().rev().take_while(|(_, follows)| *follows);
+            search(ahead.peek(later.next()?.0)?).or_else(|| {
+                let load = |(chunk, _): &Link| {
+                    ahead.loader.load(chunk, &mut words).map(|()| search(&words))
+                };
+                later.map_while(load).flatten().next()
+            })
         })
     }
 }

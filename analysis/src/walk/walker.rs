@@ -206,7 +206,7 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
                         if self.order == Calls::ByStart {
                             let end = cursor.find_exit(
                                 cursor.words.len() - records.0.len(),
-                                &mut self.ahead.loader,
+                                &mut self.ahead,
                                 &mut self.exit,
                             );
                             let end = end.map(|ticks| self.time(ticks));
