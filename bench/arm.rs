@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use crate::Options;
-use crate::measure::{Sample, turns};
 use crate::support::{Case, Stack, run};
 
 /// How often a peer is started before its crash ends the benchmark.
@@ -102,23 +101,6 @@ impl Arm {
             None => case.bare(preload, &format!("{others} {program}")),
         }
     }
-}
-
-/// Runs the arms in turns. Gives, for each arm, the sample of each name that the program prints.
-pub fn compare(
-    options: &Options,
-    stack: Stack,
-    arms: &[Arm],
-    arguments: impl Fn(&Arm) -> String,
-) -> Vec<BTreeMap<String, Sample>> {
-    let mut all = vec![BTreeMap::<String, Sample>::new(); arms.len()];
-    for place in (0..options.rounds).flat_map(|round| turns(arms.len(), round)) {
-        arms[place]
-            .run(stack, &arguments(&arms[place]))
-            .into_iter()
-            .for_each(|(name, value)| all[place].entry(name).or_default().0.push(value));
-    }
-    all
 }
 
 /// The untraced run, its control, ours, and the peers.

@@ -6,6 +6,7 @@ mod launches;
 mod measure;
 mod overhead;
 mod reading;
+mod steps;
 #[allow(dead_code, unused_imports)] // The tests use the rest.
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -16,7 +17,7 @@ use support::{STACKS, Stack};
 
 type Suite = fn(&Options, &mut chart::Bars);
 
-const SUITES: [(&str, Suite); 9] = [
+const SUITES: [(&str, Suite); 10] = [
     ("calls", overhead::calls),
     ("launches", launches::launches),
     ("memory", overhead::memory),
@@ -24,6 +25,7 @@ const SUITES: [(&str, Suite); 9] = [
     ("runs", whole_runs::programs),
     ("idle", whole_runs::idle),
     ("reading", reading::traces),
+    ("exports", reading::exports),
     ("files", reading::files),
     ("compute", whole_runs::compute),
 ];

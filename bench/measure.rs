@@ -4,7 +4,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use crate::support::signal;
+use crate::support::{Case, run, signal};
 
 /// Repeated measurements of one thing.
 #[derive(Clone, Default)]
@@ -26,6 +26,10 @@ impl Sample {
 
     pub fn median(&self) -> f64 {
         self.interval()[1]
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.0.iter().sum::<f64>() / self.0.len() as f64
     }
 
     /// Combines the values of the same rounds.
@@ -113,4 +117,10 @@ pub fn timed_in_turns<const N: usize>(commands: [Command; N]) -> [f64; N] {
         }
     }
     seconds
+}
+
+/// The size of the files in a folder.
+pub fn bytes_in(case: &Case, path: &str) -> f64 {
+    let sizes = run(case.host("find").args([path, "-type", "f", "-printf", "%s\\n"])).ok().out;
+    sizes.lines().filter_map(|size| size.parse::<f64>().ok()).sum()
 }

@@ -1,9 +1,10 @@
 //! What tracing adds to a call, and to the program's memory, beside other tracers.
 
 use crate::Options;
-use crate::arm::{Arm, arms, compare};
+use crate::arm::{Arm, arms};
 use crate::chart::Bars;
-use crate::measure::{row, table};
+use crate::measure::{Sample, row, table};
+use crate::steps::{STEPS, round};
 use crate::support::{Case, Stack};
 
 const CALLS: u64 = 10_000_000;
@@ -26,21 +27,28 @@ fn call_rows(
     threads: u32,
     arms: &[Arm],
 ) -> Vec<(String, [f64; 3])> {
-    let found = compare(options, stack, arms, |arm| {
-        format!("{api} {threads} {}", if arm.is_peer() { PEER_CALLS } else { CALLS })
-    });
-    let mut bars = vec![("floor".to_string(), found[0]["floor"].interval())];
-    for (arm, own) in arms.iter().zip(&found).skip(1) {
-        let added = own["cpu"].minus(&found[0]["cpu"]);
-        let others = own["other_cpu"].minus(&found[0]["other_cpu"]).median();
-        let floors = added.with(&own["floor"], |added, floor| added / floor);
+    let arguments = |arm: &Arm| {
+        let calls = if arm.is_peer() { PEER_CALLS } else { CALLS };
+        format!("{api} {threads} {}", calls.div_ceil(STEPS as u64))
+    };
+    let rounds = Vec::from_iter((0..options.rounds).map(|_| round(stack, arms, arguments)));
+    // A mean counts the rare slow calls too.
+    let means = |place: usize, name: &str| {
+        Sample(rounds.iter().map(|steps| steps[place][name].mean()).collect())
+    };
+    let floor = means(0, "floor");
+    let mut bars = vec![("floor".to_string(), floor.interval())];
+    for (place, arm) in arms.iter().enumerate().skip(1) {
+        let added = means(place, "cpu").minus(&means(0, "cpu"));
+        let others = means(place, "other_cpu").minus(&means(0, "other_cpu")).median();
+        let floors = added.with(&floor, |added, floor| added / floor);
         row(&[
             function_of(api).into(),
             threads.to_string(),
             arm.name.clone(),
             added.show(1),
             floors.show(2),
-            format!("{:.1}", own["floor"].median()),
+            format!("{:.1}", floor.median()),
             format!("{others:.1}"),
         ]);
         bars.extend(

@@ -4,67 +4,58 @@ use std::fs;
 
 use crate::Options;
 use crate::chart::Bars;
-use crate::measure::{Sample, row, table, timed};
+use crate::measure::{Sample, bytes_in, row, table, timed};
 use crate::support::{B, C, Case, HSATAP, int, run};
 
 const LIBRARY: &str = "/usr/lib/x86_64-linux-gnu/rocblas/4.4.1/library";
 const LARGEST: &str =
     "TensileLibrary_Type_HH_HPA_ExperimentalGrid_Contraction_l_Ailk_Bjlk_Cijk_Dijk_gfx90a.co";
 
-/// An event is a whole call, with its entry and its return, or a whole dispatch.
-pub fn traces(options: &Options, _: &mut Bars) {
-    table(
-        "Reading a trace",
-        "Trace|Events|Bytes an event|Command|Seconds|Million events a second|Peak MB",
-    );
-    let programs = [
-        ("calls", "hip 1 5000000"),
-        ("calls", "hip 1 50000000"),
-        ("launches", "launch 4000"),
-        ("launches", "launch 40000"),
-    ];
-    for (kind, arguments) in programs {
-        let case = Case::new(C).with("HSATAP_VGPU_KERNEL_NS", 200);
-        case.run(&format!("hsatap record -o t --virtual-gpu -- @overhead.cpp {arguments}")).ok();
-        let summary = case.summary();
-        let events = (int(&summary["calls"]) + int(&summary["launches"])) as f64;
-        let bytes: f64 = run(case.host("du").args(["-sb", "t"]))
-            .out
-            .split('\t')
-            .next()
-            .and_then(|size| size.parse().ok())
-            .unwrap_or(f64::NAN);
-        let exports = ["perfetto", "rocprofv3", "chrome", "sqlite", "parquet"]
-            .map(|format| format!("export t --to {format} -o out"));
-        let is_large = arguments.ends_with("40000");
-        for words in
-            ["summary t".to_string()].into_iter().chain(exports.into_iter().filter(|_| is_large))
-        {
-            let rounds = if words.starts_with("export") { 1 } else { options.rounds.min(5) };
-            let (seconds, peaks): (Vec<f64>, Vec<f64>) =
-                (0..rounds).map(|_| timed(case.host(HSATAP).args(words.split(' ')))).unzip();
-            let (seconds, peak) = (Sample(seconds).median(), Sample(peaks).interval()[2]);
-            let command = words.replace(" t", "").replace(" -o out", "");
-            let figures = [
-                format!("{seconds:.2}"),
-                format!("{:.1}", events / seconds / 1e6),
-                format!("{peak:.0}"),
-            ];
-            row(&[
-                [
-                    kind.into(),
-                    format!("{:.1} million", events / 1e6),
-                    format!("{:.2}", bytes / events),
-                    command,
-                ]
-                .as_slice(),
-                &figures,
-            ]
-            .concat());
-            let _ =
-                fs::remove_file(case.path("out")).or_else(|_| fs::remove_dir_all(case.path("out")));
-        }
+/// Records the program, and times some commands on its trace. An event is a whole call, with its
+/// entry and its return, or a whole dispatch.
+fn trace_rows(arguments: &str, commands: &[&str], rounds: usize) {
+    let case = Case::new(C).with("HSATAP_VGPU_KERNEL_NS", 200);
+    case.run(&format!("hsatap record -o t --virtual-gpu -- @overhead.cpp {arguments}")).ok();
+    let summary = case.summary();
+    let events = (int(&summary["calls"]) + int(&summary["launches"])) as f64;
+    for command in commands {
+        let words = match *command {
+            "summary" => "summary t".into(),
+            format => format!("export t --to {format} -o out"),
+        };
+        let once = |_| {
+            let (seconds, peak) = timed(case.host(HSATAP).args(words.split(' ')));
+            run(case.host("rm").args(["-rf", "out"])).ok();
+            (events / seconds / 1e6, peak)
+        };
+        let (rates, peaks) = (0..rounds).map(once).unzip();
+        row(&[
+            if arguments.starts_with("launch") { "launches" } else { "calls" }.into(),
+            format!("{:.1} million", events / 1e6),
+            format!("{:.2}", bytes_in(&case, "t") / events),
+            command.to_string(),
+            Sample(rates).show(1),
+            format!("{:.0}", Sample(peaks).interval()[2]),
+        ]);
     }
+}
+
+const HEADINGS: &str = "Trace|Events|Bytes an event|Command|Million events a second|Peak MB";
+/// It makes 50 million events.
+const MANY_LAUNCHES: &str = "launch 40000";
+
+pub fn traces(options: &Options, _: &mut Bars) {
+    table("Reading a trace", HEADINGS);
+    for arguments in ["hip 1 5000000", "hip 1 50000000", "launch 4000"] {
+        trace_rows(arguments, &["summary"], options.rounds);
+    }
+    trace_rows(MANY_LAUNCHES, &["summary", "perfetto", "rocprofv3"], options.rounds);
+}
+
+/// These take minutes, and are run for their memory.
+pub fn exports(_: &Options, _: &mut Bars) {
+    table("The other exports, run once", HEADINGS);
+    trace_rows(MANY_LAUNCHES, &["chrome", "sqlite", "parquet"], 1);
 }
 
 /// As [`timed`], but without the time that it takes to enter the stack.

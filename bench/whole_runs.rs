@@ -4,13 +4,8 @@ use std::fs;
 
 use crate::Options;
 use crate::chart::Bars;
-use crate::measure::{Sample, row, table, timed, timed_in_turns, turns};
-use crate::support::{B, C, Case, int, llama, run};
-
-fn bytes_in(case: &Case, path: &str) -> f64 {
-    let sizes = run(case.host("find").args([path, "-type", "f", "-printf", "%s\\n"])).ok().out;
-    sizes.lines().filter_map(|size| size.parse::<f64>().ok()).sum()
-}
+use crate::measure::{Sample, bytes_in, row, table, timed, timed_in_turns, turns};
+use crate::support::{B, C, Case, int, llama};
 
 pub fn programs(options: &Options, _: &mut Bars) {
     table(

@@ -1,7 +1,8 @@
-// usage: overhead hsa|hip|hipfree THREADS CALLS | launch BURSTS | steps launch|graph | toggle launch|graph BURSTS | idle
+// usage: overhead [steps] hsa|hip|hipfree THREADS CALLS | launch BURSTS | steps launch|graph | toggle launch|graph BURSTS | idle
 // Prints `name value` lines, in nanoseconds for each call, launch or node.
 // flags: -O2 -lhsa-runtime64
 #include <hsa/hsa.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <x86intrin.h>
 
@@ -33,7 +34,7 @@ static double floor_ns() {
         unsigned long start, end, words[4];
     };
     static std::vector<Record> ring((2 << 20) / sizeof(Record));
-    const unsigned long rounds = 50;
+    const unsigned long rounds = 8;
     double start = now(CLOCK_THREAD_CPUTIME_ID);
     for (unsigned long round = 0; round < rounds; round++)
         for (Record& record : ring) {
@@ -44,28 +45,59 @@ static double floor_ns() {
     return (now(CLOCK_THREAD_CPUTIME_ID) - start) / (rounds * ring.size());
 }
 
-static void calls(const std::string& api, int count, long total) {
-    std::vector<double> own(count);
+// Threads that share the calls of each step.
+struct Callers {
+    pthread_barrier_t gate;
+    std::vector<double> spent;
     std::vector<std::thread> threads;
-    double wall = now(), all = now(CLOCK_PROCESS_CPUTIME_ID), sum = 0;
-    for (double& spent : own)
-        threads.emplace_back([&spent, &api, each = total / count] {
-            hsa_signal_t signal;
-            int device;
-            hsa_signal_create(0, 0, nullptr, &signal);
+    long each;
+
+    Callers(const std::string& api, int count, long total) : spent(count), each((total + count - 1) / count) {
+        pthread_barrier_init(&gate, nullptr, count + 1);
+        for (double& own : spent) threads.emplace_back([this, api, &own] { serve(api, own); });
+    }
+
+    ~Callers() {
+        each = 0;
+        pthread_barrier_wait(&gate);
+        for (auto& thread : threads) thread.join();
+    }
+
+    void serve(const std::string& api, double& own) {
+        hsa_signal_t signal;
+        int device;
+        hsa_signal_create(0, 0, nullptr, &signal);
+        for (long count; pthread_barrier_wait(&gate), (count = each) > 0; pthread_barrier_wait(&gate)) {
             double start = now(CLOCK_THREAD_CPUTIME_ID);
             if (api == "hipfree")
-                for (long i = 0; i < each; i++) (void)hipFree(nullptr);
+                for (long i = 0; i < count; i++) (void)hipFree(nullptr);
             else if (api == "hip")
-                for (long i = 0; i < each; i++) (void)hipGetDevice(&device);
+                for (long i = 0; i < count; i++) (void)hipGetDevice(&device);
             else
-                for (long i = 0; i < each; i++) hsa_signal_load_relaxed(signal);
-            spent = now(CLOCK_THREAD_CPUTIME_ID) - start;
-            hsa_signal_destroy(signal);
-        });
-    for (auto& thread : threads) thread.join();
-    for (double spent : own) sum += spent;
-    std::printf("wall %f\ncpu %f\nother_cpu %f\n", (now() - wall) / total, sum / total, (now(CLOCK_PROCESS_CPUTIME_ID) - all - sum) / total);
+                for (long i = 0; i < count; i++) hsa_signal_load_relaxed(signal);
+            own = now(CLOCK_THREAD_CPUTIME_ID) - start;
+        }
+        hsa_signal_destroy(signal);
+    }
+
+    void step() {
+        auto not_main = [] { return now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID); };
+        double total = each * spent.size(), all = not_main(), start = now(), sum = 0;
+        pthread_barrier_wait(&gate);
+        pthread_barrier_wait(&gate);
+        double wall = now() - start, floor = floor_ns();
+        for (double own : spent) sum += own;
+        std::printf("floor %f\ncpu %f\nother_cpu %f\nwall %f\n", floor, sum / total, (not_main() - all - sum) / total, wall / total);
+    }
+};
+
+static bool makes_calls(const std::string& mode) { return mode == "hsa" || mode == "hip" || mode == "hipfree"; }
+
+// Each byte of input asks for one step.
+template <typename Step>
+static void on_request(Step step) {
+    std::printf("pid %d\n", getpid());
+    while (std::fflush(stdout) == 0 && std::getchar() != EOF) step();
 }
 
 struct Bursts {
@@ -93,22 +125,23 @@ int main(int, char** argv) {
     std::string mode = argv[1];
     HIP(hipFree(nullptr));
     std::vector<double> times;
-    if (mode == "hsa" || mode == "hip" || mode == "hipfree") {
-        std::printf("floor %f\n", floor_ns());
-        calls(mode, std::atoi(argv[2]), std::atol(argv[3]));
+    if (makes_calls(mode)) {
+        Callers(mode, std::atoi(argv[2]), std::atol(argv[3])).step();
     } else if (mode == "idle") {
         Bursts bursts("launch");
         sleep(2);
         std::system("cat /proc/$PPID/task/*/comm /proc/$PPID/task/*/schedstat > before; sleep 5; cat /proc/$PPID/task/*/schedstat > after");
+    } else if (mode == "steps" && makes_calls(argv[2])) {
+        Callers callers(argv[2], std::atoi(argv[3]), std::atol(argv[4]));
+        on_request([&] { callers.step(); });
     } else if (mode == "steps") {
-        // Each byte of input asks for one step. The first bursts of a step warm the caches.
         Bursts bursts(argv[2]);
-        std::printf("pid %d\n", getpid());
-        while (std::fflush(stdout) == 0 && std::getchar() != EOF) {
+        on_request([&] {
             times.clear();
             for (int i = 0; i < 9; i++) times.push_back(bursts.one());
+            // The first bursts warm the caches.
             std::printf("wall %f\n", median({times.begin() + 2, times.end()}));
-        }
+        });
     } else if (mode == "toggle") {
         Bursts bursts(argv[2]);
         for (int i = std::atoi(argv[3]); i > 0; i--) {

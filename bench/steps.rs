@@ -1,0 +1,79 @@
+//! Runs the arms side by side.
+//!
+//! A machine's speed moves by more than we add. So all the arms are alive at once, and take turns
+//! of some milliseconds while the others are stopped.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use crate::arm::Arm;
+use crate::measure::{Sample, turns};
+use crate::support::{Stack, signal};
+
+pub const STEPS: usize = 24;
+
+/// What one arm printed at each step, by name.
+pub type Steps = BTreeMap<String, Sample>;
+
+/// The program, stopped between two steps.
+struct Stepper {
+    child: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+    pid: i32,
+}
+
+impl Stepper {
+    fn start(command: &mut Command) -> Result<Self, String> {
+        let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = piped.spawn().map_err(|error| error.to_string())?;
+        let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+        let mut stepper = Self { child, lines, pid: 0 };
+        let Some(pid) = stepper.read_up_to("pid", &mut Steps::new()) else {
+            return Err(format!("{:?}", stepper.child.wait()));
+        };
+        stepper.pid = pid as i32;
+        signal(stepper.pid, libc::SIGSTOP);
+        Ok(stepper)
+    }
+
+    /// Collects figures, and returns the first with this name.
+    fn read_up_to(&mut self, last: &str, steps: &mut Steps) -> Option<f64> {
+        self.lines.by_ref().map_while(Result::ok).find_map(|line| {
+            let (name, value) = line.split_once(' ')?;
+            let value = value.parse().ok()?;
+            steps.entry(name.into()).or_default().0.push(value);
+            (name == last).then_some(value)
+        })
+    }
+
+    fn step(&mut self, steps: &mut Steps) {
+        signal(self.pid, libc::SIGCONT);
+        self.child.stdin.as_mut().expect("it is piped").write_all(b"\n").expect("it reads");
+        self.read_up_to("wall", steps).expect("the program goes on");
+        signal(self.pid, libc::SIGSTOP);
+    }
+}
+
+impl Drop for Stepper {
+    fn drop(&mut self) {
+        if self.pid != 0 {
+            signal(self.pid, libc::SIGCONT);
+        }
+        // It closes the program's input first.
+        let _ = self.child.wait();
+    }
+}
+
+/// The steps of each arm, in new processes.
+pub fn round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> Vec<Steps> {
+    let start = |arm: &Arm| arm.start(stack, &format!("steps {}", arguments(arm)), Stepper::start);
+    let (cases, mut steppers): (Vec<_>, Vec<_>) = arms.iter().map(start).unzip();
+    let mut all = vec![Steps::new(); arms.len()];
+    for place in (0..STEPS).flat_map(|step| turns(arms.len(), step)) {
+        steppers[place].step(&mut all[place]);
+    }
+    drop(steppers);
+    arms.iter().zip(&cases).for_each(|(arm, case)| arm.check(case));
+    all
+}
