@@ -7,7 +7,7 @@ use crate::Options;
 use crate::support::{Case, Stack, run};
 
 /// How often a peer is started before its crash ends the benchmark.
-const PEER_TRIES: usize = 20;
+pub const PEER_TRIES: usize = 20;
 
 /// One way to run the program.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use crate::arm::Arm;
+use crate::arm::{Arm, PEER_TRIES};
 use crate::measure::{Sample, turns};
 use crate::support::{Stack, signal};
 
@@ -47,11 +47,12 @@ impl Stepper {
         })
     }
 
-    fn step(&mut self, steps: &mut Steps) {
+    fn step(&mut self, steps: &mut Steps) -> Option<()> {
         signal(self.pid, libc::SIGCONT);
-        self.child.stdin.as_mut().expect("it is piped").write_all(b"\n").expect("it reads");
-        self.read_up_to("wall", steps).expect("the program goes on");
+        self.child.stdin.as_mut().expect("it is piped").write_all(b"\n").ok()?;
+        self.read_up_to("wall", steps)?;
         signal(self.pid, libc::SIGSTOP);
+        Some(())
     }
 }
 
@@ -65,15 +66,24 @@ impl Drop for Stepper {
     }
 }
 
-/// The steps of each arm, in new processes.
+/// The steps of each arm, in new processes. A round in which a peer crashes is run again.
 pub fn round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> Vec<Steps> {
+    let mut tries = (0..PEER_TRIES).map(|_| try_round(stack, arms, &arguments));
+    tries.find_map(|steps| steps).expect("a peer crashes in every round")
+}
+
+fn try_round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> Option<Vec<Steps>> {
     let start = |arm: &Arm| arm.start(stack, &format!("steps {}", arguments(arm)), Stepper::start);
     let (cases, mut steppers): (Vec<_>, Vec<_>) = arms.iter().map(start).unzip();
     let mut all = vec![Steps::new(); arms.len()];
     for place in (0..STEPS).flat_map(|step| turns(arms.len(), step)) {
-        steppers[place].step(&mut all[place]);
+        if steppers[place].step(&mut all[place]).is_none() {
+            eprintln!("{} failed during a step", arms[place].name);
+            assert!(arms[place].is_peer());
+            return None;
+        }
     }
     drop(steppers);
     arms.iter().zip(&cases).for_each(|(arm, case)| arm.check(case));
-    all
+    Some(all)
 }
