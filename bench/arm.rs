@@ -68,11 +68,7 @@ impl Arm {
             ran => Err(format!("{}: {:.200}", ran.status, ran.err.trim())),
         });
         self.check(&case);
-        printed
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .filter_map(|(name, value)| Some((name.into(), value.parse().ok()?)))
-            .collect()
+        printed.lines().filter_map(figure).map(|(name, value)| (name.into(), value)).collect()
     }
 
     /// A figure of ours counts only if nothing was dropped.
@@ -101,6 +97,12 @@ impl Arm {
             None => case.bare(preload, &format!("{others} {program}")),
         }
     }
+}
+
+/// The name and the value on a line that the program printed.
+pub fn figure(line: &str) -> Option<(&str, f64)> {
+    let (name, value) = line.split_once(' ')?;
+    Some((name, value.parse().ok()?))
 }
 
 /// The untraced run, its control, ours, and the peers.

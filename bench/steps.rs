@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use crate::arm::{Arm, PEER_TRIES};
+use crate::arm::{Arm, PEER_TRIES, figure};
 use crate::measure::{Sample, turns};
 use crate::support::{Stack, signal};
 
@@ -40,8 +40,7 @@ impl Stepper {
     /// Collects figures, and returns the first with this name.
     fn read_up_to(&mut self, last: &str, steps: &mut Steps) -> Option<f64> {
         self.lines.by_ref().map_while(Result::ok).find_map(|line| {
-            let (name, value) = line.split_once(' ')?;
-            let value = value.parse().ok()?;
+            let (name, value) = figure(&line)?;
             steps.entry(name.into()).or_default().0.push(value);
             (name == last).then_some(value)
         })

@@ -85,8 +85,7 @@ pub fn problem(
 }
 
 /// Runs some problems, checks every decoded value, and returns the rows.
-fn sweep(stack: Stack, gpu: &str, lite: bool, seed: u64, count: u32) -> Vec<Value> {
-    let case = Case::new(stack).on(gpu);
+fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
     let (mut random, types) =
         (fastrand::Rng::with_seed(seed), if lite { &HIPBLASLT_TYPES[..] } else { &ROCBLAS_TYPES });
     let problems: Vec<_> = (0..count)
@@ -100,7 +99,7 @@ fn sweep(stack: Stack, gpu: &str, lite: bool, seed: u64, count: u32) -> Vec<Valu
     };
     let statuses = statuses_of(case.recorder("", program));
     // HIP 6.4 cannot find most of hipBLASLt's kernels, traced or not.
-    let mostly_fails = lite && stack == B;
+    let mostly_fails = lite && case.stack == B;
     if mostly_fails {
         assert_eq!(statuses, statuses_of(case.bare("", program)));
     }
@@ -173,7 +172,7 @@ fn repeat(stack: Stack, gpu: &str, rows: &[Value], count: usize) {
 fn sweep_all(targets: &[(Stack, &str, bool)], count: u32, repeats: usize) {
     let (mut total, mut split) = (0, 0);
     for (seed, &(stack, gpu, lite)) in targets.iter().enumerate() {
-        let rows = sweep(stack, gpu, lite, seed as u64, count);
+        let rows = sweep(&Case::new(stack).on(gpu), lite, seed as u64, count);
         println!("{} problems on {gpu} with ROCm {}", rows.len(), stack.0);
         (total, split) = (
             total + rows.len(),
