@@ -36,6 +36,6 @@ pub mod value;
 pub mod walk;
 
 pub use error::{About, Error, Result};
-pub use store::is_alive;
 pub use store::seal::seal;
+pub use store::{HeadStart, is_alive};
 pub use trace::Trace;

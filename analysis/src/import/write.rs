@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::{Group, Job, Kernel, Region, Work};
-use crate::store::seal::Sealer;
+use crate::store::Sealer;
 
 const MARK: u16 = 0;
 const START: u16 = 1;
@@ -356,7 +356,7 @@ pub fn write(groups: Vec<Group>, folder: &Path) -> io::Result<()> {
         }
         let (kernels, queues, serial, start, begun, words, encoder) = Default::default();
         let mut writer = Writer {
-            sealer: Sealer::create(&path.join(files::SEALED))?,
+            sealer: Sealer::new(std::fs::File::create(path.join(files::SEALED))?)?,
             ops: &ops,
             agents,
             kernels,

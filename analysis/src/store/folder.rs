@@ -30,6 +30,13 @@ pub struct Stored {
     pub damage: Vec<String>,
 }
 
+/// How many bytes of a process's names, and of all its segments, have been read.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    pub names: u64,
+    pub events: u64,
+}
+
 /// Whether the process that owns this folder still runs. It holds a lock for as long as it does.
 pub fn is_alive(folder: &Path) -> bool {
     frames::open(&folder.join(files::STATE)).is_ok_and(|file| {
@@ -45,7 +52,8 @@ pub fn sorted_names(folder: &Path) -> io::Result<Vec<String>> {
     Ok(names)
 }
 
-fn numbered(names: &[String], prefix: &str) -> BTreeMap<u64, String> {
+/// The names that are a prefix and then a number, by that.
+pub fn numbered(names: &[String], prefix: &str) -> BTreeMap<u64, String> {
     names
         .iter()
         .filter_map(|name| Some((name.strip_prefix(prefix)?.parse().ok()?, name.clone())))
@@ -55,16 +63,21 @@ fn numbered(names: &[String], prefix: &str) -> BTreeMap<u64, String> {
 impl Stored {
     /// Reads a folder, and passes on every entry that is not a chunk.
     pub fn read(path: &Path, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
+        Self::read_after(path, Mark::default(), visit)
+    }
+
+    /// The same, without what comes before a mark.
+    pub fn read_after(path: &Path, mark: Mark, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
         let mut stored = Self { path: path.into(), alive: is_alive(path), ..Self::default() };
         let names = sorted_names(path).about(path)?;
         stored.sealed = names.iter().any(|name| name == files::SEALED);
         if stored.sealed {
-            stored.scan(files::SEALED, None, visit)?;
+            stored.scan(files::SEALED, 0, None, visit)?;
             if stored.counters[0].is_none() && stored.damage.is_empty() {
                 stored.note(files::SEALED, "cut short");
             }
         } else {
-            stored.read_unsealed(&names, visit)?;
+            stored.read_unsealed(&names, mark, visit)?;
         }
         Ok(stored)
     }
@@ -102,24 +115,34 @@ impl Stored {
             .ok()
     }
 
-    fn scan(&mut self, name: &str, expected: Option<u64>, visit: &mut dyn FnMut(Entry)) -> Result {
+    fn scan(
+        &mut self,
+        name: &str,
+        from: u64,
+        expected: Option<u64>,
+        visit: &mut dyn FnMut(Entry),
+    ) -> Result {
         let Some(file) = self.open(name).map(Arc::new) else { return Ok(()) };
         let fault =
-            frames::scan(&self.path.join(name), &file, expected, |entry, place| match entry {
-                Entry::Events(events) => {
-                    if let Some(start) = ChunkStart::from_words(&events.start) {
-                        let (ring, ticks, place) =
-                            (events.ring, events.ticks, Place::Frame(file.clone(), place));
-                        self.chunks
-                            .insert((ring, start.sequence), Chunk { ring, start, ticks, place });
+            frames::scan_from(&self.path.join(name), &file, from, expected, |entry, place| {
+                match entry {
+                    Entry::Events(events) => {
+                        if let Some(start) = ChunkStart::from_words(&events.start) {
+                            let (ring, ticks, place) =
+                                (events.ring, events.ticks, Place::Frame(file.clone(), place));
+                            self.chunks.insert(
+                                (ring, start.sequence),
+                                Chunk { ring, start, ticks, place },
+                            );
+                        }
                     }
+                    Entry::Seal(seal) => self
+                        .counters
+                        .iter_mut()
+                        .zip(seal.counters)
+                        .for_each(|(to, from)| *to = Some(from)),
+                    other => visit(other),
                 }
-                Entry::Seal(seal) => self
-                    .counters
-                    .iter_mut()
-                    .zip(seal.counters)
-                    .for_each(|(to, from)| *to = Some(from)),
-                other => visit(other),
             })?;
         fault.inspect(|fault| self.note(name, fault));
         Ok(())
@@ -127,7 +150,12 @@ impl Stored {
 
     /// The rings come first. Whatever a live process overwrites in them meanwhile has reached a
     /// segment by the time that the counters are read.
-    fn read_unsealed(&mut self, names: &[String], visit: &mut dyn FnMut(Entry)) -> Result {
+    fn read_unsealed(
+        &mut self,
+        names: &[String],
+        mark: Mark,
+        visit: &mut dyn FnMut(Entry),
+    ) -> Result {
         let rings = numbered(names, RING_PREFIX);
         let mut faults = Vec::new();
         for (number, name) in &rings {
@@ -151,12 +179,12 @@ impl Stored {
         match self.counters[Counter::NamesLen as usize] {
             Some(0) if rings.is_empty() => Ok(()),
             len => self
-                .scan(files::NAMES, len.filter(|len| *len > 0), visit)
-                .and_then(|()| self.read_segments(visit)),
+                .scan(files::NAMES, mark.names, len.filter(|len| *len > 0), visit)
+                .and_then(|()| self.read_segments(mark.events, visit)),
         }
     }
 
-    fn read_segments(&mut self, visit: &mut dyn FnMut(Entry)) -> Result {
+    fn read_segments(&mut self, from: u64, visit: &mut dyn FnMut(Entry)) -> Result {
         let [first, end] =
             [Counter::DroppedLen, Counter::EventsLen].map(|c| self.counters[c as usize]);
         let mut segments = numbered(&sorted_names(&self.path).about(&self.path)?, SEGMENT_PREFIX);
@@ -171,7 +199,9 @@ impl Stored {
         }
         let ends = segments.keys().skip(1).copied().map(Some).chain([end]);
         for ((start, name), end) in segments.iter().zip(ends) {
-            self.scan(name, end.map(|end| end - start), visit)?;
+            if end.is_none_or(|end| end > from) {
+                self.scan(name, from.saturating_sub(*start), end.map(|end| end - start), visit)?;
+            }
         }
         Ok(())
     }

@@ -73,6 +73,17 @@ pub fn scan(
     path: &Path,
     file: &File,
     expected: Option<u64>,
+    visit: impl FnMut(Entry, Range<u64>),
+) -> Result<Option<String>> {
+    scan_from(path, file, 0, expected, visit)
+}
+
+/// The same from a frame that starts at `from`.
+pub fn scan_from(
+    path: &Path,
+    file: &File,
+    from: u64,
+    expected: Option<u64>,
     mut visit: impl FnMut(Entry, Range<u64>),
 ) -> Result<Option<String>> {
     let actual = file.metadata().about(path)?.len();
@@ -80,7 +91,7 @@ pub fn scan(
     let mut window = Window { file, len, start: 0, bytes: Vec::new() };
     let intact = check_header(path, window.at(0, FILE_HEADER_LEN).about(path)?)?;
     let mut first_fault = (!intact).then_some(0);
-    let (mut offset, mut wasted, mut unpacked) = (FILE_HEADER_LEN as u64, 0, 0);
+    let (mut offset, mut wasted, mut unpacked) = (from.max(FILE_HEADER_LEN as u64), 0, 0);
     while offset < len && wasted < FALSE_FRAME_LIMIT && unpacked < UNPACKED_LIMIT {
         let size = frame::frame_len(window.at(offset, FRAME_HEADER_LEN).about(path)?);
         let size = size.filter(|size| *size as u64 <= len - offset).unwrap_or(0);
@@ -110,6 +121,25 @@ pub fn scan(
         }
         (fault, _) => fault.map(|offset| format!("damaged at byte {offset}")),
     })
+}
+
+/// The entries in the first quarter megabyte or so of a range of frames, and where they end.
+/// `None` means that something is wrong with them.
+pub fn first_entries(file: &File, range: Range<u64>) -> Option<(Vec<Entry>, u64)> {
+    let (left, mut entries) = (range.end.checked_sub(range.start)?, Vec::new());
+    let mut bytes = vec![0; left.min(BLOCK as u64 / 4) as usize];
+    file.read_exact_at(&mut bytes, range.start).ok()?;
+    let mut len = frame::frame_len(&bytes).filter(|len| *len as u64 <= left)?;
+    if len > bytes.len() {
+        bytes.resize(len, 0);
+        file.read_exact_at(&mut bytes, range.start).ok()?;
+    }
+    while let Some(next) = frame::frame_len(&bytes[len..]).filter(|next| len + next <= bytes.len())
+    {
+        len += next;
+    }
+    each_in(&bytes[..len], |entry| entries.push(entry))?;
+    Some((entries, range.start + len as u64))
 }
 
 fn each_in(mut frames: &[u8], mut visit: impl FnMut(Entry)) -> Option<()> {

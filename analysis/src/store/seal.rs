@@ -2,91 +2,45 @@
 //! A trace reads the same before, during and after.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::thread::Builder;
 
-use hsatap_format::entry::{Entry, Events, Packed, Seal};
-use hsatap_format::{files, frame};
+use hsatap_format::entry::{Entry, Events};
+use hsatap_format::files;
 use rustix::fs::{FlockOperation, flock};
 
+use super::head_start::{Begun, HeadStart};
+use super::sealer::{LEVEL, Sealer};
 use super::{Chunk, Stored, frames, is_alive, sorted_names};
 use crate::error::{About, Result};
 
-const LEVEL: i32 = 1;
-/// Names are packed this many bytes at a time, which is also what one damaged byte costs.
-const PACK: usize = 1 << 20;
 /// So many threads compress so many chunks each at a time.
 const THREAD_LIMIT: usize = 8;
 const BATCH: usize = 128;
 const DRAFT: &str = "sealing";
 
-/// Writes a sealed file.
-pub(crate) struct Sealer {
-    out: BufWriter<File>,
-    compressor: zstd::bulk::Compressor<'static>,
-    names: Vec<u8>,
-}
-
-impl Sealer {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let mut out = BufWriter::with_capacity(PACK, File::create(path)?);
-        out.write_all(&frame::file_of(&[]))?;
-        Ok(Self { out, compressor: zstd::bulk::Compressor::new(LEVEL)?, names: Vec::new() })
-    }
-
-    fn write(&mut self, entry: impl Into<Entry>) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        frame::put(&mut bytes, &entry.into());
-        self.out.write_all(&bytes)
-    }
-
-    pub fn name(&mut self, entry: impl Into<Entry>) -> io::Result<()> {
-        frame::put(&mut self.names, &entry.into());
-        if self.names.len() >= PACK { self.pack() } else { Ok(()) }
-    }
-
-    fn pack(&mut self) -> io::Result<()> {
-        let data = self.compressor.compress(&std::mem::take(&mut self.names))?;
-        self.write(Packed { data })
-    }
-
-    pub fn events(&mut self, events: Events) -> io::Result<()> {
-        let data = self.compressor.compress(&events.data)?;
-        self.compressed_events(Events { compressed: true, data, ..events })
-    }
-
-    fn compressed_events(&mut self, events: Events) -> io::Result<()> {
-        if !self.names.is_empty() {
-            self.pack()?;
-        }
-        self.write(events)
-    }
-
-    pub fn finish(mut self) -> io::Result<File> {
-        self.pack()?;
-        self.out.into_inner().map_err(io::IntoInnerError::into_error)
-    }
-
-    /// Ends a process's file with its counters.
-    pub fn seal(mut self, counters: Vec<u64>) -> io::Result<File> {
-        self.pack()?;
-        self.write(Seal { counters })?;
-        self.out.into_inner().map_err(io::IntoInnerError::into_error)
-    }
+/// The ID of a process of this host, from the name of its folder. Another host's lock may not show
+/// here, so its processes are left to it.
+pub(super) fn local_pid(name: &str, host: &str) -> Option<u32> {
+    let rest = name.strip_prefix(files::PROCESS_PREFIX)?.strip_prefix(host)?.strip_prefix('-')?;
+    rest.split_once('-').filter(|(_, attempt)| !attempt.contains('-'))?.0.parse().ok()
 }
 
 /// Seals the processes of this host that have ended. `progress` gets the chunks done and in all.
-pub fn seal(trace: &Path, mut progress: impl FnMut(usize, usize)) -> Result {
-    let own = format!("{}{}-", files::PROCESS_PREFIX, files::plain(&files::host_name()));
+pub fn seal(trace: &Path, head_start: HeadStart, mut progress: impl FnMut(usize, usize)) -> Result {
+    let host = files::plain(&files::host_name());
+    let mut one = |name: &str, begun| {
+        let path = trace.join(name);
+        seal_process(&path, begun, &mut progress)
+            .inspect_err(|_| drop(fs::remove_file(path.join(DRAFT))))
+    };
+    // These come first, before another rank's recorder starts them anew.
+    head_start.into_begun().try_for_each(|(name, begun)| one(&name, Some(begun)))?;
     for name in sorted_names(trace).about(trace)? {
-        let path = trace.join(&name);
-        // Another host's lock may not show here, so its processes are left to it.
-        if name.strip_prefix(&own).is_some_and(|rest| rest.matches('-').count() == 1) {
-            seal_process(&path, &mut progress)
-                .inspect_err(|_| drop(fs::remove_file(path.join(DRAFT))))?;
+        if local_pid(&name, &host).is_some() {
+            one(&name, None)?;
         } else if name.starts_with(files::SCHEMA_PREFIX) {
-            pack_schema(trace, &path)?;
+            pack_schema(trace, &trace.join(name))?;
         }
     }
     Ok(())
@@ -101,7 +55,11 @@ fn compressed(chunks: &[&Chunk]) -> Option<Vec<Events>> {
     chunks.iter().map(one).collect()
 }
 
-fn seal_process(folder: &Path, progress: &mut impl FnMut(usize, usize)) -> Result {
+fn seal_process(
+    folder: &Path,
+    begun: Option<Begun>,
+    progress: &mut impl FnMut(usize, usize),
+) -> Result {
     let Ok(lock) = File::open(folder) else { return Ok(()) };
     // The names come after the process has taken its own lock.
     let ended = || {
@@ -113,9 +71,15 @@ fn seal_process(folder: &Path, progress: &mut impl FnMut(usize, usize)) -> Resul
         return Ok(());
     }
     let draft = folder.join(DRAFT);
-    let (mut sealer, mut written) = (Sealer::create(&draft).about(&draft)?, Ok(()));
-    let mut whole = true;
-    let stored = Stored::read(folder, &mut |entry| {
+    let (mut sealer, mark, copied) = match begun.and_then(|begun| begun.resume_as(&draft)) {
+        Some(resumed) => resumed,
+        None => {
+            let sealer = File::create(&draft).and_then(Sealer::new).about(&draft)?;
+            (sealer, Default::default(), Default::default())
+        }
+    };
+    let (mut whole, mut written) = (true, Ok(()));
+    let mut stored = Stored::read_after(folder, mark, &mut |entry| {
         whole &= entry != Entry::Unknown;
         if written.is_ok() {
             written = sealer.name(entry);
@@ -126,6 +90,7 @@ fn seal_process(folder: &Path, progress: &mut impl FnMut(usize, usize)) -> Resul
     if !whole || !stored.damage.is_empty() {
         return fs::remove_file(&draft).about(&draft);
     }
+    stored.chunks.retain(|key, _| !copied.contains(key));
     let (chunks, mut done) = (Vec::from_iter(stored.chunks.values()), 0);
     let threads =
         std::thread::available_parallelism().map_or(1, |count| count.get().min(THREAD_LIMIT));
@@ -168,7 +133,7 @@ fn pack_schema(trace: &Path, path: &Path) -> Result {
     frames::scan(path, &file, None, |entry, place| plain = (!place.is_empty()).then_some(entry))?;
     let Some(schema) = plain else { return Ok(()) };
     let draft = tempfile::NamedTempFile::new_in(trace).about(trace)?;
-    let mut sealer = Sealer::create(draft.path()).about(path)?;
+    let mut sealer = draft.reopen().and_then(Sealer::new).about(path)?;
     let packed = sealer.name(schema).and_then(|()| sealer.finish()).about(path)?;
     packed
         .set_permissions(file.metadata().about(path)?.permissions())

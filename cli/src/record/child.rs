@@ -88,7 +88,8 @@ impl Witness {
     }
 }
 
-pub fn run(mut command: Command) -> io::Result<ExitStatus> {
+/// `started` may start threads, which then take none of the signals that are passed on.
+pub fn run(mut command: Command, started: impl FnOnce()) -> io::Result<ExitStatus> {
     let (awaited, mut before) = (set_of(&[&FORWARDED[..], &[SIGCHLD]].concat()), set_of(&[]));
     // SAFETY: the sets are live, and the closure makes only calls that are safe after `fork`.
     unsafe {
@@ -106,6 +107,7 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
     }
     let mut witness = Witness::start()?;
     let mut child = command.spawn()?;
+    started();
     let status = loop {
         if let Some(status) = child.try_wait()? {
             break status;

@@ -1,5 +1,6 @@
 //! `record`.
 
+mod background;
 pub mod child;
 mod environment;
 mod folder;
@@ -18,6 +19,7 @@ use hsatap_analysis::survey::{Survey, verdict};
 use hsatap_analysis::units::{count, size};
 use hsatap_analysis::{Trace, seal};
 
+use self::background::Background;
 use self::folder::Folder;
 use crate::output::{self, say, shell};
 use crate::selection::raise_file_limit;
@@ -55,8 +57,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if let Some(folder) = &folder {
         command.env("HSATAP_OUTPUT", std::path::absolute(&folder.path)?);
     }
-    let start = Instant::now();
-    let status = match child::run(command) {
+    let (start, mut background) = (Instant::now(), None);
+    let started = || background = folder.as_ref().and_then(|to| Background::start(to.path.clone()));
+    let status = match child::run(command, started) {
         Ok(status) => status,
         Err(error) => {
             folder.into_iter().for_each(Folder::give_up);
@@ -69,7 +72,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             return Ok(ExitCode::from(if missing { 127 } else { 126 }));
         }
     };
-    if let Some(Err(error)) = folder.map(|folder| close(arguments, folder, status, start)) {
+    if let Some(Err(error)) =
+        folder.map(|folder| close(arguments, folder, status, start, background))
+    {
         say(format_args!("{error:#}"));
     }
     Ok(child::end_like(status))
@@ -91,6 +96,7 @@ fn close(
     mut folder: Folder,
     status: ExitStatus,
     start: Instant,
+    background: Option<Background>,
 ) -> Result<()> {
     let tell = |text: String| {
         if !arguments.quiet {
@@ -116,8 +122,8 @@ fn close(
     }
     raise_file_limit();
     if status.code().is_some() || disk_use(&path) < BYTES_TO_SEAL_AFTER_A_SIGNAL {
-        let mut bar = None;
-        let sealed = seal(&path, |done, total| {
+        let (head_start, mut bar) = (background.map(Background::finish).unwrap_or_default(), None);
+        let sealed = seal(&path, head_start, |done, total| {
             if total as u64 > CHUNKS_TO_SURVEY {
                 bar.get_or_insert_with(|| output::progress("compressing", 100))
                     .set_position((done * 100 / total) as u64);
