@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use hsatap_codeobj::descriptor::Descriptor;
@@ -9,7 +11,7 @@ use hsatap_codeobj::elf::Elf;
 use hsatap_codeobj::target::Target;
 use hsatap_codeobj::{Region, demangle, metadata};
 use hsatap_format::entry::{self, Entry};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// A name, and its demangled form once that is asked for. Processes share them.
 #[derive(Debug, Default)]
@@ -30,14 +32,17 @@ impl Symbol {
     }
 }
 
-/// Every rank loads the same tens of thousands of names.
+/// Every rank loads the same tens of thousands of names. They are long, so each is hashed once.
 #[derive(Default)]
-pub(crate) struct Interner(FxHashSet<Rc<str>>);
+pub(crate) struct Interner(FxHashMap<u64, Rc<str>>);
 
 impl Interner {
     fn symbol(&mut self, name: &str) -> Symbol {
-        let mangled = self.0.get(name).cloned().unwrap_or_else(|| name.into());
-        self.0.insert(mangled.clone());
+        let mangled = match self.0.entry(FxBuildHasher.hash_one(name)) {
+            Vacant(place) => place.insert(name.into()).clone(),
+            Occupied(known) if **known.get() == *name => known.get().clone(),
+            Occupied(_) => name.into(),
+        };
         Symbol { mangled, demangled: OnceCell::new() }
     }
 }
@@ -161,13 +166,13 @@ impl Code {
     /// HIP hands most objects to the loader in memory. Where it was asked for one of an object's
     /// kernels in only one module of the time, that module's file is the object's.
     pub(crate) fn find_files(&mut self) {
+        let launched = self.kernels.values().filter(|kernel| kernel.launched);
         let mut modules_of: FxHashMap<&str, Vec<&(entry::Module, Option<u64>)>> =
-            FxHashMap::default();
+            launched.map(|kernel| (&*kernel.symbol.mangled, Vec::new())).collect();
         for (_, module, symbol) in self.registered.values().flatten() {
-            modules_of
-                .entry(&symbol.mangled)
-                .or_default()
-                .extend(self.modules.get(*module as usize));
+            if let Some(modules) = modules_of.get_mut(&*symbol.mangled) {
+                modules.extend(self.modules.get(*module as usize));
+            }
         }
         for kernel in self.kernels.values().filter(|kernel| kernel.launched) {
             let Some(object) = self.objects.get_mut(&kernel.object).filter(|o| o.file.is_none())

@@ -56,33 +56,35 @@ pub struct Kernels<'t> {
     all: Vec<KernelUse<'t>>,
     by_name: FxHashMap<(Option<&'t str>, u64, &'t [u8]), usize>,
     /// For a process and its kernel ID: the place in `all`, and how many launches have been seen.
-    by_id: FxHashMap<(usize, u32), (usize, u64)>,
+    by_id: FxHashMap<u64, (usize, u64)>,
 }
 
 impl<'t> Kernels<'t> {
+    /// The place in `all` of a launch's kernel, which is added if it is new.
+    #[cold]
+    fn place_of(&mut self, launch: &Launch<'t>) -> usize {
+        let (size, header) = launch
+            .object()
+            .map_or((0, &[][..]), |object| (object.load.file_size, &object.load.header));
+        *self.by_name.entry((launch.symbol(), size, header)).or_insert_with(|| {
+            let (calls, durations, lds, scratch, workgroups) = Default::default();
+            let first = launch.clone();
+            self.all.push(KernelUse { first, calls, durations, lds, scratch, workgroups });
+            self.all.len() - 1
+        })
+    }
+
     /// Takes in a launch.
     #[inline]
     pub fn add(&mut self, launch: &Launch<'t>) {
-        let (place, seen) =
-            self.by_id.entry((launch.process.index, launch.packet.kernel)).or_insert_with(|| {
-                let (size, header) = launch
-                    .object()
-                    .map_or((0, &[][..]), |object| (object.load.file_size, &object.load.header));
-                let place =
-                    self.by_name.entry((launch.symbol(), size, header)).or_insert_with(|| {
-                        let (calls, durations, lds, scratch, workgroups) = Default::default();
-                        self.all.push(KernelUse {
-                            first: launch.clone(),
-                            calls,
-                            durations,
-                            lds,
-                            scratch,
-                            workgroups,
-                        });
-                        self.all.len() - 1
-                    });
-                (*place, 0)
-            });
+        let id = (launch.process.index as u64) << 32 | u64::from(launch.packet.kernel);
+        let (place, seen) = match self.by_id.get_mut(&id) {
+            Some(known) => known,
+            None => {
+                let place = self.place_of(launch);
+                self.by_id.entry(id).or_insert((place, 0))
+            }
+        };
         *seen += 1;
         if *seen > self.skip {
             let kernel = &mut self.all[*place];

@@ -214,8 +214,9 @@ impl<'a> Launch<'a> {
 
     /// How many workgroups it has.
     pub fn workgroups(&self) -> [u32; 3] {
-        let along = |axis: usize| {
-            self.packet.grid[axis].div_ceil(self.packet.workgroup[axis].max(1).into())
+        let along = |axis: usize| match (self.packet.grid[axis], self.packet.workgroup[axis]) {
+            (grid, ..=1) => grid,
+            (grid, workgroup) => grid.div_ceil(workgroup.into()),
         };
         [along(0), along(1), along(2)]
     }

@@ -1,6 +1,7 @@
 //! Copies and fills, whether a DMA engine or one of HIP's own kernels does them.
 
 use crate::launch::{Ending, Launch, Origin};
+use crate::memory::{Allocation, Memory};
 use crate::process::Process;
 use crate::types::integer;
 
@@ -52,6 +53,37 @@ impl<'a> Transfer<'a> {
         }
     }
 
+    /// Tells its direction from the allocations that it touches.
+    pub(crate) fn placed(
+        self,
+        memory: &Memory,
+        [source, destination]: [Option<u64>; 2],
+        is_fill: bool,
+    ) -> Self {
+        let [from, to] = [source, destination]
+            .map(|address| memory.live(address?).or_else(|| memory.own(address?)));
+        // With every allocation on record, any other address is the host's.
+        let complete = || self.process.has_every_allocation();
+        let side = |found: Option<&Allocation>, address: Option<u64>| {
+            let in_code =
+                || {
+                    self.process.code.objects.values().any(|o| {
+                        address.is_some_and(|a| a.wrapping_sub(o.load.address) < o.load.size)
+                    })
+                };
+            found
+                .map(|found| found.on_device)
+                .or_else(|| in_code().then_some(true))
+                .or_else(|| address.filter(|_| complete()).map(|_| false))
+        };
+        let direction = if is_fill {
+            Some("fill")
+        } else {
+            side(from, source).zip(side(to, destination)).map(|(from, to)| direction(from, to))
+        };
+        Self { direction, source, destination, gpus: [from, to].map(|found| found?.gpu), ..self }
+    }
+
     /// Its speed in GB/s.
     pub fn bandwidth(&self) -> Option<f64> {
         Some(self.bytes? as f64 / self.ending.duration().filter(|ns| *ns > 0)? as f64)
@@ -79,8 +111,12 @@ pub(crate) struct Blit {
 }
 
 impl Blit {
+    #[inline]
     pub fn of(launch: &Launch) -> Option<Self> {
-        let name = launch.symbol()?.strip_prefix("__amd_rocclr_")?;
+        Self::named(launch.symbol()?.strip_prefix("__amd_rocclr_")?, launch)
+    }
+
+    fn named(name: &str, launch: &Launch) -> Option<Self> {
         let is_fill = name.starts_with("fill");
         if !is_fill && !name.starts_with("copy") {
             return None;

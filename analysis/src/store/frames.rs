@@ -1,7 +1,7 @@
 //! Reads the intact frames of a file, and says where the others are.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -37,13 +37,8 @@ pub fn check_header(path: &Path, bytes: &[u8]) -> Result<bool> {
 
 /// What zstd data unpacks to, unless that is more than a frame can hold.
 pub fn unpack(data: &[u8]) -> Option<Vec<u8>> {
-    let mut out = Vec::new();
-    zstd::Decoder::with_buffer(data)
-        .ok()?
-        .take(2 * BODY_LIMIT as u64)
-        .read_to_end(&mut out)
-        .ok()?;
-    (out.len() < 2 * BODY_LIMIT).then_some(out)
+    let len = zstd::zstd_safe::get_frame_content_size(data).ok()??;
+    zstd::bulk::decompress(data, Some(len as usize).filter(|len| *len < 2 * BODY_LIMIT)?).ok()
 }
 
 /// A buffered view of a file's first `len` bytes.

@@ -78,13 +78,18 @@ impl<'t> GpuUse<'t> {
 
     /// Kernels come in the order of submission, and none starts before that. So all that started
     /// before this one was submitted are in their final order.
+    #[inline]
     pub(super) fn add_kernel(&mut self, launch: &Launch<'t>, start: u64, end: u64) {
         let (origin, [a, b, c]) = (&launch.origin, launch.origin.preceding);
         self.arrivals += 1;
         let submitted = origin
             .known_submission(launch.process)
             .inspect(|time| self.delays.add(start.saturating_sub(*time)));
-        self.settle(origin.submitted);
+        let is_due = |first: &Waiting| first.start <= origin.submitted;
+        let is_plain = self.others.is_empty() && self.in_order.len() < WAITING_LIMIT;
+        if !is_plain || self.in_order.front().is_some_and(is_due) {
+            self.settle(origin.submitted);
+        }
         let own = origin
             .function
             .map(|(function, entered)| Span::new(function, entered, origin.submitted));

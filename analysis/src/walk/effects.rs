@@ -11,9 +11,10 @@ use crate::api::{Function, Role};
 use crate::call::Call;
 use crate::error::Result;
 use crate::launch::{Ending, Launch, Origin, Span, stream_of};
+use crate::memory::{Allocation, Memory};
 use crate::process::Process;
 use crate::transfer::{Blit, Transfer, direction};
-use crate::types::bytes_of;
+use crate::types::{bytes_of, integer};
 
 /// The most ranges that are open at once, on a thread or across them. The oldest are given up.
 const OPEN_RANGES: usize = 1 << 14;
@@ -285,82 +286,27 @@ impl<'t> Effects<'t> {
             .and_then(|(_, agent)| process.agents.get((*agent)?));
         let (kernel, kernarg) =
             (process.code.kernels.get(&packet.kernel), bytes_of(args, packet.args_len as usize));
-        let mut launch = Launch {
-            process,
-            packet,
-            kernel,
-            gpu,
-            origin,
-            ending: Ending::Unfinished,
-            kernarg,
-            pointers: Vec::new(),
-        };
+        let from_graph =
+            origin.function.is_some_and(|(function, _)| function.role == Role::GraphLaunch);
+        let (ending, pointers) = (Ending::Unfinished, Vec::new());
+        let launch =
+            Some(Launch { process, packet, kernel, gpu, origin, ending, kernarg, pointers });
+        let held = self.flight.hold(Work { key: packet.key, launch, transfer: None, ending });
+        let Some(Work { launch: Some(launch), transfer, .. }) = held else { return Ok(()) };
+        let memory = &self.outcome.memory;
         if !args.is_empty() {
-            let pointers = launch
-                .metadata()
-                .into_iter()
-                .flat_map(|metadata| metadata.explicit_args())
-                .filter(|arg| arg.size == 8);
-            let found = pointers.filter_map(|arg| {
-                Some((
-                    arg.offset,
-                    *self.outcome.memory.own(crate::types::integer(arg.bytes(&launch.kernarg)?))?,
-                ))
-            });
-            launch.pointers = found.collect();
+            launch.pointers = pointers_of(launch, memory);
         }
-        let transfer = Blit::of(&launch).map(|blit| {
-            let transfer = Transfer {
+        if let Some(blit) = Blit::of(launch) {
+            let bare = Transfer {
                 bytes: blit.bytes,
                 ..Transfer::new(process, "kernel", launch.origin.clone())
             };
-            Box::new(self.placed(transfer, [blit.source, blit.destination], blit.is_fill))
-        });
-        let from_graph =
-            launch.origin.function.is_some_and(|(function, _)| function.role == Role::GraphLaunch);
-        self.late += u64::from(!first && !from_graph && transfer.is_none());
-        self.flight.submit(
-            Work { key: packet.key, launch: Some(launch), transfer, ending: Ending::Unfinished },
-            visit,
-        )
-    }
-
-    /// Tells a transfer's direction from the allocations that it touches.
-    fn placed(
-        &self,
-        transfer: Transfer<'t>,
-        [source, destination]: [Option<u64>; 2],
-        is_fill: bool,
-    ) -> Transfer<'t> {
-        let [from, to] = [source, destination].map(|address| {
-            self.outcome.memory.live(address?).or_else(|| self.outcome.memory.own(address?))
-        });
-        // With every allocation on record, any other address is the host's.
-        let complete = || self.process.has_every_allocation();
-        let side = |found: Option<&crate::memory::Allocation>, address: Option<u64>| {
-            let in_code =
-                || {
-                    self.process.code.objects.values().any(|o| {
-                        address.is_some_and(|a| a.wrapping_sub(o.load.address) < o.load.size)
-                    })
-                };
-            found
-                .map(|found| found.on_device)
-                .or_else(|| in_code().then_some(true))
-                .or_else(|| address.filter(|_| complete()).map(|_| false))
-        };
-        let direction = if is_fill {
-            Some("fill")
-        } else {
-            side(from, source).zip(side(to, destination)).map(|(from, to)| direction(from, to))
-        };
-        Transfer {
-            direction,
-            source,
-            destination,
-            gpus: [from, to].map(|found| found?.gpu),
-            ..transfer
+            let sides = [blit.source, blit.destination];
+            *transfer = Some(Box::new(bare.placed(memory, sides, blit.is_fill)));
         }
+        self.late += u64::from(!first && !from_graph && transfer.is_none());
+        self.flight.take_in_last(visit)
     }
 
     pub fn copy(
@@ -375,8 +321,8 @@ impl<'t> Effects<'t> {
             bytes: Some(copy.bytes).filter(|bytes| *bytes != ABSENT),
             ..Transfer::new(self.process, "dma", origin)
         };
-        let mut transfer = self.placed(
-            transfer,
+        let mut transfer = transfer.placed(
+            &self.outcome.memory,
             copy.addresses.map(|address| (address != 0).then_some(address)),
             false,
         );
@@ -420,8 +366,8 @@ impl<'t> Effects<'t> {
         };
         let bytes = number(&["size"]).or(words.map(|words| words.saturating_mul(4)));
         let transfer = Transfer { bytes, ..Transfer::new(self.process, "runtime", origin) };
-        let transfer = Some(Box::new(self.placed(
-            transfer,
+        let transfer = Some(Box::new(transfer.placed(
+            &self.outcome.memory,
             [source, number(&["dst", "ptr"])],
             source.is_none(),
         )));
@@ -451,4 +397,13 @@ impl<'t> Effects<'t> {
         let without_dispatch = self.outcome.without_dispatch.saturating_sub(self.late);
         Ok(Outcome { without_dispatch, last_time, ..self.outcome })
     }
+}
+
+/// The allocations that a launch's arguments point into.
+fn pointers_of<'t>(launch: &Launch, memory: &Memory<'t>) -> Vec<(u32, Allocation<'t>)> {
+    let args = launch.metadata().into_iter().flat_map(|metadata| metadata.explicit_args());
+    let found = args
+        .filter(|arg| arg.size == 8)
+        .filter_map(|arg| Some((arg.offset, *memory.own(integer(arg.bytes(&launch.kernarg)?))?)));
+    found.collect()
 }

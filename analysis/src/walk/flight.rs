@@ -30,7 +30,10 @@ pub struct Flight<'t> {
     waiting: VecDeque<Work<'t>>,
     /// How many have left the front of `waiting`.
     passed: u64,
+    /// The places of unfinished work before the place `indexed`. Most work finishes in order, and
+    /// is never looked up.
     places: FxHashMap<u64, u64>,
+    indexed: u64,
     laggards: BTreeMap<u64, Work<'t>>,
     /// Endings that came before their work, as they can across threads.
     early: VecDeque<(u64, Ending)>,
@@ -52,29 +55,42 @@ impl<'t> Flight<'t> {
         Self { outlet, ..Self::default() }
     }
 
-    /// It is inlined so that the work, which is large, is made where it will wait.
+    /// It is inlined so that the work, which is large, is made where it will wait. The caller
+    /// completes it there, and then calls [`Self::take_in_last`].
     #[inline(always)]
+    pub fn hold(&mut self, work: Work<'t>) -> Option<&mut Work<'t>> {
+        self.waiting.push_back(work);
+        self.waiting.back_mut()
+    }
+
     pub fn submit(
         &mut self,
         work: Work<'t>,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
-        self.waiting.push_back(work);
+        self.hold(work);
         self.take_in_last(visit)
     }
 
-    fn take_in_last(&mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
-        let place = self.passed + self.waiting.len() as u64 - 1;
+    #[inline]
+    pub fn take_in_last(&mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
         let Some(work) = self.waiting.back_mut() else { return Ok(()) };
         if let Some(early) = self.early.iter().position(|(key, _)| *key == work.key) {
             work.ending = self.early.remove(early).unwrap_or_default().1;
         }
-        if work.ending == Ending::Unfinished {
-            self.places.insert(work.key, place);
-        }
-        self.release(visit)
+        // The first that waits is unfinished, unless it has just come.
+        if (2..=WAITING_LIMIT).contains(&self.waiting.len()) { Ok(()) } else { self.release(visit) }
     }
 
+    fn index(&mut self) {
+        let known = self.indexed.saturating_sub(self.passed);
+        let new = self.waiting.range(known as usize..).zip(self.passed + known..);
+        let unfinished = new.filter(|(work, _)| work.ending == Ending::Unfinished);
+        self.places.extend(unfinished.map(|(work, place)| (work.key, place)));
+        self.indexed = self.passed + self.waiting.len() as u64;
+    }
+
+    #[inline]
     pub fn finish(
         &mut self,
         key: u64,
@@ -82,7 +98,25 @@ impl<'t> Flight<'t> {
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
         self.outlet.latest.iter_mut().for_each(|latest| _ = latest.insert(queue_of(key), key));
-        let Some(place) = self.places.remove(&key) else {
+        match self.waiting.front_mut() {
+            Some(first) if first.key == key && self.indexed <= self.passed => first.ending = ending,
+            _ => return self.finish_any(key, ending, visit),
+        }
+        self.release(visit)
+    }
+
+    #[inline(never)]
+    fn finish_any(
+        &mut self,
+        key: u64,
+        ending: Ending,
+        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
+    ) -> Result {
+        let found = self.places.remove(&key).or_else(|| {
+            self.index();
+            self.places.remove(&key)
+        });
+        let Some(place) = found else {
             self.early.truncate(63);
             self.early.push_front((key, ending));
             return Ok(());
@@ -104,9 +138,10 @@ impl<'t> Flight<'t> {
             match self.waiting.front_mut() {
                 Some(work) if work.ending != Ending::Unfinished => {
                     self.outlet.emit(work, visit)?;
-                    self.waiting.drain(..1);
+                    self.waiting.pop_front();
                 }
                 Some(_) if is_full => {
+                    self.index();
                     self.laggards.extend(self.waiting.pop_front().map(|work| (self.passed, work)));
                     if self.laggards.len() > LAGGARD_LIMIT
                         && let Some((_, mut oldest)) = self.laggards.pop_first()
