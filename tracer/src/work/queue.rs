@@ -1,5 +1,6 @@
 //! One queue: its shadow write index, and the publishing of its packets.
 
+use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
@@ -7,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
 use super::Work;
 use super::busy::Busy;
 use super::submit::{INVALID, Origin, Packet, Submitter};
-use crate::recorder::{self, thread};
+use crate::recorder;
+use crate::sync::this_thread;
 use crate::turn::{Outcome, Turn};
 use crate::{api, sys};
 
@@ -40,6 +42,13 @@ struct Owner {
     for_plugins: [AtomicU64; 3],
 }
 
+/// An [`Owner`], as it was read.
+struct Reservation {
+    end: u64,
+    thread: u64,
+    origin: Origin,
+}
+
 /// What only the holder of the turn touches.
 pub struct Held {
     pub submitter: Submitter,
@@ -47,8 +56,8 @@ pub struct Held {
     shadowed: Option<&'static RawQueue>,
     /// Slots before this index hold no packet of an earlier lap.
     room_until: u64,
-    /// The end of the reservation that is being published, its thread, and its origin.
-    owner: (u64, u64, Origin),
+    /// The reservation that is being published.
+    owner: Reservation,
 }
 
 /// It is never freed, but serves one queue after another, so a stale reference does no harm.
@@ -125,7 +134,8 @@ impl Queue {
                 .iter()
                 .for_each(|word| word.store(index, Relaxed));
             self.owners.iter().for_each(|owner| owner.end.store(0, Relaxed));
-            let (submitter, owner) = (Submitter::new(id, agent), (0, 0, Origin::UNKNOWN));
+            let submitter = Submitter::new(id, agent);
+            let owner = Reservation { end: 0, thread: 0, origin: Origin::UNKNOWN };
             *held = Some(Held { submitter, shadowed, room_until: 0, owner });
             self.is_shadowed.store(shadowed.is_some(), Release);
         });
@@ -184,14 +194,14 @@ impl Queue {
     /// The calling thread has reserved packets.
     #[inline]
     pub fn note_owner(&self, first: u64, end: u64) {
-        let (thread, owner) = (thread::current(), &self.owners[first as usize % OWNERS]);
+        let owner = &self.owners[first as usize % OWNERS];
         let Origin { call, stream, for_plugins } = Origin::here();
         owner
             .for_plugins
             .iter()
             .zip(for_plugins)
             .for_each(|(word, value)| word.store(value, Relaxed));
-        owner.thread.store(std::ptr::from_ref(thread) as u64, Relaxed);
+        owner.thread.store(this_thread(), Relaxed);
         owner.call.store(call, Relaxed);
         owner.stream.store(stream, Relaxed);
         owner.end.store(end, Relaxed);
@@ -200,31 +210,22 @@ impl Queue {
 
     /// Where a packet came from.
     #[inline]
-    fn origin_of(&self, current: &mut (u64, u64, Origin), index: u64) -> Origin {
-        let (thread, owner) = (thread::current(), &self.owners[index as usize % OWNERS]);
+    fn origin_of<'a>(&self, current: &'a mut Reservation, index: u64) -> Cow<'a, Origin> {
+        let owner = &self.owners[index as usize % OWNERS];
         if owner.first.load(Acquire) == index {
             let [end, thread, call, stream] =
                 [&owner.end, &owner.thread, &owner.call, &owner.stream].map(|w| w.load(Relaxed));
-            *current = (
-                end,
-                thread,
-                Origin {
-                    call,
-                    stream,
-                    for_plugins: owner.for_plugins.each_ref().map(|word| word.load(Relaxed)),
-                },
-            );
+            let for_plugins = owner.for_plugins.each_ref().map(|word| word.load(Relaxed));
+            *current = Reservation { end, thread, origin: Origin { call, stream, for_plugins } };
         }
-        match *current {
-            (end, ..) if index >= end => Origin::UNKNOWN,
-            // In a plain HSA program it is the doorbell that submits, not the reservation.
-            (_, reserver, origin)
-                if !origin.has_stream() && reserver == std::ptr::from_ref(thread) as u64 =>
-            {
-                Origin::here()
-            }
-            (.., origin) => origin,
+        if index >= current.end {
+            return Cow::Owned(Origin::UNKNOWN);
         }
+        // In a plain HSA program it is the doorbell that submits, not the reservation.
+        if !current.origin.has_stream() && current.thread == this_thread() {
+            return Cow::Owned(Origin::here());
+        }
+        Cow::Borrowed(&current.origin)
     }
 
     /// The program rings the doorbell. Returns `false` if the caller must ring the real one itself.
