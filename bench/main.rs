@@ -17,9 +17,10 @@ use support::{STACKS, Stack};
 
 type Suite = fn(&Options, &mut chart::Bars);
 
-const SUITES: [(&str, Suite); 10] = [
+const SUITES: [(&str, Suite); 11] = [
     ("calls", overhead::calls),
     ("launches", launches::launches),
+    ("held", launches::held),
     ("memory", overhead::memory),
     ("plugins", overhead::plugins),
     ("runs", whole_runs::programs),

@@ -42,12 +42,20 @@ fn call_rows(
         let added = means(place, "cpu").minus(&means(0, "cpu"));
         let others = means(place, "other_cpu").minus(&means(0, "other_cpu")).median();
         let floors = added.with(&floor, |added, floor| added / floor);
+        // A median leaves out the first steps, in which each thread touches its ring's pages.
+        let settled = rounds.iter().map(|steps| {
+            steps[place]["cpu"]
+                .minus(&steps[0]["cpu"])
+                .with(&steps[0]["floor"], |ns, floor| ns / floor)
+                .median()
+        });
         row(&[
             function_of(api).into(),
             threads.to_string(),
             arm.name.clone(),
             added.show(1),
             floors.show(2),
+            Sample(settled.collect()).show(2),
             format!("{:.1}", floor.median()),
             format!("{others:.1}"),
         ]);
@@ -60,7 +68,7 @@ fn call_rows(
 }
 
 const CALL_HEADINGS: &str =
-    "Function|Threads|Arm|Added CPU ns|In floors|Floor ns|Other threads' CPU ns";
+    "Function|Threads|Arm|Added CPU ns|In floors|In the median step|Floor ns|Other threads' CPU ns";
 
 pub fn calls(options: &Options, bars: &mut Bars) {
     for stack in options.stacks() {

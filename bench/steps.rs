@@ -20,7 +20,8 @@ pub type Steps = BTreeMap<String, Sample>;
 struct Stepper {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
-    pid: i32,
+    /// Its process group, negated, once it has started. `record` is in that too.
+    group: i32,
 }
 
 impl Stepper {
@@ -28,12 +29,12 @@ impl Stepper {
         let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = piped.spawn().map_err(|error| error.to_string())?;
         let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
-        let mut stepper = Self { child, lines, pid: 0 };
-        let Some(pid) = stepper.read_up_to("pid", &mut Steps::new()) else {
+        let mut stepper = Self { child, lines, group: 0 };
+        if stepper.read_up_to("pid", &mut Steps::new()).is_none() {
             return Err(format!("{:?}", stepper.child.wait()));
-        };
-        stepper.pid = pid as i32;
-        signal(stepper.pid, libc::SIGSTOP);
+        }
+        stepper.group = -(stepper.child.id() as i32);
+        signal(stepper.group, libc::SIGSTOP);
         Ok(stepper)
     }
 
@@ -47,18 +48,18 @@ impl Stepper {
     }
 
     fn step(&mut self, steps: &mut Steps) -> Option<()> {
-        signal(self.pid, libc::SIGCONT);
+        signal(self.group, libc::SIGCONT);
         self.child.stdin.as_mut().expect("it is piped").write_all(b"\n").ok()?;
         self.read_up_to("wall", steps)?;
-        signal(self.pid, libc::SIGSTOP);
+        signal(self.group, libc::SIGSTOP);
         Some(())
     }
 }
 
 impl Drop for Stepper {
     fn drop(&mut self) {
-        if self.pid != 0 {
-            signal(self.pid, libc::SIGCONT);
+        if self.group != 0 {
+            signal(self.group, libc::SIGCONT);
         }
         // It closes the program's input first.
         let _ = self.child.wait();

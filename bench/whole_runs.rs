@@ -57,7 +57,7 @@ pub fn programs(options: &Options, _: &mut Bars) {
 pub fn idle(options: &Options, _: &mut Bars) {
     table(
         "Doing nothing",
-        "ROCm|Our threads' CPU in an idle program, %|Added to starting /bin/true, ms|Files left",
+        "ROCm|Our threads' CPU in and beside an idle program, %|Added to starting /bin/true, ms|Files left",
     );
     for stack in options.stacks() {
         let case = Case::new(stack);

@@ -15,4 +15,5 @@ mod libraries;
 mod making;
 mod plugins;
 mod routes;
+mod sealing;
 mod support;

@@ -1,12 +1,15 @@
-// usage: overhead [steps] hsa|hip|hipfree THREADS CALLS | launch BURSTS | steps launch|graph | toggle launch|graph BURSTS | idle
+// usage: overhead [steps] hsa|hip|hipfree THREADS CALLS | launch BURSTS | steps [held] launch|graph | toggle launch|graph BURSTS | idle
 // Prints `name value` lines, in nanoseconds for each call, launch or node.
 // flags: -O2 -lhsa-runtime64
 #include <hsa/hsa.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/resource.h>
 #include <x86intrin.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -110,14 +113,67 @@ struct Bursts {
         for (int i = 0; i < 20; i++) one();
     }
 
-    // The time to submit. The wait that follows is the GPU's.
-    double one() {
+    double submit() {
         double start = now();
         if (graph) HIP(hipGraphLaunch(graph, stream));
         else for (int i = 0; i < kBurst; i++) (void)hipLaunchKernel(empty_function(), dim3(1), dim3(64), nullptr, 0, stream);
-        double took = (now() - start) / kBurst;
+        return (now() - start) / kBurst;
+    }
+
+    // The time to submit. The wait that follows is the GPU's.
+    double one() {
+        double took = submit();
         HIP(hipStreamSynchronize(stream));
         return took;
+    }
+};
+
+// The CPU clock of the thread that stands in for the GPU.
+static clockid_t gpu_thread_clock() {
+    for (auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string name;
+        std::ifstream(task.path() / "comm") >> name;
+        // This is how Linux numbers the clock of a thread.
+        if (name == "virtual-gpu") return ~std::stoul(task.path().filename()) << 3 | 6;
+    }
+    std::abort();
+}
+
+// Bursts behind a host function, which holds the stream up as an earlier long kernel would.
+struct HeldBursts : Bursts {
+    sem_t holding, released;
+    hipEvent_t end;
+    clockid_t gpu = gpu_thread_clock();
+
+    explicit HeldBursts(const std::string& kind) : Bursts(kind) {
+        sem_init(&holding, 0, 0);
+        sem_init(&released, 0, 0);
+        HIP(hipEventCreateWithFlags(&end, hipEventDisableTiming));
+        // The queue's pages are all touched after this many.
+        for (int i = 0; i < 50; i++) one();
+    }
+
+    static void hold(void* self) {
+        sem_post(&static_cast<HeldBursts*>(self)->holding);
+        while (sem_wait(&static_cast<HeldBursts*>(self)->released) != 0) {}
+    }
+
+    // The time to submit, and the CPU time of all threads but the GPU's until the burst has run.
+    std::pair<double, double> one() {
+        auto host_cpu = [this] { return now(CLOCK_PROCESS_CPUTIME_ID) - now(gpu); };
+        HIP(hipLaunchHostFunc(stream, hold, this));
+        while (sem_wait(&holding) != 0) {}
+        // The virtual GPU stops polling meanwhile.
+        usleep(200);
+        double before = host_cpu(), took = submit();
+        HIP(hipEventRecord(end, stream));
+        sem_post(&released);
+        // A synchronise would spin.
+        do usleep(1000);
+        while (hipEventQuery(end) == hipErrorNotReady);
+        double cpu = (host_cpu() - before) / kBurst;
+        HIP(hipStreamSynchronize(stream));
+        return {took, cpu};
     }
 };
 
@@ -130,10 +186,19 @@ int main(int, char** argv) {
     } else if (mode == "idle") {
         Bursts bursts("launch");
         sleep(2);
-        std::system("cat /proc/$PPID/task/*/comm /proc/$PPID/task/*/schedstat > before; sleep 5; cat /proc/$PPID/task/*/schedstat > after");
+        std::string tasks = "/proc/$PPID/task/* /proc/" + std::to_string(getppid()) + "/task/*";
+        std::system(("show() { for task in " + tasks + "; do cat $task/$1; done; }; { show comm; show schedstat; } > before; sleep 5; show schedstat > after").c_str());
     } else if (mode == "steps" && makes_calls(argv[2])) {
         Callers callers(argv[2], std::atoi(argv[3]), std::atol(argv[4]));
         on_request([&] { callers.step(); });
+    } else if (mode == "steps" && argv[2] == std::string("held")) {
+        HeldBursts bursts(argv[3]);
+        on_request([&] {
+            std::vector<double> walls(7), cpus(7);
+            for (int i = 0; i < 2; i++) bursts.one();
+            for (size_t i = 0; i < walls.size(); i++) std::tie(walls[i], cpus[i]) = bursts.one();
+            std::printf("cpu %f\nwall %f\n", median(cpus), median(walls));
+        });
     } else if (mode == "steps") {
         Bursts bursts(argv[2]);
         on_request([&] {
