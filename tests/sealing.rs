@@ -75,7 +75,8 @@ fn record_compresses_meanwhile_and_leaves_nothing_of_that_if_it_is_killed() {
         let case = Case::new(C);
         let mut recorder = start_stepped(case.recorder("", PROGRAM));
         step(&mut recorder);
-        wait_until(|| has_nameless_file(&recorder));
+        // It takes a spare core, which other tests may deny it for minutes.
+        wait_at_most(600, || has_nameless_file(&recorder));
         step(&mut recorder);
         if is_killed {
             signal(-(recorder.id() as i32), libc::SIGKILL);

@@ -131,13 +131,13 @@ pub fn signal(pid: i32, signal: i32) {
     assert_eq!(unsafe { libc::kill(pid, signal) }, 0);
 }
 
-pub fn wait_until(mut condition: impl FnMut() -> bool) {
-    assert!(
-        (0..3000)
-            .any(|_| condition()
-                || (std::thread::sleep(std::time::Duration::from_millis(10)), false).1),
-        "it never happened"
-    );
+pub fn wait_until(condition: impl FnMut() -> bool) {
+    wait_at_most(30, condition);
+}
+
+pub fn wait_at_most(seconds: u32, mut condition: impl FnMut() -> bool) {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+    assert!((0..seconds * 100).any(|_| condition() || (pause(), false).1), "it never happened");
 }
 
 pub fn named<'a>(rows: &'a [Value], name: &str) -> Vec<&'a Value> {

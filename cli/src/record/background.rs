@@ -1,11 +1,12 @@
 //! Compresses the trace while the program runs, on cores that would be idle.
 
-use std::cell::LazyCell;
-use std::path::PathBuf;
+use std::cell::{Cell, LazyCell};
+use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::thread::{self, Builder, JoinHandle};
+use std::time::{Duration, Instant};
 
 use hsatap_analysis::HeadStart;
 
@@ -13,6 +14,8 @@ use super::child::set_of;
 
 /// The pause between looks doubles from the first to the second while there is nothing to do.
 const PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
+/// A step of about a millisecond that takes this long has had no core.
+const STARVED: Duration = Duration::from_millis(200);
 /// No process is nested deeper in its recorder.
 const ANCESTOR_LIMIT: usize = 64;
 
@@ -41,6 +44,32 @@ fn step_back() -> bool {
     }
 }
 
+/// Whether there is a core for every thread that wants one. The count is the whole machine's, so a
+/// job that has part of a busy machine gets no head start.
+fn has_spare_core(cores: usize) -> bool {
+    let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let running = load.split([' ', '/']).nth(3).and_then(|count| count.parse::<usize>().ok());
+    running.is_some_and(|running| running <= cores)
+}
+
+/// Returns whether there was anything to do.
+///
+/// Idle priority cannot be undone, and on a full machine such a thread takes seconds even to end,
+/// which would delay our own end. So each spell of work has its own thread, which stops if it starves.
+fn catch_up(head_start: &mut HeadStart, trace: &Path, is_over: &AtomicBool) -> bool {
+    let work = || {
+        let (may_work, asked) = (LazyCell::new(step_back), Cell::new(Some(Instant::now())));
+        head_start.advance(trace, is_descendant, || {
+            asked.set(asked.get().filter(|last| last.elapsed() < STARVED).map(|_| Instant::now()));
+            asked.get().is_some() && !is_over.load(Relaxed) && *may_work
+        })
+    };
+    thread::scope(|scope| {
+        let thread = Builder::new().spawn_scoped(scope, work);
+        thread.is_ok_and(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
+}
+
 impl Background {
     /// The caller must have blocked the signals that it waits for.
     pub fn start(trace: PathBuf) -> Option<Self> {
@@ -48,17 +77,15 @@ impl Background {
         let flag = is_over.clone();
         let work = move || {
             let (mut head_start, mut pause) = (HeadStart::default(), PAUSES[0]);
-            // On a full machine an idle thread is slow to end, so it stays as it is until it has work.
-            let may_work = LazyCell::new(step_back);
-            let go_on = || *may_work && !flag.load(Relaxed);
+            let cores = thread::available_parallelism().map_or(1, usize::from);
             while !flag.load(Relaxed) {
-                let has_worked = head_start.advance(&trace, is_descendant, go_on);
-                pause = if has_worked { PAUSES[0] } else { PAUSES[1].min(2 * pause) };
                 thread::park_timeout(pause);
+                let is_quiet = has_spare_core(cores) && !catch_up(&mut head_start, &trace, &flag);
+                pause = if is_quiet { PAUSES[1].min(2 * pause) } else { PAUSES[0] };
             }
             head_start
         };
-        let thread = thread::Builder::new().name("hsatap-compress".into()).spawn(work).ok()?;
+        let thread = Builder::new().name("hsatap-compress".into()).spawn(work).ok()?;
         Some(Self { thread, is_over })
     }
 
