@@ -7,6 +7,8 @@ static struct sigaction before;
 
 int main(int, char** argv) {
     std::string how = argv[2];
+    // A shell ignores it in the jobs that it puts in the background.
+    signal(SIGINT, SIG_DFL);
     for (int i = std::atoi(argv[1]); i > 0; i--) launch_empty(nullptr);
     if (how == "child" && fork() == 0) {
         signal(SIGINT, SIG_IGN);
