@@ -117,13 +117,17 @@ macro_rules! wrapper {
             }
 
             pub unsafe extern "C-unwind" fn wrapper($($param: $ty),*) -> $result {
+                // Tests of single bits compile to one taken jump on each of the three paths.
+                let flags = control::flags($id);
                 // SAFETY: a wrapper is bound before its address is handed out, and the arguments
                 // are the caller's.
                 unsafe {
-                    match control::flags($id) {
-                        0 => load(&NEXT)($($param),*),
-                        ..control::WATCH => recorded($($param),*),
-                        _ => watched($($param),*),
+                    if flags & control::WATCH != 0 {
+                        watched($($param),*)
+                    } else if flags & control::RECORD != 0 {
+                        recorded($($param),*)
+                    } else {
+                        load(&NEXT)($($param),*)
                     }
                 }
             }
