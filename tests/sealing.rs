@@ -89,3 +89,15 @@ fn record_compresses_meanwhile_and_leaves_nothing_of_that_if_it_is_killed() {
         assert_eq!(int(&case.summary()["calls"]) / 1000, 2 * CALLS_IN_A_STEP / 1000);
     }
 }
+
+#[test]
+fn record_sleeps_between_its_looks_at_an_idle_program() {
+    let script = "sleep 2; cat /proc/$PPID/task/*/status; true";
+    let (case, start) = (Case::new(C), std::time::Instant::now());
+    let ran = case.hsatap(&format!("record -o t -- sh -c '{script}'"));
+    let thread = ran.out.split("Name:").find(|status| status.contains("hsatap-compress")).unwrap();
+    let sleeps = thread.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+    let sleeps: u128 = sleeps.unwrap().trim().parse().unwrap();
+    // Looks are at least 50 ms apart, and a slow machine only raises the limit.
+    assert!(sleeps < start.elapsed().as_millis() / 10, "{sleeps}");
+}

@@ -5,6 +5,7 @@ use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError::Timeout, Sender, channel};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ const ANCESTOR_LIMIT: usize = 64;
 pub struct Background {
     thread: JoinHandle<HeadStart>,
     is_over: Arc<AtomicBool>,
+    /// Dropping it ends a pause. Parking would not pause at all, since a scope unparks its owner.
+    running: Sender<()>,
 }
 
 /// Whether we started a process. The ranks of a job share a trace, and each has its own recorder.
@@ -74,24 +77,23 @@ impl Background {
     /// The caller must have blocked the signals that it waits for.
     pub fn start(trace: PathBuf) -> Option<Self> {
         let is_over = Arc::new(AtomicBool::new(false));
-        let flag = is_over.clone();
+        let (flag, (running, end)) = (is_over.clone(), channel());
         let work = move || {
             let (mut head_start, mut pause) = (HeadStart::default(), PAUSES[0]);
             let cores = thread::available_parallelism().map_or(1, usize::from);
-            while !flag.load(Relaxed) {
-                thread::park_timeout(pause);
+            while end.recv_timeout(pause) == Err(Timeout) {
                 let is_quiet = has_spare_core(cores) && !catch_up(&mut head_start, &trace, &flag);
                 pause = if is_quiet { PAUSES[1].min(2 * pause) } else { PAUSES[0] };
             }
             head_start
         };
         let thread = Builder::new().name("hsatap-compress".into()).spawn(work).ok()?;
-        Some(Self { thread, is_over })
+        Some(Self { thread, is_over, running })
     }
 
     pub fn finish(self) -> HeadStart {
         self.is_over.store(true, Relaxed);
-        self.thread.thread().unpark();
+        drop(self.running);
         self.thread.join().unwrap_or_default()
     }
 }
