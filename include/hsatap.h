@@ -43,7 +43,8 @@ extern "C" {
 typedef struct hsatap_context hsatap_context_t;
 typedef struct hsatap_buffer hsatap_buffer_t;
 
-/* A call that is being entered, or has returned. Whoever saw the entry also sees the exit. */
+/* A call that is being entered, or has returned. Whoever saw the entry also sees the exit, unless
+ * the process exits first. */
 typedef struct hsatap_call {
     uint32_t size;
     uint32_t domain;
@@ -192,7 +193,8 @@ typedef struct hsatap_plugin {
     uint32_t api_version; /* HSATAP_API_VERSION */
     /* Called when the process first meets ROCm. Anything but 0 is reported as a failure. */
     int (*initialize)(const hsatap_api_t* api, void* data);
-    /* Called at a normal exit, after the last batch. No callback starts after it. It may be NULL. */
+    /* Called at a normal exit, after the last batch. No later entry or exit gets a callback, but one may
+     * be under way on another thread. It may be NULL. */
     void (*finalize)(void* data);
     void* data;
 } hsatap_plugin_t;

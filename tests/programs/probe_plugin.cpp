@@ -18,8 +18,9 @@ namespace {
 const hsatap_api_t* api;
 hsatap_context_t* window;
 hsatap_buffer_t *work, *tiny;
-std::atomic<long> entries, exits, faults, in_window, delivered, dispatches;
+std::atomic<long> entries, exits, faults, in_window, delivered, dispatches, threads;
 thread_local bool is_inside;
+thread_local long own_entries, own_exits;
 
 void say(const std::string& line) { (void)!write(1, (line + "\n").data(), line.size() + 1); }
 
@@ -43,6 +44,8 @@ int call_back_in() {
 }
 
 void on_any(const hsatap_call_t* call, void*) {
+    if (call->phase == HSATAP_PHASE_ENTER) threads += own_entries++ == 0;
+    else own_exits++;
     if (call->phase == HSATAP_PHASE_ENTER) entries++, faults += *call->word != 0, *call->word = call->correlation_id;
     else exits++, faults += *call->word != call->correlation_id;
     if (call->function == HSA_API_ID_hsa_queue_create || call->function == HSA_API_ID_hsa_iterate_agents) say("nested", call_back_in());
@@ -84,6 +87,12 @@ void on_work(const hsatap_record_t* const* records, size_t count, uint64_t dropp
     }
 }
 
+// Stalls until the buffer has overflowed, for a thread that is woken at each record can keep up.
+void on_tiny(const hsatap_record_t* const*, size_t count, uint64_t dropped, void*) {
+    while (api->dropped_records(tiny) == 0) usleep(100);
+    delivered += count + dropped;
+}
+
 void on_event(const hsatap_event_t* event, void*) {
     const char* kinds[] = {"agent", "load", "unload", "kernel", "host"};
     faults += call_back_in() != hipErrorIllegalState;
@@ -98,19 +107,21 @@ int initialize(const hsatap_api_t* given, void*) {
     const uint32_t some[] = {HIP_API_ID_hipLaunchKernel, HIP_API_ID_hipEventCreate, HIP_API_ID_hipEventSynchronize};
     faults += api->add_call_callback(context, HSATAP_DOMAIN_HSA, &nonsense, 1, on_any, nullptr) != HSATAP_ERROR_ARGUMENT;
     faults += api->function_id("cudaMalloc") != HSATAP_NO_FUNCTION || api->function_name(nonsense) || api->size < sizeof *api;
-    auto count = [](const hsatap_record_t* const*, size_t count, uint64_t dropped, void*) { delivered += count + dropped; };
     return api->add_call_callback(context, HSATAP_DOMAIN_HSA | HSATAP_DOMAIN_HIP, nullptr, 0, on_any, nullptr) ||
            api->add_call_callback(context, HSATAP_DOMAIN_HSA, &queue, 1, on_queue, nullptr) ||
            api->add_call_callback(context, HSATAP_DOMAIN_HIP, some, 3, on_hip, nullptr) ||
            api->add_call_callback(window, HSATAP_DOMAIN_HIP, nullptr, 0, [](const hsatap_call_t*, void*) { in_window++; }, nullptr) ||
            api->add_buffer(context, HSATAP_DOMAIN_HIP | HSATAP_DOMAIN_DISPATCH | HSATAP_DOMAIN_COPY, &allocate, 1, 1024, on_work, nullptr, &work) ||
-           api->add_buffer(context, HSATAP_DOMAIN_HSA | HSATAP_DOMAIN_HIP, nullptr, 0, 1, count, nullptr, &tiny) ||
+           api->add_buffer(context, HSATAP_DOMAIN_HSA | HSATAP_DOMAIN_HIP, nullptr, 0, 1, on_tiny, nullptr, &tiny) ||
            api->add_event_callback(context, on_event, nullptr) || api->start_context(context);
 }
 
 void finalize(void*) {
-    say("faults", faults.load(), "balanced", entries == exits && entries > 100, "window", in_window.load());
-    say("accounted", delivered == exits, "dropped", api->dropped_records(tiny) > 0);
+    // Each of the runtime's own threads may be in a call as the process exits.
+    const long others = threads - 1, open = entries - exits;
+    say("open", open, "others", others);
+    say("faults", faults.load(), "balanced", own_entries == own_exits && own_entries > 100 && std::abs(open) <= others, "window", in_window.load());
+    say("accounted", std::abs(delivered - exits) <= others, "dropped", api->dropped_records(tiny) > 0);
 }
 
 }  // namespace
