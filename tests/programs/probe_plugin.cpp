@@ -44,10 +44,15 @@ int call_back_in() {
 }
 
 void on_any(const hsatap_call_t* call, void*) {
-    if (call->phase == HSATAP_PHASE_ENTER) threads += own_entries++ == 0;
-    else own_exits++;
-    if (call->phase == HSATAP_PHASE_ENTER) entries++, faults += *call->word != 0, *call->word = call->correlation_id;
-    else exits++, faults += *call->word != call->correlation_id;
+    if (call->phase == HSATAP_PHASE_ENTER) {
+        threads += own_entries == 0;
+        entries++, own_entries++;
+        faults += *call->word != 0;
+        *call->word = call->correlation_id;
+    } else {
+        exits++, own_exits++;
+        faults += *call->word != call->correlation_id;
+    }
     if (call->function == HSA_API_ID_hsa_queue_create || call->function == HSA_API_ID_hsa_iterate_agents) say("nested", call_back_in());
 }
 
