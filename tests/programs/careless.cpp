@@ -21,7 +21,8 @@ int main(int, char** argv) {
     HIP(hipFree(nullptr));
     work();
     if (how == "chdir" && chdir("/") != 0) return 2;
-    if (how == "delete" && std::system("rm -rf \"$HSATAP_OUTPUT\"") != 0) return 2;
+    // `rm` fails if the trace gains a file under it, so it gets three tries.
+    if (how == "delete" && std::system("for try in 1 2 3; do rm -rf \"$HSATAP_OUTPUT\" && exit; done") != 0) return 2;
     if (how == "limit") {
         rlimit limit = {4096, 4096};
         setrlimit(RLIMIT_FSIZE, &limit);
