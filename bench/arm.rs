@@ -22,11 +22,19 @@ pub struct Arm {
 
 impl Arm {
     pub fn untraced(name: &str) -> Self {
-        Self { name: name.into(), flags: None, variables: Vec::new(), kernel_ns: 200 }
+        Self {
+            name: name.into(),
+            flags: None,
+            variables: Vec::new(),
+            kernel_ns: 200,
+        }
     }
 
     pub fn ours(name: &str, flags: &str) -> Self {
-        Self { flags: Some(flags.into()), ..Self::untraced(name) }
+        Self {
+            flags: Some(flags.into()),
+            ..Self::untraced(name)
+        }
     }
 
     pub fn peer(text: &str) -> Result<Self, String> {
@@ -37,7 +45,10 @@ impl Arm {
                 .map(|(name, value)| (name.into(), value.into()))
                 .ok_or(format!("`{pair}` has no ="))
         });
-        Ok(Self { variables: variables.collect::<Result<_, _>>()?, ..Self::untraced(name) })
+        Ok(Self {
+            variables: variables.collect::<Result<_, _>>()?,
+            ..Self::untraced(name)
+        })
     }
 
     pub fn is_peer(&self) -> bool {
@@ -68,19 +79,30 @@ impl Arm {
             ran => Err(format!("{}: {:.200}", ran.status, ran.err.trim())),
         });
         self.check(&case);
-        printed.lines().filter_map(figure).map(|(name, value)| (name.into(), value)).collect()
+        printed
+            .lines()
+            .filter_map(figure)
+            .map(|(name, value)| (name.into(), value))
+            .collect()
     }
 
     /// A figure of ours counts only if nothing was dropped.
     pub fn check(&self, case: &Case) {
-        if self.flags.as_ref().is_some_and(|flags| !flags.contains("--no-trace")) {
+        if self
+            .flags
+            .as_ref()
+            .is_some_and(|flags| !flags.contains("--no-trace"))
+        {
             case.check().ok();
         }
     }
 
     fn command(&self, case: &Case, program: &str) -> Command {
-        let preload =
-            self.variables.iter().find(|pair| pair.0 == "LD_PRELOAD").map_or("", |pair| &pair.1);
+        let preload = self
+            .variables
+            .iter()
+            .find(|pair| pair.0 == "LD_PRELOAD")
+            .map_or("", |pair| &pair.1);
         let others = shell_words::join(
             self.variables
                 .iter()
@@ -91,9 +113,9 @@ impl Arm {
             run(case.host("sh").args(["-c", script])).ok();
         }
         match &self.flags {
-            Some(flags) => {
-                case.command(&format!("hsatap record -q -o t --virtual-gpu {flags} -- {program}"))
-            }
+            Some(flags) => case.command(&format!(
+                "hsatap record -q -o t --virtual-gpu {flags} -- {program}"
+            )),
             None => case.bare(preload, &format!("{others} {program}")),
         }
     }

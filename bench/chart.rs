@@ -27,7 +27,11 @@ impl Bars {
             for (label, values) in bars {
                 y += 20.0;
                 let [low, median, high] = values.map(|value| value.max(0.0) * scale);
-                let color = if label.starts_with("hsatap") { "#1f6fd0" } else { "#9aa3ad" };
+                let color = if label.starts_with("hsatap") {
+                    "#1f6fd0"
+                } else {
+                    "#9aa3ad"
+                };
                 let _ = writeln!(
                     body,
                     r##"<text x="{}" y="{y}" text-anchor="end">{}</text><rect x="{LEFT}" y="{}" width="{median:.1}" height="14" fill="{color}"/><path d="M{:.1} {}H{:.1}" stroke="#222"/><text x="{:.1}" y="{y}">{:.0} ns</text>"##,

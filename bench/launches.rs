@@ -14,21 +14,36 @@ use crate::steps::{Steps, round};
 
 const TOGGLED_BURSTS: u32 = 150;
 
-const OURS: [(&str, &str); 3] =
-    [("hsatap", ""), ("hsatap, kernels only", "--domains kernels"), ("hsatap, paused", "--paused")];
+const OURS: [(&str, &str); 3] = [
+    ("hsatap", ""),
+    ("hsatap, kernels only", "--domains kernels"),
+    ("hsatap, paused", "--paused"),
+];
 
 /// For each round, an arm's median figure.
 fn level(rounds: &[Vec<Steps>], place: usize, name: &str) -> Sample {
-    Sample(rounds.iter().map(|steps| steps[place][name].median()).collect())
+    Sample(
+        rounds
+            .iter()
+            .map(|steps| steps[place][name].median())
+            .collect(),
+    )
 }
 
 /// For each round, the median of what an arm adds in a step to the untraced one.
 fn added(rounds: &[Vec<Steps>], place: usize, name: &str) -> Sample {
-    Sample(rounds.iter().map(|steps| steps[place][name].minus(&steps[0][name]).median()).collect())
+    Sample(
+        rounds
+            .iter()
+            .map(|steps| steps[place][name].minus(&steps[0][name]).median())
+            .collect(),
+    )
 }
 
 fn percent(added: &Sample, untraced: &Sample) -> String {
-    added.with(untraced, |added, base| 100.0 * added / base).show(1)
+    added
+        .with(untraced, |added, base| 100.0 * added / base)
+        .show(1)
 }
 
 fn noun(kind: &str) -> &str {
@@ -36,7 +51,10 @@ fn noun(kind: &str) -> &str {
 }
 
 pub fn held(options: &Options, bars: &mut Bars) {
-    for (stack, kind) in options.stacks().flat_map(|stack| [(stack, "launch"), (stack, "graph")]) {
+    for (stack, kind) in options
+        .stacks()
+        .flat_map(|stack| [(stack, "launch"), (stack, "graph")])
+    {
         let arms = arms(options, &OURS);
         let one = |_| round(stack, &arms, |_| format!("held {kind}"));
         let rounds = Vec::from_iter((0..options.rounds).map(one));
@@ -51,16 +69,27 @@ pub fn held(options: &Options, bars: &mut Bars) {
         let mut drawn = Vec::new();
         for (place, arm) in arms.iter().enumerate().skip(1) {
             let [wall, cpu] = ["wall", "cpu"].map(|name| added(&rounds, place, name));
-            row(&[arm.name.clone(), wall.show(0), percent(&wall, &untraced), cpu.show(0)]);
+            row(&[
+                arm.name.clone(),
+                wall.show(0),
+                percent(&wall, &untraced),
+                cpu.show(0),
+            ]);
             let is_drawn = arm.name == "hsatap" || arm.is_peer();
             drawn.extend(is_drawn.then(|| (arm.name.clone(), wall.interval())));
         }
-        bars.0.extend((kind == "launch").then(|| (format!("Added to a {title}"), drawn)));
+        bars.0
+            .extend((kind == "launch").then(|| (format!("Added to a {title}"), drawn)));
     }
 }
 
 pub fn launches(options: &Options, _: &mut Bars) {
-    let cases = [("launch", 3000), ("launch", 200), ("graph", 3000), ("graph", 200)];
+    let cases = [
+        ("launch", 3000),
+        ("launch", 200),
+        ("graph", 3000),
+        ("graph", 200),
+    ];
     for (stack, (kind, kernel_ns)) in options.stacks().flat_map(|stack| cases.map(|c| (stack, c))) {
         let mut arms = arms(options, &OURS);
         arms.iter_mut().for_each(|arm| arm.kernel_ns = kernel_ns);
@@ -78,11 +107,15 @@ pub fn launches(options: &Options, _: &mut Bars) {
         );
         for (place, arm) in arms.iter().enumerate().skip(1) {
             let wall = added(&rounds, place, "wall");
-            let within = arm.flags.as_ref().filter(|flags| *flags != "--paused").map(|_| {
-                let toggled = format!("toggle {kind} {TOGGLED_BURSTS}");
-                let runs = (0..options.rounds).map(|_| arm.run(stack, &toggled)["wall"]);
-                Sample(runs.collect()).show(0)
-            });
+            let within = arm
+                .flags
+                .as_ref()
+                .filter(|flags| *flags != "--paused")
+                .map(|_| {
+                    let toggled = format!("toggle {kind} {TOGGLED_BURSTS}");
+                    let runs = (0..options.rounds).map(|_| arm.run(stack, &toggled)["wall"]);
+                    Sample(runs.collect()).show(0)
+                });
             row(&[
                 arm.name.clone(),
                 wall.show(0),

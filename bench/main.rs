@@ -57,7 +57,9 @@ pub struct Options {
 impl Options {
     /// The stacks to measure on.
     pub fn stacks(&self) -> impl Iterator<Item = Stack> {
-        STACKS.into_iter().filter(|stack| self.rocm.iter().any(|version| version == stack.0))
+        STACKS
+            .into_iter()
+            .filter(|stack| self.rocm.iter().any(|version| version == stack.0))
     }
 }
 
@@ -72,5 +74,7 @@ fn main() -> std::io::Result<()> {
             suite(&options, &mut bars);
         }
     }
-    options.chart.map_or(Ok(()), |path| std::fs::write(path, bars.svg()))
+    options
+        .chart
+        .map_or(Ok(()), |path| std::fs::write(path, bars.svg()))
 }

@@ -34,7 +34,13 @@ impl Sample {
 
     /// Combines the values of the same rounds.
     pub fn with(&self, other: &Self, combine: impl Fn(f64, f64) -> f64) -> Self {
-        Self(self.0.iter().zip(&other.0).map(|(a, b)| combine(*a, *b)).collect())
+        Self(
+            self.0
+                .iter()
+                .zip(&other.0)
+                .map(|(a, b)| combine(*a, *b))
+                .collect(),
+        )
     }
 
     pub fn minus(&self, other: &Self) -> Self {
@@ -50,7 +56,12 @@ impl Sample {
 /// The order of the arms in one round. It turns, so that none always follows the same other.
 pub fn turns(arms: usize, round: usize) -> impl Iterator<Item = usize> {
     (0..arms).map(move |place| {
-        (if round.is_multiple_of(2) { place } else { arms - 1 - place } + round / 2) % arms
+        (if round.is_multiple_of(2) {
+            place
+        } else {
+            arms - 1 - place
+        } + round / 2)
+            % arms
     })
 }
 
@@ -71,8 +82,11 @@ pub fn row(cells: &[String]) {
 #[allow(clippy::zombie_processes)] // `wait4` reaps it.
 pub fn timed(command: &mut Command) -> (f64, f64) {
     let start = Instant::now();
-    let child =
-        command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("the command starts");
+    let child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .expect("the command starts");
     // SAFETY: both are valid places for the results, and zeroes are a valid `rusage`.
     let (status, usage) = unsafe {
         let (mut status, mut usage) = (0, std::mem::zeroed());
@@ -80,7 +94,10 @@ pub fn timed(command: &mut Command) -> (f64, f64) {
         (status, usage)
     };
     assert_eq!(status, 0, "{command:?} failed");
-    (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024.0 / 1e6)
+    (
+        start.elapsed().as_secs_f64(),
+        usage.ru_maxrss as f64 * 1024.0 / 1e6,
+    )
 }
 
 /// Runs commands to their ends, in turns of 25 ms while the others are stopped, so that all meet the
@@ -88,7 +105,11 @@ pub fn timed(command: &mut Command) -> (f64, f64) {
 pub fn timed_in_turns<const N: usize>(commands: [Command; N]) -> [f64; N] {
     const TURN_MS: i32 = 25;
     let mut running = commands.map(|mut command| {
-        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("it starts");
+        let child = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("it starts");
         signal(-(child.id() as i32), libc::SIGSTOP);
         // SAFETY: the call takes no pointer, and its descriptor is checked before it is owned.
         let handle = unsafe {
@@ -103,9 +124,15 @@ pub fn timed_in_turns<const N: usize>(commands: [Command; N]) -> [f64; N] {
         if running.iter().all(Option::is_none) {
             break;
         }
-        let Some((child, handle)) = &mut running[place] else { continue };
+        let Some((child, handle)) = &mut running[place] else {
+            continue;
+        };
         let (group, start) = (-(child.id() as i32), Instant::now());
-        let mut ending = libc::pollfd { fd: handle.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        let mut ending = libc::pollfd {
+            fd: handle.as_raw_fd(),
+            events: libc::POLLIN,
+            revents: 0,
+        };
         signal(group, libc::SIGCONT);
         // SAFETY: it is given one valid entry.
         unsafe { libc::poll(&mut ending, 1, TURN_MS) };
@@ -121,6 +148,13 @@ pub fn timed_in_turns<const N: usize>(commands: [Command; N]) -> [f64; N] {
 
 /// The size of the files in a folder.
 pub fn bytes_in(case: &Case, path: &str) -> f64 {
-    let sizes = run(case.host("find").args([path, "-type", "f", "-printf", "%s\\n"])).ok().out;
-    sizes.lines().filter_map(|size| size.parse::<f64>().ok()).sum()
+    let sizes = run(case
+        .host("find")
+        .args([path, "-type", "f", "-printf", "%s\\n"]))
+    .ok()
+    .out;
+    sizes
+        .lines()
+        .filter_map(|size| size.parse::<f64>().ok())
+        .sum()
 }

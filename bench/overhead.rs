@@ -34,13 +34,20 @@ fn call_rows(
     let rounds = Vec::from_iter((0..options.rounds).map(|_| round(stack, arms, arguments)));
     // A mean counts the rare slow calls too.
     let means = |place: usize, name: &str| {
-        Sample(rounds.iter().map(|steps| steps[place][name].mean()).collect())
+        Sample(
+            rounds
+                .iter()
+                .map(|steps| steps[place][name].mean())
+                .collect(),
+        )
     };
     let floor = means(0, "floor");
     let mut bars = vec![("floor".to_string(), floor.interval())];
     for (place, arm) in arms.iter().enumerate().skip(1) {
         let added = means(place, "cpu").minus(&means(0, "cpu"));
-        let others = means(place, "other_cpu").minus(&means(0, "other_cpu")).median();
+        let others = means(place, "other_cpu")
+            .minus(&means(0, "other_cpu"))
+            .median();
         let floors = added.with(&floor, |added, floor| added / floor);
         // A median leaves out the first steps, in which each thread touches its ring's pages.
         let settled = rounds.iter().map(|steps| {
@@ -99,7 +106,10 @@ pub fn calls(options: &Options, bars: &mut Bars) {
 
 pub fn plugins(options: &Options, _: &mut Bars) {
     for stack in options.stacks() {
-        table(&format!("An empty enter-and-exit callback on ROCm {}", stack.0), CALL_HEADINGS);
+        table(
+            &format!("An empty enter-and-exit callback on ROCm {}", stack.0),
+            CALL_HEADINGS,
+        );
         let plugin = format!("--plugin {}", Case::new(stack).built("empty_plugin.c"));
         for (api, threads) in [("hsa", 1), ("hsa", 2), ("hip", 1), ("hip", 2)] {
             let arms = [
@@ -114,9 +124,13 @@ pub fn plugins(options: &Options, _: &mut Bars) {
 }
 
 pub fn memory(options: &Options, _: &mut Bars) {
-    table("Resident memory, with four threads", "ROCm|Calls|Untraced MB|Added MB");
-    for (stack, calls) in
-        options.stacks().flat_map(|stack| [(stack, 1_000_000), (stack, 100_000_000)])
+    table(
+        "Resident memory, with four threads",
+        "ROCm|Calls|Untraced MB|Added MB",
+    );
+    for (stack, calls) in options
+        .stacks()
+        .flat_map(|stack| [(stack, 1_000_000), (stack, 100_000_000)])
     {
         let [untraced, traced] = [Arm::untraced(""), Arm::ours("", "")]
             .map(|arm| arm.run(stack, &format!("hsa 4 {calls}"))["memory"]);

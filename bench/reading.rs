@@ -15,7 +15,10 @@ const LARGEST: &str =
 /// entry and its return, or a whole dispatch.
 fn trace_rows(arguments: &str, commands: &[&str], rounds: usize) {
     let case = Case::new(C).with("HSATAP_VGPU_KERNEL_NS", 200);
-    case.run(&format!("hsatap record -o t --virtual-gpu -- @overhead.cpp {arguments}")).ok();
+    case.run(&format!(
+        "hsatap record -o t --virtual-gpu -- @overhead.cpp {arguments}"
+    ))
+    .ok();
     let summary = case.summary();
     let events = (int(&summary["calls"]) + int(&summary["launches"])) as f64;
     for command in commands {
@@ -30,7 +33,12 @@ fn trace_rows(arguments: &str, commands: &[&str], rounds: usize) {
         };
         let (rates, peaks) = (0..rounds).map(once).unzip();
         row(&[
-            if arguments.starts_with("launch") { "launches" } else { "calls" }.into(),
+            if arguments.starts_with("launch") {
+                "launches"
+            } else {
+                "calls"
+            }
+            .into(),
             format!("{:.1} million", events / 1e6),
             format!("{:.2}", bytes_in(&case, "t") / events),
             command.to_string(),
@@ -49,7 +57,11 @@ pub fn traces(options: &Options, _: &mut Bars) {
     for arguments in ["hip 1 5000000", "hip 1 50000000", "launch 4000"] {
         trace_rows(arguments, &["summary"], options.rounds);
     }
-    trace_rows(MANY_LAUNCHES, &["summary", "perfetto", "rocprofv3"], options.rounds);
+    trace_rows(
+        MANY_LAUNCHES,
+        &["summary", "perfetto", "rocprofv3"],
+        options.rounds,
+    );
 }
 
 /// These take minutes, and are run for their memory.
@@ -67,10 +79,17 @@ fn timed_inside(case: &Case, line: &str) -> (f64, f64) {
 }
 
 pub fn files(options: &Options, _: &mut Bars) {
-    table("Reading the files of rocBLAS 6.4", "Ours|Seconds|Peak MB|Against|Seconds|Ratio");
+    table(
+        "Reading the files of rocBLAS 6.4",
+        "Ours|Seconds|Peak MB|Against|Seconds|Ratio",
+    );
     let case = Case::new(B);
-    let readelf =
-        case.run("sh -c 'ls /usr/bin/llvm-readelf-* | head -1'").ok().out.trim().to_string();
+    let readelf = case
+        .run("sh -c 'ls /usr/bin/llvm-readelf-* | head -1'")
+        .ok()
+        .out
+        .trim()
+        .to_string();
     let pairs = [
         (
             "objects --kernels, the 103 MB file",

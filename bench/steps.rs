@@ -26,10 +26,17 @@ struct Stepper {
 
 impl Stepper {
     fn start(command: &mut Command) -> Result<Self, String> {
-        let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let piped = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut child = piped.spawn().map_err(|error| error.to_string())?;
         let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
-        let mut stepper = Self { child, lines, group: 0 };
+        let mut stepper = Self {
+            child,
+            lines,
+            group: 0,
+        };
         if stepper.read_up_to("pid", &mut Steps::new()).is_none() {
             return Err(format!("{:?}", stepper.child.wait()));
         }
@@ -49,7 +56,12 @@ impl Stepper {
 
     fn step(&mut self, steps: &mut Steps) -> Option<()> {
         signal(self.group, libc::SIGCONT);
-        self.child.stdin.as_mut().expect("it is piped").write_all(b"\n").ok()?;
+        self.child
+            .stdin
+            .as_mut()
+            .expect("it is piped")
+            .write_all(b"\n")
+            .ok()?;
         self.read_up_to("wall", steps)?;
         signal(self.group, libc::SIGSTOP);
         Some(())
@@ -69,7 +81,9 @@ impl Drop for Stepper {
 /// The steps of each arm, in new processes. A round in which a peer crashes is run again.
 pub fn round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> Vec<Steps> {
     let mut tries = (0..PEER_TRIES).map(|_| try_round(stack, arms, &arguments));
-    tries.find_map(|steps| steps).expect("a peer crashes in every round")
+    tries
+        .find_map(|steps| steps)
+        .expect("a peer crashes in every round")
 }
 
 fn try_round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> Option<Vec<Steps>> {
@@ -84,6 +98,8 @@ fn try_round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> 
         }
     }
     drop(steppers);
-    arms.iter().zip(&cases).for_each(|(arm, case)| arm.check(case));
+    arms.iter()
+        .zip(&cases)
+        .for_each(|(arm, case)| arm.check(case));
     Some(all)
 }

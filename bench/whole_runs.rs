@@ -17,11 +17,17 @@ pub fn programs(options: &Options, _: &mut Bars) {
         (B, "gfx1030", "llama-bench -m tiny.gguf -ngl 99 -r 2", ""),
         (B, "gfx90a", gemm, ""),
         // Nearly all the calls of the run above.
-        (B, "gfx90a", gemm, "--functions=-hsa_executable_symbol_get_info"),
+        (
+            B,
+            "gfx90a",
+            gemm,
+            "--functions=-hsa_executable_symbol_get_info",
+        ),
         (C, "gfx90a", gemm, ""),
     ];
-    for (stack, gpu, program, flags) in
-        runs.into_iter().filter(|run| options.stacks().any(|stack| stack == run.0))
+    for (stack, gpu, program, flags) in runs
+        .into_iter()
+        .filter(|run| options.stacks().any(|stack| stack == run.0))
     {
         let case = Case::new(stack).on(gpu);
         fs::write(case.path("tiny.gguf"), llama::model()).expect("the model is written");
@@ -30,17 +36,25 @@ pub fn programs(options: &Options, _: &mut Bars) {
         for _ in 0..options.rounds {
             let _ = fs::remove_dir_all(case.path("t"));
             let traced = format!("hsatap record -o t --virtual-gpu={gpu} {flags} -- {program}");
-            let commands = [case.bare("", program), case.bare("", program), case.command(&traced)];
+            let commands = [
+                case.bare("", program),
+                case.bare("", program),
+                case.command(&traced),
+            ];
             samples
                 .iter_mut()
                 .zip(timed_in_turns(commands))
                 .for_each(|(all, time)| all.0.push(time));
         }
         let [again, traced] = [1, 2].map(|arm| {
-            samples[arm].with(&samples[0], |own, base| 100.0 * (own / base - 1.0)).show(1)
+            samples[arm]
+                .with(&samples[0], |own, base| 100.0 * (own / base - 1.0))
+                .show(1)
         });
-        let (name, calls) =
-            (program.split(' ').next().unwrap_or_default(), int(&case.summary()["calls"]));
+        let (name, calls) = (
+            program.split(' ').next().unwrap_or_default(),
+            int(&case.summary()["calls"]),
+        );
         case.check().ok();
         row(&[
             format!("{name} {flags}").trim().into(),
@@ -65,14 +79,19 @@ pub fn idle(options: &Options, _: &mut Bars) {
         let [before, after] = ["before", "after"]
             .map(|file| fs::read_to_string(case.path(file)).expect("the program wrote it"));
         let (before, spent) = (Vec::from_iter(before.lines()), |line: &str| {
-            line.split(' ').next().and_then(|ns| ns.parse().ok()).unwrap_or(0.0)
+            line.split(' ')
+                .next()
+                .and_then(|ns| ns.parse().ok())
+                .unwrap_or(0.0)
         });
         let (names, before) = before.split_at(before.len() / 2);
         let ours = names
             .iter()
             .zip(before.iter().zip(after.lines()))
             .filter(|(name, _)| name.starts_with("hsatap"));
-        let share = ours.map(|(_, (before, after))| spent(after) - spent(before)).sum::<f64>()
+        let share = ours
+            .map(|(_, (before, after))| spent(after) - spent(before))
+            .sum::<f64>()
             / 5e9
             * 100.0;
 
@@ -83,7 +102,9 @@ pub fn idle(options: &Options, _: &mut Bars) {
             let script = format!(
                 "env HSATAP_OUTPUT=t LD_PRELOAD={preload} sh -c 'for n in $(seq {children}); do /bin/true; done'"
             );
-            samples[arm].0.push(timed(&mut case.command(&script)).0 * 1000.0 / f64::from(children));
+            samples[arm]
+                .0
+                .push(timed(&mut case.command(&script)).0 * 1000.0 / f64::from(children));
         }
         let left = fs::read_dir(case.path("")).map_or(0, Iterator::count);
         row(&[
@@ -96,16 +117,29 @@ pub fn idle(options: &Options, _: &mut Bars) {
 }
 
 pub fn compute(options: &Options, _: &mut Bars) {
-    table("A 256 x 256 x 256 sgemm on the virtual gfx900", "ROCm|Kernel|Seconds");
+    table(
+        "A 256 x 256 x 256 sgemm on the virtual gfx900",
+        "ROCm|Kernel|Seconds",
+    );
     for stack in options.stacks() {
         let case = Case::new(stack).on("gfx900").computing();
-        case.record("", "rocblas-bench -f gemm -r f32_r -m 256 -n 256 -k 256 -i 5 -j 0").ok();
+        case.record(
+            "",
+            "rocblas-bench -f gemm -r f32_r -m 256 -n 256 -k 256 -i 5 -j 0",
+        )
+        .ok();
         let times = case
             .rows("launches --name Cijk_A")
             .iter()
             .map(|launch| (int(&launch["end_ns"]) - int(&launch["start_ns"])) as f64 / 1e9)
             .collect();
-        let symbol = case.rows("gemms")[0]["symbol"].as_str().and_then(hsatap_tensile::name::short);
-        row(&[stack.0.into(), symbol.unwrap_or_default(), Sample(times).show(3)]);
+        let symbol = case.rows("gemms")[0]["symbol"]
+            .as_str()
+            .and_then(hsatap_tensile::name::short);
+        row(&[
+            stack.0.into(),
+            symbol.unwrap_or_default(),
+            Sample(times).show(3),
+        ]);
     }
 }

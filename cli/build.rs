@@ -12,8 +12,15 @@ const LIBRARIES: [(&str, &str); 3] = [
     ("hsatap-vgpu", "libhsatap_vgpu.so"),
     ("hsatap-rocprofiler", "libhsatap_rocprofiler.so"),
 ];
-const SOURCES: [&str; 7] =
-    ["tracer", "vgpu", "rocprofiler", "plugin", "format", "codeobj", "Cargo.toml"];
+const SOURCES: [&str; 7] = [
+    "tracer",
+    "vgpu",
+    "rocprofiler",
+    "plugin",
+    "format",
+    "codeobj",
+    "Cargo.toml",
+];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -24,8 +31,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .current_dir("..")
         .args(["build", "--quiet", "--profile", "preload", "--target-dir"])
         .arg(&target);
-    cargo.args(LIBRARIES.iter().flat_map(|(package, _)| ["--package", package]));
-    for variable in ["RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS", "CARGO_BUILD_TARGET"] {
+    cargo.args(
+        LIBRARIES
+            .iter()
+            .flat_map(|(package, _)| ["--package", package]),
+    );
+    for variable in [
+        "RUSTC_WORKSPACE_WRAPPER",
+        "CLIPPY_ARGS",
+        "CARGO_BUILD_TARGET",
+    ] {
         cargo.env_remove(variable);
     }
     if !cargo.status()?.success() {
@@ -38,6 +53,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         fs::write(out.join(file), bytes)?;
     }
     println!("cargo::rustc-env=LIBRARIES_HASH={:.24x}", hash.finalize());
-    SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed=../{source}"));
+    SOURCES
+        .iter()
+        .for_each(|source| println!("cargo::rerun-if-changed=../{source}"));
     Ok(())
 }

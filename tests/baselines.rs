@@ -8,8 +8,11 @@ const HEADER: &str = "Kind,Agent_Id,Queue_Id,Thread_Id,Kernel_Name,Correlation_I
 
 /// A kernel trace in which each kernel runs 30 times, with 2% of noise.
 fn table(seed: u64, kernels: &[(&str, u64, u32)]) -> String {
-    let (mut random, mut now, mut text) =
-        (fastrand::Rng::with_seed(seed), 1_550_151_853_029_637u64, format!("{HEADER}\n"));
+    let (mut random, mut now, mut text) = (
+        fastrand::Rng::with_seed(seed),
+        1_550_151_853_029_637u64,
+        format!("{HEADER}\n"),
+    );
     for (id, (name, time, grid)) in kernels.iter().flat_map(|kernel| [kernel; 30]).enumerate() {
         let end = now + time + random.u64(..time / 50);
         text += &format!(
@@ -34,7 +37,12 @@ fn diff_tells_change_from_noise_and_gives_the_reason() {
         "a",
         table(
             1,
-            &[("same", 9000, 64), ("worse|<b>", 9000, 64), ("better", 9000, 64), ("old", 9000, 64)],
+            &[
+                ("same", 9000, 64),
+                ("worse|<b>", 9000, 64),
+                ("better", 9000, 64),
+                ("old", 9000, 64),
+            ],
         ),
     )
     .ok();
@@ -55,9 +63,14 @@ fn diff_tells_change_from_noise_and_gives_the_reason() {
     let rows = case.hsatap("diff a b --format json").ok().rows();
     let verdicts = ["same", "worse|<b>", "better", "old", "young"]
         .map(|name| named(&rows, name)[0]["verdict"].clone());
-    assert_eq!(json!(verdicts), json!(["within noise", "slower", "faster", "gone", "new"]));
+    assert_eq!(
+        json!(verdicts),
+        json!(["within noise", "slower", "faster", "gone", "new"])
+    );
     assert!(named(&rows, "worse|<b>")[0].to_string().contains("grid"));
-    case.hsatap("diff a b --fail-above 10 --format markdown").code(1).says("` worse\\|<b> `");
+    case.hsatap("diff a b --fail-above 10 --format markdown")
+        .code(1)
+        .says("` worse\\|<b> `");
     case.hsatap("diff a b --fail-above 30%").ok();
     case.hsatap("diff a a --fail-above 0").ok();
 }
@@ -76,31 +89,54 @@ fn diff_matches_a_gemm_by_its_problem_when_its_kernel_changes() {
 
 #[test]
 fn a_csv_saved_again_by_a_spreadsheet_gives_the_same_trace() {
-    let (case, plain) = (Case::new(B), table(3, &[("first", 9000, 64), ("second", 700, 256)]));
+    let (case, plain) = (
+        Case::new(B),
+        table(3, &[("first", 9000, 64), ("second", 700, 256)]),
+    );
     let rewrite = |change: fn(Vec<&str>) -> String| {
-        plain.lines().map(|line| change(line.split(',').collect()) + "\r\n").collect::<String>()
+        plain
+            .lines()
+            .map(|line| change(line.split(',').collect()) + "\r\n")
+            .collect::<String>()
     };
     let forms = [
         plain.clone(),
-        format!("\u{feff}{}", rewrite(|cells| format!("\"{}\"", cells.join("\";\"")))),
+        format!(
+            "\u{feff}{}",
+            rewrite(|cells| format!("\"{}\"", cells.join("\";\"")))
+        ),
         rewrite(|cells| cells.into_iter().rev().collect::<Vec<_>>().join("\t")),
         plain.replace(HEADER, &HEADER.to_uppercase()),
-        plain.replace("Kind,", "Guid,Kind,").replace("KERNEL_", "00-ab,KERNEL_"),
+        plain
+            .replace("Kind,", "Guid,Kind,")
+            .replace("KERNEL_", "00-ab,KERNEL_"),
     ];
-    let launches =
-        |index: usize| case.hsatap(&format!("launches {index} --format json")).ok().rows();
+    let launches = |index: usize| {
+        case.hsatap(&format!("launches {index} --format json"))
+            .ok()
+            .rows()
+    };
     for (index, form) in forms.iter().enumerate() {
         import(&case, &index.to_string(), form).ok();
-        assert!(launches(index).len() == 60 && launches(index) == launches(0), "form {index}");
+        assert!(
+            launches(index).len() == 60 && launches(index) == launches(0),
+            "form {index}"
+        );
     }
     run(case.host("gzip").arg("0.csv")).ok();
     case.hsatap("import 0.csv.gz -o 9").ok();
     assert_eq!(launches(9), launches(0));
-    import(&case, "rounded", plain.replace("1550151853029637", "1.55015E+15"))
+    import(
+        &case,
+        "rounded",
+        plain.replace("1550151853029637", "1.55015E+15"),
+    )
+    .code(2)
+    .says("rounded.csv")
+    .says("scientific notation");
+    import(&case, "other", "a,b\n1,2\n")
         .code(2)
-        .says("rounded.csv")
-        .says("scientific notation");
-    import(&case, "other", "a,b\n1,2\n").code(2).says("other.csv");
+        .says("other.csv");
     assert!(!case.path("rounded").exists());
 }
 
@@ -122,7 +158,10 @@ fn markers_keep_their_quotes_and_gpus_their_numbers() {
         (&case.summary()["ranges"][0]["name"], case.count("hipFree")),
         (&json!("say \"hi\", ok"), 1)
     );
-    assert_eq!(Vec::from_iter(case.rows("launches").iter().map(|row| int(&row["gpu"]))), [0, 1]);
+    assert_eq!(
+        Vec::from_iter(case.rows("launches").iter().map(|row| int(&row["gpu"]))),
+        [0, 1]
+    );
 }
 
 #[test]
@@ -130,20 +169,30 @@ fn a_run_that_was_saved_in_both_formats_counts_once() {
     let case = Case::new(B);
     let call = json!({"kind": 0, "operation": 0, "thread_id": 7, "correlation_id": {"internal": 1}, "start_timestamp": 31, "end_timestamp": 37});
     let process = json!({"strings": {"buffer_records": [{"operations": ["hipFree"]}]}, "buffer_records": {"hip_api": [call]}});
-    fs::write(case.path("7_results.json"), json!({"rocprofiler-sdk-tool": [process]}).to_string())
-        .unwrap();
+    fs::write(
+        case.path("7_results.json"),
+        json!({"rocprofiler-sdk-tool": [process]}).to_string(),
+    )
+    .unwrap();
     let sheet = "Domain,Function,Process_Id,Thread_Id,Start_Timestamp,End_Timestamp\nHIP_RUNTIME_API,hipFree,7,7,31,37\n";
     fs::write(case.path("7_hip_api_trace.csv"), sheet).unwrap();
-    case.hsatap("import . -o t").ok().says("a JSON file holds the same run");
+    case.hsatap("import . -o t")
+        .ok()
+        .says("a JSON file holds the same run");
     assert_eq!(case.count("hipFree"), 1);
 }
 
 #[test]
 fn output_from_real_gpus_imports_whole() {
-    let Some(folder) = data("rocprofv3") else { return };
+    let Some(folder) = data("rocprofv3") else {
+        return;
+    };
     let inputs = [
         (&["rocprofv3_mi350x_results.json.gz"][..], 43_915),
-        (&["decode_kernel_trace.csv", "decode_hip_api_trace.csv"], 144),
+        (
+            &["decode_kernel_trace.csv", "decode_hip_api_trace.csv"],
+            144,
+        ),
     ];
     for (files, launches) in inputs {
         let case = Case::new(B);
@@ -157,14 +206,28 @@ fn output_from_real_gpus_imports_whole() {
         case.hsatap("report t -o report.html").ok();
     }
     let case = Case::new(B);
-    for name in
-        ["kernel_trace", "hip_trace", "hsa_api_trace", "memory_copy_trace", "marker_api_trace"]
-    {
+    for name in [
+        "kernel_trace",
+        "hip_trace",
+        "hsa_api_trace",
+        "memory_copy_trace",
+        "marker_api_trace",
+    ] {
         let file = folder.join(name).with_extension("csv");
-        case.hsatap(&format!("import {} -o {name}", file.display())).ok();
-        let summary = case.hsatap(&format!("summary {name} --format json")).ok().rows().remove(0);
-        let events: i64 =
-            ["calls", "launches", "copies"].iter().map(|key| int(&summary[key])).sum();
-        assert!(events >= fs::read_to_string(file).unwrap().lines().count() as i64 - 1, "{name}");
+        case.hsatap(&format!("import {} -o {name}", file.display()))
+            .ok();
+        let summary = case
+            .hsatap(&format!("summary {name} --format json"))
+            .ok()
+            .rows()
+            .remove(0);
+        let events: i64 = ["calls", "launches", "copies"]
+            .iter()
+            .map(|key| int(&summary[key]))
+            .sum();
+        assert!(
+            events >= fs::read_to_string(file).unwrap().lines().count() as i64 - 1,
+            "{name}"
+        );
     }
 }

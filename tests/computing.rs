@@ -18,7 +18,10 @@ pub fn verify_sgemms(case: &Case) {
             "rocblas-bench -f gemm -r f32_r -v 1 -i 1 -j 0 --beta 0.5 -m {m} -n {n} -k {k} --transposeA {a} --transposeB {b}"
         );
         let out = case.record("--append", &line).ok().out;
-        let figures = out.lines().rfind(|line| line.matches(',').count() > 5).unwrap();
+        let figures = out
+            .lines()
+            .rfind(|line| line.matches(',').count() > 5)
+            .unwrap();
         let error: f64 = figures
             .trim_end_matches([',', ' '])
             .rsplit(',')
@@ -35,7 +38,11 @@ pub fn verify_sgemms(case: &Case) {
 #[test]
 fn the_examples_get_right_results_traced_and_untraced() {
     for stack in STACKS {
-        for example in ["@vector_add.hip", "@histogram.hip", "@hsa_dispatch.cpp @hsa_kernels.cl"] {
+        for example in [
+            "@vector_add.hip",
+            "@histogram.hip",
+            "@hsa_dispatch.cpp @hsa_kernels.cl",
+        ] {
             let case = gfx900(stack);
             case.untraced(example).ok();
             case.record("", example).ok().never_says("ran no kernel");
@@ -47,8 +54,15 @@ fn the_examples_get_right_results_traced_and_untraced() {
 
 #[test]
 fn timing_only_computes_nothing_and_other_targets_say_so() {
-    gfx900(B).record("--timing-only", "@vector_add.hip").code(1).says("sums are wrong");
-    Case::new(B).computing().record("", "@vector_add.hip").code(1).says("gfx90a ran no kernel");
+    gfx900(B)
+        .record("--timing-only", "@vector_add.hip")
+        .code(1)
+        .says("sums are wrong");
+    Case::new(B)
+        .computing()
+        .record("", "@vector_add.hip")
+        .code(1)
+        .says("gfx90a ran no kernel");
 }
 
 #[test]
@@ -56,7 +70,9 @@ fn amds_assembly_kernels_multiply_rightly() {
     let case = gfx900(B);
     verify_sgemms(&case);
     assert!(
-        case.rows("kernels").iter().any(|row| row["symbol"].as_str().unwrap().contains("ISA900"))
+        case.rows("kernels")
+            .iter()
+            .any(|row| row["symbol"].as_str().unwrap().contains("ISA900"))
     );
 }
 
@@ -64,39 +80,68 @@ fn amds_assembly_kernels_multiply_rightly() {
 fn an_unknown_instruction_stops_the_run() {
     let ran = gfx900(B).record("", "@misbehaving.hip unknown");
     assert!(!ran.status.success());
-    ran.says("unknown_instruction").says("at offset 0x").says("FFFFFFFF");
+    ran.says("unknown_instruction")
+        .says("at offset 0x")
+        .says("FFFFFFFF");
 }
 
 #[test]
 fn a_stray_access_is_a_memory_fault() {
     let case = gfx900(B);
     assert!(
-        !case.record("", "@misbehaving.hip stray").says("Memory access fault").status.success()
+        !case
+            .record("", "@misbehaving.hip stray")
+            .says("Memory access fault")
+            .status
+            .success()
     );
-    case.hsatap("summary t").ok().says("stray_store").says("freed");
+    case.hsatap("summary t")
+        .ok()
+        .says("stray_store")
+        .says("freed");
 }
 
 #[test]
 fn the_decoder_agrees_with_llvm_objdump() {
     let (case, mut names) = (Case::new(B), BTreeSet::new());
-    let files = if is_full() { "*Type_SS_*gfx900.*co" } else { "*Type_SS_*Ailk_Bljk*gfx900.*co" };
+    let files = if is_full() {
+        "*Type_SS_*gfx900.*co"
+    } else {
+        "*Type_SS_*Ailk_Bljk*gfx900.*co"
+    };
     let script = format!(
         "sh -c 'for file in $(find /usr/lib -name \"{files}\"); do $(ls /usr/bin/llvm-objdump-* | head -1) -d --mcpu=gfx900 $file; done | sed \"s|// *[0-9A-F]*:|:|\" | sort -u'"
     );
-    for line in case.run(&script).ok().out.lines().filter(|line| line.starts_with('\t')) {
-        let Some((text, encoding)) = line.rsplit_once(": ") else { continue };
-        let words: Vec<u32> =
-            encoding.split(' ').map_while(|word| u32::from_str_radix(word, 16).ok()).collect();
+    for line in case
+        .run(&script)
+        .ok()
+        .out
+        .lines()
+        .filter(|line| line.starts_with('\t'))
+    {
+        let Some((text, encoding)) = line.rsplit_once(": ") else {
+            continue;
+        };
+        let words: Vec<u32> = encoding
+            .split(' ')
+            .map_while(|word| u32::from_str_radix(word, 16).ok())
+            .collect();
         let decoded =
             hsatap_gfx900::decode([words[0], words.get(1).copied().unwrap_or(0)]).expect(line);
-        let mut parts =
-            text.split([' ', '\t', ',', '|', '-', '(', ')']).filter(|part| !part.is_empty());
+        let mut parts = text
+            .split([' ', '\t', ',', '|', '-', '(', ')'])
+            .filter(|part| !part.is_empty());
         let name = parts.next().unwrap();
         let name = ["_e32", "_e64", "_sdwa", "_dpp"]
             .iter()
             .fold(name, |name, ending| name.trim_end_matches(ending));
         let register = |part: &str| {
-            part.strip_prefix('v')?.trim_start_matches('[').split(':').next()?.parse().ok()
+            part.strip_prefix('v')?
+                .trim_start_matches('[')
+                .split(':')
+                .next()?
+                .parse()
+                .ok()
         };
         let registers: Vec<u16> = parts.filter_map(register).collect();
         assert_eq!(

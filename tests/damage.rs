@@ -16,12 +16,20 @@ use hsatap_format::{codec, frame, record};
 use crate::support::*;
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(folder).unwrap().map(|item| item.unwrap().path()).collect();
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder)
+        .unwrap()
+        .map(|item| item.unwrap().path())
+        .collect();
     paths.sort();
     paths
         .into_iter()
-        .flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] })
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_in(&path)
+            } else {
+                vec![path]
+            }
+        })
         .collect()
 }
 
@@ -33,22 +41,27 @@ fn read(path: &Path) -> Result<(Facts, bool)> {
     trace.walk_all(Calls::ByStart, |event| {
         match event {
             Event::Call(call) => {
-                let passed: Vec<_> =
-                    call.args().filter(|(_, value)| value.as_f64().is_some()).collect();
+                let passed: Vec<_> = call
+                    .args()
+                    .filter(|(_, value)| value.as_f64().is_some())
+                    .collect();
                 facts.insert(
                     format!("{} {} {}", call.id, call.function.name, call.tid),
                     call.start as i64,
                 );
-                facts.extend(
-                    call.end.map(|end| {
-                        (format!("{} {passed:?} {}", call.id, call.result()), end as i64)
-                    }),
-                );
+                facts.extend(call.end.map(|end| {
+                    (
+                        format!("{} {passed:?} {}", call.id, call.result()),
+                        end as i64,
+                    )
+                }));
                 call_row(call, &mut Default::default());
             }
             Event::Launch(launch) => {
                 facts.extend(
-                    launch.symbol().map(|symbol| (format!("{:?} {symbol}", launch.packet), 0)),
+                    launch
+                        .symbol()
+                        .map(|symbol| (format!("{:?} {symbol}", launch.packet), 0)),
                 );
                 facts.extend(
                     launch
@@ -66,7 +79,12 @@ fn read(path: &Path) -> Result<(Facts, bool)> {
     let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
     let items = survey.items();
     survey.to_value(&items);
-    Ok((facts, items.iter().any(|item| item.kind == "damage" && item.level == Level::Missing)))
+    Ok((
+        facts,
+        items
+            .iter()
+            .any(|item| item.kind == "damage" && item.level == Level::Missing),
+    ))
 }
 
 /// One sealed trace, and one that a kill left with rings and segments.
@@ -83,8 +101,10 @@ fn a_cut_or_flipped_file_gives_the_intact_part_with_a_warning_or_an_error() {
     for case in traces() {
         let (whole, _) = read(&case.path("t")).unwrap();
         for path in files_in(&case.path("t")) {
-            let (bytes, file) =
-                (fs::read(&path).unwrap(), fs::File::options().write(true).open(&path).unwrap());
+            let (bytes, file) = (
+                fs::read(&path).unwrap(),
+                fs::File::options().write(true).open(&path).unwrap(),
+            );
             let used: Vec<usize> = (0..bytes.len())
                 .filter(|at| bytes[at / 64 * 64..].iter().take(64).any(|byte| *byte != 0))
                 .collect();
@@ -119,8 +139,11 @@ fn a_cut_or_flipped_file_gives_the_intact_part_with_a_warning_or_an_error() {
                         "{path:?} at {at}, cut {cut}: a silent loss"
                     );
                 }
-                file.write_all_at(&bytes[at..if cut { bytes.len() } else { at + 1 }], at as u64)
-                    .unwrap();
+                file.write_all_at(
+                    &bytes[at..if cut { bytes.len() } else { at + 1 }],
+                    at as u64,
+                )
+                .unwrap();
                 tried += 1;
             }
         }
@@ -153,10 +176,20 @@ fn entries_of(mut frames: &[u8]) -> Vec<Entry> {
 #[test]
 fn records_that_make_no_sense_cause_no_panic() {
     let (case, mut random) = (Case::new(C), fastrand::Rng::with_seed(6));
-    run(case.host("cp").arg("-r").arg(project().join("tests/traces/version-1")).arg("t")).ok();
-    let path = files_in(&case.path("t")).into_iter().find(|path| path.ends_with("sealed")).unwrap();
-    let (entries, mut read_through) =
-        (entries_of(&fs::read(&path).unwrap()[frame::FILE_HEADER_LEN..]), 0);
+    run(case
+        .host("cp")
+        .arg("-r")
+        .arg(project().join("tests/traces/version-1"))
+        .arg("t"))
+    .ok();
+    let path = files_in(&case.path("t"))
+        .into_iter()
+        .find(|path| path.ends_with("sealed"))
+        .unwrap();
+    let (entries, mut read_through) = (
+        entries_of(&fs::read(&path).unwrap()[frame::FILE_HEADER_LEN..]),
+        0,
+    );
     for _ in 0..if is_full() { 10_000 } else { 200 } {
         let mutate = |entry: &Entry| match entry {
             Entry::Events(events) => {
@@ -211,7 +244,11 @@ fn records_that_make_no_sense_cause_no_panic() {
                 Entry::parse(&body).unwrap_or(Entry::Unknown)
             }
         };
-        fs::write(&path, frame::file_of(&entries.iter().map(mutate).collect::<Vec<_>>())).unwrap();
+        fs::write(
+            &path,
+            frame::file_of(&entries.iter().map(mutate).collect::<Vec<_>>()),
+        )
+        .unwrap();
         read_through += usize::from(read(&case.path("t")).is_ok());
     }
     assert!(read_through > 100);
@@ -220,26 +257,43 @@ fn records_that_make_no_sense_cause_no_panic() {
 #[test]
 fn the_commands_warn_of_damage_and_refuse_a_newer_format_by_name() {
     let [case, _] = traces();
-    let sealed =
-        files_in(&case.path("t")).into_iter().find(|path| path.ends_with("sealed")).unwrap();
+    let sealed = files_in(&case.path("t"))
+        .into_iter()
+        .find(|path| path.ends_with("sealed"))
+        .unwrap();
     let bytes = fs::read(&sealed).unwrap();
     fs::write(&sealed, &bytes[..bytes.len() - 40]).unwrap();
-    case.hsatap("calls t").ok().says("hipMalloc").says("sealed: damaged at byte");
+    case.hsatap("calls t")
+        .ok()
+        .says("hipMalloc")
+        .says("sealed: damaged at byte");
     case.check().code(1).says("sealed: damaged at byte");
-    fs::write(&sealed, [&frame::file_header(frame::VERSION + 1), &bytes[16..]].concat()).unwrap();
-    case.hsatap("summary t")
-        .code(2)
-        .says(&format!("sealed: trace format version {} needs a newer hsatap", frame::VERSION + 1));
+    fs::write(
+        &sealed,
+        [&frame::file_header(frame::VERSION + 1), &bytes[16..]].concat(),
+    )
+    .unwrap();
+    case.hsatap("summary t").code(2).says(&format!(
+        "sealed: trace format version {} needs a newer hsatap",
+        frame::VERSION + 1
+    ));
 }
 
 /// `HSATAP_TEST_BLESS=1` rewrites what is expected. A key may be added; no value may change.
 #[test]
 fn a_trace_of_every_format_version_opens_whole() {
     for version in 1..=frame::VERSION {
-        let (case, folder) =
-            (Case::new(C), project().join(format!("tests/traces/version-{version}")));
-        let views =
-            ["launches", "copies", "ranges", "kernels", "calls --api hip,roctx --outermost"];
+        let (case, folder) = (
+            Case::new(C),
+            project().join(format!("tests/traces/version-{version}")),
+        );
+        let views = [
+            "launches",
+            "copies",
+            "ranges",
+            "kernels",
+            "calls --api hip,roctx --outermost",
+        ];
         let found: Vec<Value> = views
             .iter()
             .flat_map(|view| {
@@ -251,8 +305,14 @@ fn a_trace_of_every_format_version_opens_whole() {
             .collect();
         let path = folder.with_extension("jsonl");
         if std::env::var_os("HSATAP_TEST_BLESS").is_some() {
-            fs::write(&path, found.iter().map(|row| format!("{row}\n")).collect::<String>())
-                .unwrap();
+            fs::write(
+                &path,
+                found
+                    .iter()
+                    .map(|row| format!("{row}\n"))
+                    .collect::<String>(),
+            )
+            .unwrap();
         }
         let expected: Vec<Value> = fs::read_to_string(&path)
             .unwrap()
@@ -262,7 +322,11 @@ fn a_trace_of_every_format_version_opens_whole() {
         assert_eq!(found.len(), expected.len());
         for (found, expected) in found.iter().zip(&expected) {
             assert!(
-                expected.as_object().unwrap().iter().all(|(key, value)| found[key] == *value),
+                expected
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .all(|(key, value)| found[key] == *value),
                 "{found} is not {expected}"
             );
         }

@@ -23,18 +23,34 @@ fn every_ending_keeps_its_status_and_every_synchronised_kernel() {
     ];
     for stack in STACKS {
         for (how, status) in endings {
-            let launches = if is_full() || how == "group" { 100_000 } else { 5000 };
+            let launches = if is_full() || how == "group" {
+                100_000
+            } else {
+                5000
+            };
             let case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", 1000);
             let ran = case.record("", &format!("@endings.cpp {launches} {how}"));
-            assert_eq!(ran.status.into_raw() & !0x80, status, "{how} on {stack:?}: {}", ran.err);
+            assert_eq!(
+                ran.status.into_raw() & !0x80,
+                status,
+                "{how} on {stack:?}: {}",
+                ran.err
+            );
             let kernel = &case.rows("kernels")[0];
             assert_eq!(
-                [int(&kernel["calls"]), int(&kernel["timed"]), case.count("hipLaunchKernel")],
+                [
+                    int(&kernel["calls"]),
+                    int(&kernel["timed"]),
+                    case.count("hipLaunchKernel")
+                ],
                 [launches; 3],
                 "{how} on {stack:?}"
             );
             assert_eq!(case.count("hipDeviceSynchronize"), 1);
-            case.hsatap("summary t").ok().never_says("unfinished").never_says("warning");
+            case.hsatap("summary t")
+                .ok()
+                .never_says("unfinished")
+                .never_says("warning");
         }
     }
 }
@@ -52,7 +68,10 @@ fn a_signal_for_record_or_for_its_group_reaches_the_program_once() {
 #[test]
 fn exit_from_a_signal_handler_does_not_wait_for_the_work_that_it_interrupted() {
     for round in 0..24 {
-        let program = format!("timeout -s KILL 60 @handler_exit.cpp {}", 20_000 + 137 * round);
+        let program = format!(
+            "timeout -s KILL 60 @handler_exit.cpp {}",
+            20_000 + 137 * round
+        );
         Case::new(STACKS[round % 3]).record("", &program).code(5);
     }
 }
@@ -74,10 +93,16 @@ fn children_of_a_busy_program_have_their_own_records() {
             let ran = case.record("", &program).ok();
             assert_eq!(ran.out, case.untraced(&program).ok().out);
             let summary = case.summary();
-            assert!(ran.err.contains(&format!("calls {}\n", case.count("hipGetDevice"))));
+            assert!(
+                ran.err
+                    .contains(&format!("calls {}\n", case.count("hipGetDevice")))
+            );
             let children = &summary["processes"].as_array().unwrap()[1..];
             assert_eq!(
-                children.iter().map(|child| int(&child["calls"])).collect::<Vec<_>>(),
+                children
+                    .iter()
+                    .map(|child| int(&child["calls"]))
+                    .collect::<Vec<_>>(),
                 [100; 10]
             );
         }
@@ -89,8 +114,10 @@ fn children_of_a_busy_program_have_their_own_records() {
 fn children_that_exit_fare_as_they_do_untraced() {
     for stack in if is_full() { &STACKS[..] } else { &[A] } {
         let case = Case::new(*stack);
-        let (traced, untraced) =
-            (case.record("", "@forks.cpp exit"), case.untraced("@forks.cpp exit"));
+        let (traced, untraced) = (
+            case.record("", "@forks.cpp exit"),
+            case.untraced("@forks.cpp exit"),
+        );
         assert_eq!(
             (traced.status, traced.out.lines().next()),
             (untraced.status, untraced.out.lines().next())
@@ -103,12 +130,16 @@ fn children_that_exit_fare_as_they_do_untraced() {
 fn a_child_that_starts_hip_knows_its_parents_kernel_names() {
     for stack in STACKS {
         let case = Case::new(stack);
-        case.record("", "@forks.cpp first").ok().says("child 0\nchild 0\n");
+        case.record("", "@forks.cpp first")
+            .ok()
+            .says("child 0\nchild 0\n");
         assert_eq!(case.launches_as_logged().len(), 6);
         let calls = case.rows("calls --name hipLaunchKernel");
         assert!(
             calls.len() == 6
-                && calls.iter().all(|call| call["args"]["function_address"] == "empty()")
+                && calls
+                    .iter()
+                    .all(|call| call["args"]["function_address"] == "empty()")
         );
         assert_eq!(
             calls
@@ -126,7 +157,10 @@ fn calls_after_main_are_recorded() {
     for stack in STACKS {
         let case = Case::new(stack);
         case.record("", "@late_calls.cpp").code(7);
-        assert_eq!(case.rows("calls --name hipGetErrorName --outermost").len(), 4);
+        assert_eq!(
+            case.rows("calls --name hipGetErrorName --outermost").len(),
+            4
+        );
     }
 }
 
@@ -135,12 +169,17 @@ fn a_careless_program_is_unharmed_and_any_loss_is_reported() {
     for stack in STACKS {
         for how in ["chdir", "close", "limit", "delete"] {
             let case = Case::new(stack);
-            let ran = case.record("", &format!("@careless.cpp {how}")).ok().says("unharmed 0");
+            let ran = case
+                .record("", &format!("@careless.cpp {how}"))
+                .ok()
+                .says("unharmed 0");
             match how {
                 "delete" => drop(ran.says("the trace was deleted")),
-                "limit" => {
-                    drop(case.check().code(1).says("records could not be written: File too large"))
-                }
+                "limit" => drop(
+                    case.check()
+                        .code(1)
+                        .says("records could not be written: File too large"),
+                ),
                 _ => assert_eq!(
                     (case.count("hipGetDevice"), case.check().status.code()),
                     (600_000, Some(0))
@@ -160,13 +199,19 @@ fn a_full_disk_costs_records_that_are_all_counted() {
         let script = format!(
             "mkdir disk && mount -t tmpfs -o size={size} none disk && {record} && {{ cp -r disk/t t || true; }}"
         );
-        run(case.host("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script]))
-            .ok()
-            .says("No space left");
+        run(case
+            .host("unshare")
+            .args(["--map-root-user", "--mount", "sh", "-c", &script]))
+        .ok()
+        .says("No space left");
         if size == "100k" {
             case.check().code(1).says("could not record: No space left");
         } else {
-            let report = case.check().code(1).says("could not be written: No space left").out;
+            let report = case
+                .check()
+                .code(1)
+                .says("could not be written: No space left")
+                .out;
             let lost: i64 = report
                 .split_once(" records could")
                 .unwrap()
@@ -192,11 +237,17 @@ fn eight_processes_with_equal_pids_make_one_run() {
     run(case.host("sh").args(["-c", &format!("for n in 1 2 3 4 5 6 7 8; do unshare --map-root-user --pid --fork {record} $n & done; wait")])).ok();
     let summary = case.summary();
     let processes = summary["processes"].as_array().unwrap();
-    let mut launches: Vec<i64> =
-        processes.iter().map(|process| int(&process["launches"])).collect();
+    let mut launches: Vec<i64> = processes
+        .iter()
+        .map(|process| int(&process["launches"]))
+        .collect();
     launches.sort_unstable();
     assert_eq!(launches, [1, 2, 3, 4, 5, 6, 7, 8]);
-    assert!(processes.iter().all(|process| process["pid"] == processes[0]["pid"]));
+    assert!(
+        processes
+            .iter()
+            .all(|process| process["pid"] == processes[0]["pid"])
+    );
     case.check().ok();
 }
 
@@ -234,8 +285,10 @@ fn no_returned_call_is_lost_to_a_kill_at_a_random_moment() {
                 .iter()
                 .all(|process| !process.is_alive())
         });
-        let (recorded, witness) =
-            (numbered_calls(&case), std::fs::read(case.path("witness")).unwrap());
+        let (recorded, witness) = (
+            numbered_calls(&case),
+            std::fs::read(case.path("witness")).unwrap(),
+        );
         for words in witness.chunks(64).map(|thread| thread.as_chunks::<8>().0) {
             let [tid, returned] = [words[0], words[1]].map(u64::from_le_bytes);
             let found = recorded.get(&(0, tid as u32)).copied().unwrap_or(0);
@@ -281,15 +334,26 @@ fn valgrind_finds_no_error_in_the_tracer() {
     for program in &programs[..if is_full() { 2 } else { 1 }] {
         let case = Case::new(A).on("gfx900").computing();
         let valgrind = "valgrind -q --fair-sched=yes --xml=yes --xml-file=errors";
-        case.record("--kernel-args all", &format!("{valgrind} {program}")).ok();
+        case.record("--kernel-args all", &format!("{valgrind} {program}"))
+            .ok();
         let errors = std::fs::read_to_string(case.path("errors")).unwrap();
         assert!(errors.contains("FINISHED"));
         // The runtime has errors of its own. Ours are those in our code, or in what it calls in libc.
-        for error in errors.split("<error>").skip(1).filter(|error| !error.contains("<kind>Leak")) {
-            let mut files = error.split("<obj>").skip(1).filter_map(|rest| rest.split('<').next());
+        for error in errors
+            .split("<error>")
+            .skip(1)
+            .filter(|error| !error.contains("<kind>Leak"))
+        {
+            let mut files = error
+                .split("<obj>")
+                .skip(1)
+                .filter_map(|rest| rest.split('<').next());
             let culprit =
                 files.find(|file| !file.contains("vgpreload") && !file.contains("/libc."));
-            assert!(culprit.is_none_or(|file| !file.ends_with("/libhsatap.so")), "{error}");
+            assert!(
+                culprit.is_none_or(|file| !file.ends_with("/libhsatap.so")),
+                "{error}"
+            );
         }
         case.launches_as_logged();
     }

@@ -43,8 +43,14 @@ fn perfetto_has_every_event_with_flows_arguments_and_memory() {
     let (case, launches) = (mixed(), |case: &Case| case.rows("launches").len() as i64);
     case.hsatap("export t --to perfetto -o out").ok();
     let found = consume(&case, "read.py", &["perfetto", "out"]);
-    assert_eq!(found["slices"]["hipLaunchKernel"], case.count("hipLaunchKernel"));
-    assert_eq!((int(&found["slices"]["step"]), int(&found["unclosed"])), (3, 0));
+    assert_eq!(
+        found["slices"]["hipLaunchKernel"],
+        case.count("hipLaunchKernel")
+    );
+    assert_eq!(
+        (int(&found["slices"]["step"]), int(&found["unclosed"])),
+        (3, 0)
+    );
     assert!(
         int(&found["flows"]) >= launches(&case)
             && int(&found["arguments"]) > launches(&case)
@@ -55,9 +61,17 @@ fn perfetto_has_every_event_with_flows_arguments_and_memory() {
         let shown = consume(&case, "browse.py", &["perfetto_ui", "out"]);
         assert_eq!(
             int(&shown["slices"]),
-            found["slices"].as_object().unwrap().values().map(int).sum::<i64>()
+            found["slices"]
+                .as_object()
+                .unwrap()
+                .values()
+                .map(int)
+                .sum::<i64>()
         );
-        assert!(int(&shown["flows"]) >= launches(&case) && shown["errors"] == 0, "{shown}");
+        assert!(
+            int(&shown["flows"]) >= launches(&case) && shown["errors"] == 0,
+            "{shown}"
+        );
     }
 }
 
@@ -69,8 +83,11 @@ fn chrome_json_is_in_kinetos_dialect() {
     case.hsatap("export t --to chrome -o out/trace.json").ok();
     let whole: Value =
         serde_json::from_slice(&fs::read(case.path("out/trace.json")).unwrap()).unwrap();
-    let kernels =
-        whole["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "kernel");
+    let kernels = whole["traceEvents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["cat"] == "kernel");
     assert_eq!(kernels.count(), case.rows("launches --name scale").len());
     if is_full() {
         let found = consume(&case, "read.py", &["hta", "out"]);
@@ -90,7 +107,10 @@ fn every_sql_engine_gives_the_same_answer() {
         ours.iter().map(|row| int(&row["launches"])).sum::<i64>(),
         case.rows("launches").len() as i64
     );
-    let ours: Value = ours.iter().map(|row| json!([row["name"], row["launches"]])).collect();
+    let ours: Value = ours
+        .iter()
+        .map(|row| json!([row["name"], row["launches"]]))
+        .collect();
     case.hsatap("export t --to sqlite -o out.db").ok();
     case.hsatap("export t --to parquet -o out").ok();
     let engines = [["sqlite", "out.db"], ["duckdb", "out"], ["spark", "out"]];
@@ -100,13 +120,20 @@ fn every_sql_engine_gives_the_same_answer() {
     let keys = |row: &Value| row.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
     for table in ["calls", "launches", "kernels", "ranges", "gemms"] {
         let first = case
-            .hsatap(&format!("sql t --format json 'SELECT * FROM {table} LIMIT 1'"))
+            .hsatap(&format!(
+                "sql t --format json 'SELECT * FROM {table} LIMIT 1'"
+            ))
             .ok()
             .rows();
         assert_eq!(keys(&first[0]), keys(&case.rows(table)[0]));
     }
-    case.hsatap("sql t 'SELECT name FROM ranges'").ok().says(HOSTILE).never_says("\x1b");
-    case.hsatap("sql t 'SELECT nothing FROM calls'").code(2).says("nothing");
+    case.hsatap("sql t 'SELECT name FROM ranges'")
+        .ok()
+        .says(HOSTILE)
+        .never_says("\x1b");
+    case.hsatap("sql t 'SELECT nothing FROM calls'")
+        .code(2)
+        .says("nothing");
     case.hsatap("sql t \"ATTACH 'other.db' AS other\"").code(2);
     assert!(!case.path("other.db").exists());
 }
@@ -129,10 +156,19 @@ fn rocprofv3_files_import_as_the_same_kernels() {
     }
     case.hsatap("import out -o back").ok();
     let totals = |trace: &str| {
-        let rows = case.hsatap(&format!("kernels {trace} --format json")).ok().rows();
+        let rows = case
+            .hsatap(&format!("kernels {trace} --format json"))
+            .ok()
+            .rows();
         let mut totals: Vec<_> = rows
             .iter()
-            .map(|row| (row["name"].to_string(), int(&row["calls"]), int(&row["total_ns"])))
+            .map(|row| {
+                (
+                    row["name"].to_string(),
+                    int(&row["calls"]),
+                    int(&row["total_ns"]),
+                )
+            })
             .collect();
         totals.sort();
         totals
@@ -147,13 +183,17 @@ fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
     fs::create_dir(case.path("small")).unwrap();
     fs::write(case.path("mine"), "mine").unwrap();
     for format in ["perfetto", "chrome", "rocprofv3", "sqlite", "parquet"] {
-        case.hsatap(&format!("export t --to {format} -o mine")).code(2).says("mine");
+        case.hsatap(&format!("export t --to {format} -o mine"))
+            .code(2)
+            .says("mine");
         let script = format!(
             "mount -t tmpfs -o size=64k none small; {HSATAP} export t --to {format} -o small/out; echo status $? left $(ls -A small)."
         );
-        run(case.host("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script]))
-            .says("status 2 left .")
-            .says("small/out");
+        run(case
+            .host("unshare")
+            .args(["--map-root-user", "--mount", "sh", "-c", &script]))
+        .says("status 2 left .")
+        .says("small/out");
     }
     assert_eq!(fs::read(case.path("mine")).unwrap(), b"mine");
 }
@@ -161,10 +201,17 @@ fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
 #[test]
 fn millions_of_calls_export_in_bounded_memory() {
     let (case, calls) = (Case::new(C), if is_full() { 50_000_000 } else { 1_000_000 });
-    case.record("", &format!("@many_calls.cpp 2 {}", calls / 2)).ok();
-    let limit = if is_full() { "--data=536870912" } else { "--data=41943040" };
-    run(case.host("prlimit").args([limit, HSATAP, "export", "t", "--to", "perfetto", "-o", "out"]))
+    case.record("", &format!("@many_calls.cpp 2 {}", calls / 2))
         .ok();
+    let limit = if is_full() {
+        "--data=536870912"
+    } else {
+        "--data=41943040"
+    };
+    run(case.host("prlimit").args([
+        limit, HSATAP, "export", "t", "--to", "perfetto", "-o", "out",
+    ]))
+    .ok();
     assert!(fs::metadata(case.path("out")).unwrap().len() > 43 * calls);
 }
 
@@ -174,16 +221,37 @@ fn the_report_works_offline_and_keeps_text_as_text() {
     case.hsatap("report t -o report.html").ok();
     let page = consume(&case, "browse.py", &["report", "report.html"]);
     assert_eq!(
-        json!([page["errors"], page["requests"], page["scripts"], page["zoomed"], page["dots"]]),
+        json!([
+            page["errors"],
+            page["requests"],
+            page["scripts"],
+            page["zoomed"],
+            page["dots"]
+        ]),
         json!([[], 1, 2, true, 1])
     );
     assert!(
-        page["selection"].as_str().unwrap().contains("← hipLaunchKernel"),
+        page["selection"]
+            .as_str()
+            .unwrap()
+            .contains("← hipLaunchKernel"),
         "{}",
         page["selection"]
     );
-    assert!(page["calls"].as_array().unwrap().iter().map(int).rev().is_sorted());
-    assert!([HOSTILE, "virtual"].iter().all(|text| page["text"].as_str().unwrap().contains(text)));
+    assert!(
+        page["calls"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(int)
+            .rev()
+            .is_sorted()
+    );
+    assert!(
+        [HOSTILE, "virtual"]
+            .iter()
+            .all(|text| page["text"].as_str().unwrap().contains(text))
+    );
 }
 
 #[test]

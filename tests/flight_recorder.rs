@@ -12,10 +12,16 @@ fn a_hang_shows_the_open_call_and_the_kernel_both_live_and_after_a_kill() {
         let mut child =
             start(&mut case.recorder("--kernel-args all --stacks", "@mistakes.cpp live"));
         wait_until(|| {
-            case.hsatap("summary t").ok().out.contains("queue 1: 2 kernels unfinished")
+            case.hsatap("summary t")
+                .ok()
+                .out
+                .contains("queue 1: 2 kernels unfinished")
                 && case.hsatap("summary t").out.contains("hsa_signal_wait")
         });
-        case.hsatap("summary t").ok().says("In flight now").never_says("warning");
+        case.hsatap("summary t")
+            .ok()
+            .says("In flight now")
+            .never_says("warning");
         signal(-(child.id() as i32), libc::SIGKILL);
         child.wait().unwrap();
         wait_until(|| case.summary()["processes"][0]["state"] == "cut short");
@@ -37,7 +43,11 @@ fn a_hang_shows_the_open_call_and_the_kernel_both_live_and_after_a_kill() {
 fn a_memory_fault_names_the_allocation_and_the_kernel() {
     for stack in STACKS {
         for (how, offset, words) in [
-            ("live", (4 << 20) + 8192, "8192 bytes past the end of allocation #1"),
+            (
+                "live",
+                (4 << 20) + 8192,
+                "8192 bytes past the end of allocation #1",
+            ),
             ("freed", 4096, "4096 bytes into allocation #1"),
         ] {
             let case = Case::new(stack).with("HSATAP_VGPU_FAULT", format!("scale:{offset}"));
@@ -64,7 +74,11 @@ fn a_memory_fault_names_the_allocation_and_the_kernel() {
 fn findings_are_listed_without_noise_and_fail_only_on_request() {
     for stack in STACKS {
         let case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", 20_000_000);
-        case.record("--kernel-args all", "@mistakes.cpp findings @hsa_kernels.cl @renamed.cl").ok();
+        case.record(
+            "--kernel-args all",
+            "@mistakes.cpp findings @hsa_kernels.cl @renamed.cl",
+        )
+        .ok();
         let report = case
             .check()
             .ok()
@@ -91,7 +105,9 @@ fn a_correct_program_has_no_findings_unless_its_gpu_is_disguised() {
     let case = Case::new(C);
     case.record("--kernel-args all", "@vector_add.hip");
     case.hsatap("check t --fail-on-findings").ok();
-    let disguised = Case::new(C).on("gfx906").with("HSA_OVERRIDE_GFX_VERSION", "9.0.0");
+    let disguised = Case::new(C)
+        .on("gfx906")
+        .with("HSA_OVERRIDE_GFX_VERSION", "9.0.0");
     disguised.record("", "@endings.cpp 1 return").ok();
     disguised
         .check()
@@ -103,7 +119,8 @@ fn a_correct_program_has_no_findings_unless_its_gpu_is_disguised() {
 fn a_hundred_toggles_under_load_keep_exactly_the_windows() {
     for stack in STACKS {
         let case = Case::new(stack);
-        case.record("--paused", "@markers.cpp @sdk_roctx.c toggles").ok();
+        case.record("--paused", "@markers.cpp @sdk_roctx.c toggles")
+            .ok();
         let launches = case.rows("launches --name scale");
         assert!(
             launches.len() == 100
@@ -111,7 +128,10 @@ fn a_hundred_toggles_under_load_keep_exactly_the_windows() {
                     .iter()
                     .all(|launch| launch["grid"][0] == 128 && launch["end_ns"].is_u64())
         );
-        case.check().ok().says("101 pauses").says("left out on request");
+        case.check()
+            .ok()
+            .says("101 pauses")
+            .says("left out on request");
     }
 }
 
@@ -124,7 +144,12 @@ fn ctl_steers_a_live_run_and_refuses_one_that_is_over() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    for (launches, then) in [(1, "resume"), (20, "pause"), (300, "resume"), (4000, "pause")] {
+    for (launches, then) in [
+        (1, "resume"),
+        (20, "pause"),
+        (300, "resume"),
+        (4000, "pause"),
+    ] {
         writeln!(child.stdin.as_mut().unwrap(), "{launches}").unwrap();
         next_line(&mut child);
         case.hsatap(&format!("ctl t {then}")).ok().says("1 process");
@@ -139,7 +164,10 @@ fn a_timed_window_holds_only_its_time() {
     let case = Case::new(C).with("HSATAP_VGPU_KERNEL_NS", 5_000_000);
     case.record(
         "--delay 700ms --duration 400ms",
-        &format!("sh -c 'yes 1 | head -400 | {}'", case.built("on_demand.cpp")),
+        &format!(
+            "sh -c 'yes 1 | head -400 | {}'",
+            case.built("on_demand.cpp")
+        ),
     )
     .ok();
     let (launches, origin) = (case.rows("launches"), int(&case.summary()["start_ns"]));
@@ -152,12 +180,18 @@ fn a_timed_window_holds_only_its_time() {
 
 #[test]
 fn keep_last_bounds_the_disk_and_keeps_the_names() {
-    let case = Case::new(C).with("HSATAP_VGPU_KERNEL_NS", 200).with("HSATAP_KEEP_LAST", "1MB");
+    let case = Case::new(C)
+        .with("HSATAP_VGPU_KERNEL_NS", 200)
+        .with("HSATAP_KEEP_LAST", "1MB");
     run(&mut case.bare(&case.library(""), "@endings.cpp 200000 kill"));
     let sizes = case.run("find t -name 'events-*' -printf '%s\\n'").ok().out;
     assert!(
-        (500_000..=1_000_000)
-            .contains(&sizes.lines().map(|size| size.parse::<u64>().unwrap()).sum::<u64>())
+        (500_000..=1_000_000).contains(
+            &sizes
+                .lines()
+                .map(|size| size.parse::<u64>().unwrap())
+                .sum::<u64>()
+        )
     );
     let kernel = &case.rows("kernels")[0];
     assert!(
@@ -174,8 +208,18 @@ fn keep_last_bounds_the_disk_and_keeps_the_names() {
 fn repeated_look_ups_of_a_kernel_write_its_name_once() {
     let case = Case::new(C);
     run(&mut case.bare(&case.library(""), "@look_ups.cpp")).ok();
-    assert_eq!(case.run("find t -name names -size -1000k").ok().out.lines().count(), 1);
-    assert_eq!(case.rows("calls --name hipModuleLaunchKernel")[0]["args"]["f"], "empty()");
+    assert_eq!(
+        case.run("find t -name names -size -1000k")
+            .ok()
+            .out
+            .lines()
+            .count(),
+        1
+    );
+    assert_eq!(
+        case.rows("calls --name hipModuleLaunchKernel")[0]["args"]["f"],
+        "empty()"
+    );
 }
 
 #[test]

@@ -50,15 +50,25 @@ pub fn problem(
         (m, n, k) = (m.min(256), n.min(128), 1024 * random.u32(4..60));
     }
     let [trans_a, trans_b] = [(); 2].map(|()| {
-        random.choice(&['N', 'T', 'C'][..if a.ends_with("_c") { 3 } else { 2 }]).copied().unwrap()
+        random
+            .choice(&['N', 'T', 'C'][..if a.ends_with("_c") { 3 } else { 2 }])
+            .copied()
+            .unwrap()
     });
-    let batch = if random.u8(..3) == 0 { random.u32(2..6) } else { 1 };
+    let batch = if random.u8(..3) == 0 {
+        random.u32(2..6)
+    } else {
+        1
+    };
     let (lda, ldb) = (
         if trans_a == 'N' { m } else { k } + random.u32(..3),
         if trans_b == 'N' { k } else { n } + number,
     );
-    let (ldc, ldd) =
-        if random.bool() { (m, m) } else { (m + random.u32(..9), m + random.u32(..9)) };
+    let (ldc, ldd) = if random.bool() {
+        (m, m)
+    } else {
+        (m + random.u32(..9), m + random.u32(..9))
+    };
     let [alpha, beta] = if compute == "i32" {
         [3.0, 2.0]
     } else {
@@ -72,7 +82,13 @@ pub fn problem(
         "pointers"
     };
     let split = if lite && k > 2000 { random.u32(..6) } else { 0 };
-    let scalar = |value: f64| if a.ends_with("_c") { json!([value, 0.0]) } else { json!(value) };
+    let scalar = |value: f64| {
+        if a.ends_with("_c") {
+            json!([value, 0.0])
+        } else {
+            json!(value)
+        }
+    };
     let line = format!(
         "{a} {d} {compute} {form} {trans_a} {trans_b} {m} {n} {k} {batch} {lda} {ldb} {ldc} {ldd} {alpha} {beta} {split}\n"
     );
@@ -86,16 +102,38 @@ pub fn problem(
 
 /// Runs some problems, checks every decoded value, and returns the rows.
 fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
-    let (mut random, types) =
-        (fastrand::Rng::with_seed(seed), if lite { &HIPBLASLT_TYPES[..] } else { &ROCBLAS_TYPES });
+    let (mut random, types) = (
+        fastrand::Rng::with_seed(seed),
+        if lite {
+            &HIPBLASLT_TYPES[..]
+        } else {
+            &ROCBLAS_TYPES
+        },
+    );
     let problems: Vec<_> = (0..count)
-        .map(|number| problem(&mut random, number, types[number as usize % types.len()], lite))
+        .map(|number| {
+            problem(
+                &mut random,
+                number,
+                types[number as usize % types.len()],
+                lite,
+            )
+        })
         .collect();
-    fs::write(case.path("problems"), problems.iter().map(|(line, _)| &**line).collect::<String>())
-        .unwrap();
-    let program = if lite { "@hipblaslt_sweep.cpp" } else { "@rocblas_sweep.cpp" };
+    fs::write(
+        case.path("problems"),
+        problems.iter().map(|(line, _)| &**line).collect::<String>(),
+    )
+    .unwrap();
+    let program = if lite {
+        "@hipblaslt_sweep.cpp"
+    } else {
+        "@rocblas_sweep.cpp"
+    };
     let statuses_of = |mut command: Command| {
-        run(command.stdin(fs::File::open(case.path("problems")).unwrap())).ok().out
+        run(command.stdin(fs::File::open(case.path("problems")).unwrap()))
+            .ok()
+            .out
     };
     let statuses = statuses_of(case.recorder("", program));
     // HIP 6.4 cannot find most of hipBLASLt's kernels, traced or not.
@@ -103,13 +141,23 @@ fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
     if mostly_fails {
         assert_eq!(statuses, statuses_of(case.bare("", program)));
     }
-    let rows = case.run("hsatap gemms t --format json").ok().never_says("found no solution").rows();
+    let rows = case
+        .run("hsatap gemms t --format json")
+        .ok()
+        .never_says("found no solution")
+        .rows();
     let mut matched = 0;
-    for ((line, expected), _) in
-        problems.iter().zip(statuses.lines()).filter(|(_, status)| *status == "0")
+    for ((line, expected), _) in problems
+        .iter()
+        .zip(statuses.lines())
+        .filter(|(_, status)| *status == "0")
     {
         let same = |row: &&Value| {
-            expected.as_object().unwrap().iter().all(|(key, value)| row[key] == *value)
+            expected
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(key, value)| row[key] == *value)
         };
         // rocBLAS hands some shapes with a size of 1 to kernels of its own.
         let elsewhere = !lite && (expected["m"] == 1 || expected["n"] == 1 || expected["k"] == 1);
@@ -117,12 +165,17 @@ fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
         assert!(
             found == 1 || elsewhere,
             "{line} is not in {:?}",
-            rows.iter().find(|row| row["ldb"] == expected["ldb"] && row["m"] == expected["m"])
+            rows.iter()
+                .find(|row| row["ldb"] == expected["ldb"] && row["m"] == expected["m"])
         );
         matched += found;
     }
     let least = count as usize / if mostly_fails { 40 } else { 3 };
-    assert!(matched == rows.len() && matched > least, "{matched} of {} rows match", rows.len());
+    assert!(
+        matched == rows.len() && matched > least,
+        "{matched} of {} rows match",
+        rows.len()
+    );
     let (launches, kernels) = (
         rows.iter().map(|row| int(&row["launches"])).sum::<i64>(),
         case.rows("launches --name Cijk_"),
@@ -134,8 +187,13 @@ fn sweep(case: &Case, lite: bool, seed: u64, count: u32) -> Vec<Value> {
 /// Runs the bench lines of some rows, and expects the same kernel on the same problem.
 fn repeat(stack: Stack, gpu: &str, rows: &[Value], count: usize) {
     let mut kinds = BTreeSet::new();
-    let is_small =
-        |row: &&Value| ["m", "n", "k"].iter().map(|size| int(&row[size])).sum::<i64>() < 20_000;
+    let is_small = |row: &&Value| {
+        ["m", "n", "k"]
+            .iter()
+            .map(|size| int(&row[size]))
+            .sum::<i64>()
+            < 20_000
+    };
     let varied = rows.iter().filter(is_small).filter(|row| {
         kinds.insert(
             ["a_type", "d_type", "pointer_array", "bias", "launches"]
@@ -144,7 +202,9 @@ fn repeat(stack: Stack, gpu: &str, rows: &[Value], count: usize) {
     });
     for row in varied.take(count) {
         let again = Case::new(stack).on(gpu);
-        again.record("", &format!("{} -i 1 -j 0", row["bench"].as_str().unwrap())).ok();
+        again
+            .record("", &format!("{} -i 1 -j 0", row["bench"].as_str().unwrap()))
+            .ok();
         let found = again.run("hsatap gemms t --format json").ok().rows();
         let keys = [
             "symbol",
@@ -162,8 +222,13 @@ fn repeat(stack: Stack, gpu: &str, rows: &[Value], count: usize) {
             "activation",
         ];
         assert!(
-            found.iter().any(|found| keys.map(|key| &found[key]) == keys.map(|key| &row[key])
-                && found["solutions"].as_array().unwrap().contains(&row["solutions"][0])),
+            found.iter().any(
+                |found| keys.map(|key| &found[key]) == keys.map(|key| &row[key])
+                    && found["solutions"]
+                        .as_array()
+                        .unwrap()
+                        .contains(&row["solutions"][0])
+            ),
             "{row} gave {found:?}"
         );
     }
@@ -186,12 +251,20 @@ fn sweep_all(targets: &[(Stack, &str, bool)], count: u32, repeats: usize) {
 
 #[test]
 fn rocblas_problems_decode_and_their_bench_lines_repeat_them() {
-    let quick = [(B, "gfx900", false), (C, "gfx1201", false), (C, "gfx942", false)];
+    let quick = [
+        (B, "gfx900", false),
+        (C, "gfx1201", false),
+        (C, "gfx942", false),
+    ];
     let full = [B, C]
         .into_iter()
         .flat_map(|stack| ["gfx900", "gfx90a", "gfx1100"].map(|gpu| (stack, gpu, false)));
     if is_full() {
-        sweep_all(&full.chain(quick[1..].iter().copied()).collect::<Vec<_>>(), 300, 4)
+        sweep_all(
+            &full.chain(quick[1..].iter().copied()).collect::<Vec<_>>(),
+            300,
+            4,
+        )
     } else {
         sweep_all(&quick[..2], 80, 1)
     }
@@ -207,7 +280,11 @@ fn hipblaslt_problems_decode_and_their_bench_lines_repeat_them() {
         (B, "gfx1100", true),
         (B, "gfx1201", true),
     ];
-    if is_full() { sweep_all(&full, 200, 4) } else { sweep_all(&full[..1], 42, 2) }
+    if is_full() {
+        sweep_all(&full, 200, 4)
+    } else {
+        sweep_all(&full[..1], 42, 2)
+    }
 }
 
 #[test]
@@ -216,8 +293,14 @@ fn gemms_in_graphs_are_decoded_and_an_alpha_of_zero_leaves_k_unknown() {
     case.record("", "@gemm_graph.cpp").ok();
     let mut rows = case.rows("gemms");
     rows.sort_by_key(|row| int(&row["m"]));
-    let found = Vec::from_iter(rows.iter().map(|row| json!([row["m"], row["k"], row["calls"]])));
-    assert_eq!(json!(found), json!([[100, 80, 1], [101, 80, 3], [102, null, 1]]));
+    let found = Vec::from_iter(
+        rows.iter()
+            .map(|row| json!([row["m"], row["k"], row["calls"]])),
+    );
+    assert_eq!(
+        json!(found),
+        json!([[100, 80, 1], [101, 80, 3], [102, null, 1]])
+    );
 }
 
 #[test]
@@ -238,30 +321,43 @@ fn what_cannot_be_decoded_is_unknown_with_the_reason() {
         "rocblas-bench -f gemm -r f64_r -m 100 -n 90 -k 80 -i 1 -j 0",
     )
     .ok();
-    case.hsatap("gemms t").ok().says("unknown: the kernel's arguments were not recorded");
+    case.hsatap("gemms t")
+        .ok()
+        .says("unknown: the kernel's arguments were not recorded");
 }
 
 #[test]
 fn a_trace_from_another_machine_has_sizes_and_takes_a_library() {
     let case = Case::new(C).with("HSATAP_VGPU_KERNEL_NS", 100_000);
-    case.record("", "hipblaslt-bench -m 500 -n 384 -k 256 -r f16_r").ok();
+    case.record("", "hipblaslt-bench -m 500 -n 384 -k 256 -r f16_r")
+        .ok();
     let row = &case
         .hsatap("gemms t --format json")
         .ok()
         .says("give the Tensile library with --library")
         .rows()[0];
     assert_eq!(
-        [&row["m"], &row["calls"], &row["solutions"], &row["compute_units"]],
+        [
+            &row["m"],
+            &row["calls"],
+            &row["solutions"],
+            &row["compute_units"]
+        ],
         [&json!(500), &json!(12), &Value::Null, &json!(104)]
     );
     assert!(
         (row["tflops"].as_f64().unwrap() - 2.0 * 500.0 * 384.0 * 256.0 / 1e8).abs() < 0.01
             && row["edge_waste"].as_f64() > Some(0.0)
     );
-    let library = C.path("usr/lib/x86_64-linux-gnu/hipblaslt").display().to_string();
+    let library = C
+        .path("usr/lib/x86_64-linux-gnu/hipblaslt")
+        .display()
+        .to_string();
     let index = case.rows(&format!("gemms --library {library}"))[0]["solutions"][0].clone();
     let listed = case
-        .hsatap(&format!("tensile list {library} --target gfx90a --index {index} --format json"))
+        .hsatap(&format!(
+            "tensile list {library} --target gfx90a --index {index} --format json"
+        ))
         .ok()
         .rows();
     assert_eq!((listed.len(), &listed[0]["symbol"]), (1, &row["symbol"]));
@@ -272,5 +368,7 @@ fn a_trace_from_another_machine_has_sizes_and_takes_a_library() {
     case.hsatap("gemms t --yaml")
         .ok()
         .says("- { function: matmul, M: 500, N: 384, K: 256, transA: 'N'");
-    case.hsatap("gemms t --library t").code(2).says("t: not a Tensile library");
+    case.hsatap("gemms t --library t")
+        .code(2)
+        .says("t: not a Tensile library");
 }

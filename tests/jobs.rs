@@ -41,7 +41,10 @@ fn decode_loop(case: &Case) -> String {
 /// The commands of a guide.
 fn guide(name: &str) -> String {
     let text = fs::read_to_string(project().join("docs/guides").join(name)).unwrap();
-    text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect()
+    text.split("```sh\n")
+        .skip(1)
+        .map(|block| block.split("```").next().unwrap())
+        .collect()
 }
 
 #[test]
@@ -73,15 +76,27 @@ fn ranks_share_a_folder_with_record_inside_or_outside_the_launcher() {
 #[test]
 fn the_guide_finds_the_idle_gap() {
     let case = Case::new(B);
-    with_app(&case, &decode_loop(&case), &guide("idle-gaps.md")).ok().says("hipMemcpy");
-    let summary = case.hsatap("summary slow --format json").ok().rows().remove(0);
-    let (process, gpu) = (&summary["processes"][0], &summary["processes"][0]["gpus"][0]);
+    with_app(&case, &decode_loop(&case), &guide("idle-gaps.md"))
+        .ok()
+        .says("hipMemcpy");
+    let summary = case
+        .hsatap("summary slow --format json")
+        .ok()
+        .rows()
+        .remove(0);
+    let (process, gpu) = (
+        &summary["processes"][0],
+        &summary["processes"][0]["gpus"][0],
+    );
     let longest = |cause: &str| {
         let mut gaps = gpu["gaps"].as_array().unwrap().iter();
         gaps.find(|gap| gap["waited_on"].as_str().unwrap().starts_with(cause))
             .map_or(0, |gap| int(&gap["length_ns"]))
     };
-    assert!(longest("host code outside ROCm") >= 200_000_000 && longest("hipMalloc") > 0, "{gpu}");
+    assert!(
+        longest("host code outside ROCm") >= 200_000_000 && longest("hipMalloc") > 0,
+        "{gpu}"
+    );
     assert!(int(&process["blocking_ns"]) > 0 && int(&gpu["median_delay_ns"]) > 0);
 }
 
@@ -98,16 +113,27 @@ fn the_guide_finds_what_an_upgrade_slowed() {
         bench(C),
         bench(B)
     );
-    with_app(&case, &app, &guide("upgrade.md")).code(1).says("300x200x64").says("slower");
+    with_app(&case, &app, &guide("upgrade.md"))
+        .code(1)
+        .says("300x200x64")
+        .says("slower");
 }
 
 #[test]
 fn the_guide_finds_the_late_rank() {
     let case = launcher_case();
-    let out = with_app(&case, &decode_loop(&case), &guide("late-rank.md")).ok().out;
-    let after_heading =
-        out.lines().skip_while(|line| !line.to_lowercase().contains("finished_ms")).nth(1);
-    assert_eq!(after_heading.and_then(|line| line.split_whitespace().next()), Some("2"), "{out}");
+    let out = with_app(&case, &decode_loop(&case), &guide("late-rank.md"))
+        .ok()
+        .out;
+    let after_heading = out
+        .lines()
+        .skip_while(|line| !line.to_lowercase().contains("finished_ms"))
+        .nth(1);
+    assert_eq!(
+        after_heading.and_then(|line| line.split_whitespace().next()),
+        Some("2"),
+        "{out}"
+    );
     assert!(out.contains("Rank 2 is the latest"), "{out}");
 }
 
@@ -119,10 +145,29 @@ fn hosts_that_booted_at_other_times_share_one_timeline() {
         "echo other > id && mount --bind id /proc/sys/kernel/random/boot_id && hostname far && {record}"
     );
     run(case.host("sh").args(["-c", &record])).ok();
-    let namespaces =
-        ["--map-root-user", "--mount", "--uts", "--time", "--boottime=100000", "--fork"];
-    run(case.host("unshare").args(namespaces).args(["sh", "-c", &elsewhere])).ok();
-    let starts = Vec::from_iter(case.rows("launches").iter().map(|row| int(&row["start_ns"])));
-    assert!((0..1_000_000_000_000).contains(&(starts[1] - starts[0])), "{starts:?}");
-    case.hsatap("summary t").ok().says("2 hosts are aligned by their wall clocks");
+    let namespaces = [
+        "--map-root-user",
+        "--mount",
+        "--uts",
+        "--time",
+        "--boottime=100000",
+        "--fork",
+    ];
+    run(case
+        .host("unshare")
+        .args(namespaces)
+        .args(["sh", "-c", &elsewhere]))
+    .ok();
+    let starts = Vec::from_iter(
+        case.rows("launches")
+            .iter()
+            .map(|row| int(&row["start_ns"])),
+    );
+    assert!(
+        (0..1_000_000_000_000).contains(&(starts[1] - starts[0])),
+        "{starts:?}"
+    );
+    case.hsatap("summary t")
+        .ok()
+        .says("2 hosts are aligned by their wall clocks");
 }

@@ -21,8 +21,10 @@ fn libraries() -> impl Iterator<Item = (Stack, Library)> {
 /// A library in which every file for one target is a link to the real one.
 fn linked(case: &Case, library: &Library, target: &str) -> PathBuf {
     fs::create_dir(case.path("library")).unwrap();
-    for file in
-        library.files.iter().filter(|file| file.contains(target) || file.ends_with("fallback.dat"))
+    for file in library
+        .files
+        .iter()
+        .filter(|file| file.contains(target) || file.ends_with("fallback.dat"))
     {
         std::os::unix::fs::symlink(library.path(file), case.path("library").join(file)).unwrap();
     }
@@ -33,14 +35,24 @@ fn linked(case: &Case, library: &Library, target: &str) -> PathBuf {
 fn code_objects_have_the_kernels_that_llvm_readelf_finds() {
     let mut total = 0;
     for (stack, library) in libraries() {
-        let (case, all) =
-            (Case::new(stack), library.files.iter().filter(|file| file.ends_with("co")));
-        for files in all.step_by(if is_full() { 1 } else { 150 }).collect::<Vec<_>>().chunks(20) {
+        let (case, all) = (
+            Case::new(stack),
+            library.files.iter().filter(|file| file.ends_with("co")),
+        );
+        for files in all
+            .step_by(if is_full() { 1 } else { 150 })
+            .collect::<Vec<_>>()
+            .chunks(20)
+        {
             let paths = shell_words::join(
-                files.iter().map(|file| library.path(file).display().to_string()),
+                files
+                    .iter()
+                    .map(|file| library.path(file).display().to_string()),
             );
             let rows = case
-                .hsatap(&format!("objects --kernels --format json --extract out {paths}"))
+                .hsatap(&format!(
+                    "objects --kernels --format json --extract out {paths}"
+                ))
                 .ok()
                 .rows();
             let listed = case
@@ -51,9 +63,13 @@ fn code_objects_have_the_kernels_that_llvm_readelf_finds() {
                 .lines()
                 .filter_map(|line| line.rsplit(' ').next()?.strip_suffix(".kd"))
                 .collect();
-            let mut ours: Vec<&str> =
-                rows.iter().map(|row| row["symbol"].as_str().unwrap()).collect();
-            [&mut ours, &mut theirs].into_iter().for_each(|names| names.sort_unstable());
+            let mut ours: Vec<&str> = rows
+                .iter()
+                .map(|row| row["symbol"].as_str().unwrap())
+                .collect();
+            [&mut ours, &mut theirs]
+                .into_iter()
+                .for_each(|names| names.sort_unstable());
             assert!(ours == theirs, "{paths}");
             total += ours.len();
         }
@@ -76,9 +92,11 @@ fn every_kernel_name_parses_and_agrees_with_its_solution() {
                     &solution.problem_type,
                 );
                 let [a, b, d] = problem.types();
-                let types_agree =
-                    [name.types.a.name, name.types.b.name, name.types.d.map_or(d, |d| d.name)]
-                        == [a, b, d];
+                let types_agree = [
+                    name.types.a.name,
+                    name.types.b.name,
+                    name.types.d.map_or(d, |d| d.name),
+                ] == [a, b, d];
                 let split_agrees = solution.kernel_name.is_some()
                     || name.number("GSU").unwrap_or(1) as i32 == sizes.global_split_u;
                 let shape = (String::from_iter(name.trans), name.tile, name.has("GB"));
@@ -122,12 +140,20 @@ fn every_kernel_name_parses_and_agrees_with_its_solution() {
 fn the_shipped_libraries_pass_the_check() {
     for (stack, library) in libraries() {
         let case = Case::new(stack);
-        let folder =
-            if is_full() { library.folder.clone() } else { linked(&case, &library, "gfx908") };
-        case.hsatap(&format!("tensile check {}", folder.display())).ok().says("0 faults");
-        case.hsatap(&format!("tensile list {} --target gfx908", folder.display()))
+        let folder = if is_full() {
+            library.folder.clone()
+        } else {
+            linked(&case, &library, "gfx908")
+        };
+        case.hsatap(&format!("tensile check {}", folder.display()))
             .ok()
-            .says("gfx908  NN ");
+            .says("0 faults");
+        case.hsatap(&format!(
+            "tensile list {} --target gfx908",
+            folder.display()
+        ))
+        .ok()
+        .says("gfx908  NN ");
     }
 }
 
@@ -139,12 +165,17 @@ fn the_check_names_the_file_and_kernel_of_each_fault() {
     let file = |kind: &str, end: &str| format!("TensileLibrary_Type_{kind}_Cijk_Dijk_{end}");
     let replace = |name: &str, bytes: Option<Vec<u8>>| {
         fs::remove_file(folder.join(name)).unwrap();
-        bytes.into_iter().for_each(|bytes| fs::write(folder.join(name), bytes).unwrap());
+        bytes
+            .into_iter()
+            .for_each(|bytes| fs::write(folder.join(name), bytes).unwrap());
     };
     let real = |name: &str| fs::read(library.path(name)).unwrap();
     let edited = |name: &str, from: &[u8], to: &[u8]| {
         let mut bytes = real(name);
-        let at = bytes.windows(from.len()).position(|window| window == from).unwrap();
+        let at = bytes
+            .windows(from.len())
+            .position(|window| window == from)
+            .unwrap();
         bytes[at..at + to.len()].copy_from_slice(to);
         Some(bytes)
     };
@@ -153,20 +184,37 @@ fn the_check_names_the_file_and_kernel_of_each_fault() {
     replace(&file(&nn, "gfx900.dat"), None);
     replace(&file(&nt, "gfx900.co"), None);
     replace(&file(&tn, "gfx900.co"), Some(real(&file(&tn, "gfx906.co"))));
-    replace(&file(&tt, "gfx900.dat"), edited(&file(&tt, "gfx900.dat"), b"ISA900", b"ISA000"));
-    replace(&file(&nn, "fallback.dat"), Some(real(&file(&nt, "fallback.dat"))));
+    replace(
+        &file(&tt, "gfx900.dat"),
+        edited(&file(&tt, "gfx900.dat"), b"ISA900", b"ISA000"),
+    );
+    replace(
+        &file(&nn, "fallback.dat"),
+        Some(real(&file(&nt, "fallback.dat"))),
+    );
     replace(
         &file(&tt, "fallback_gfx900.hsaco"),
         Some(real(&file(&tt, "fallback_gfx900.hsaco"))[..5000].into()),
     );
-    let faults = case.hsatap("tensile check library --format json").code(1).rows();
+    let faults = case
+        .hsatap("tensile check library --format json")
+        .code(1)
+        .rows();
     for (name, cause, has_kernel) in [
-        (file(&nn, "gfx900.dat"), "missing; TensileLibrary_lazy_gfx900.dat refers to it", false),
+        (
+            file(&nn, "gfx900.dat"),
+            "missing; TensileLibrary_lazy_gfx900.dat refers to it",
+            false,
+        ),
         (file(&nt, "gfx900.co"), "missing; the kernels of", false),
         (file(&tn, "gfx900.co"), "the code is for gfx906", true),
         (file(&tn, "gfx900.co"), "the kernel is missing", true),
         (file(&tn, "gfx900.co"), "no solution in", true),
-        (file(&tt, "gfx900.dat"), "an assembly kernel with ISA 0,0,0", true),
+        (
+            file(&tt, "gfx900.dat"),
+            "an assembly kernel with ISA 0,0,0",
+            true,
+        ),
         (file(&nn, "fallback.dat"), "is also used in", true),
         (file(&tt, "fallback_gfx900.hsaco"), "at offset 0x", false),
     ] {
@@ -182,7 +230,10 @@ fn the_check_names_the_file_and_kernel_of_each_fault() {
 #[test]
 fn programs_bundles_and_versions_are_read_and_the_choice_is_explained() {
     let (case, source) = (Case::new(C), project().join("tests/programs/kernels.hip"));
-    let build = |flags: &str| case.run(&format!("hipcc {flags} {}", source.display())).ok();
+    let build = |flags: &str| {
+        case.run(&format!("hipcc {flags} {}", source.display()))
+            .ok()
+    };
     build(
         "-shared -fPIC -o lib.so --offload-compress --offload-arch=gfx90a:xnack+ --offload-arch=gfx90a:xnack- --offload-arch=gfx11-generic",
     );
@@ -195,7 +246,10 @@ fn programs_bundles_and_versions_are_read_and_the_choice_is_explained() {
         ))
         .ok();
     let rows = case
-        .hsatap(&format!("objects --format json v3 v4 lib.so {}", B.build("kernels.hip", "")))
+        .hsatap(&format!(
+            "objects --format json v3 v4 lib.so {}",
+            B.build("kernels.hip", "")
+        ))
         .ok()
         .rows();
     assert_eq!(
@@ -204,10 +258,18 @@ fn programs_bundles_and_versions_are_read_and_the_choice_is_explained() {
             .collect::<BTreeSet<_>>(),
         [(3, 3), (4, 3), (6, 3)].into()
     );
-    case.hsatap("objects --kernels v3").ok().says("scale(float*, float, int)");
-    case.hsatap("objects --globals lib.so").ok().says("65536  table");
-    case.hsatap("objects lib.so --gpu gfx90a:xnack-").ok().says("gfx90a:xnack-  lib.so");
-    case.hsatap("objects lib.so --gpu gfx1151").ok().says("gfx11-generic");
+    case.hsatap("objects --kernels v3")
+        .ok()
+        .says("scale(float*, float, int)");
+    case.hsatap("objects --globals lib.so")
+        .ok()
+        .says("65536  table");
+    case.hsatap("objects lib.so --gpu gfx90a:xnack-")
+        .ok()
+        .says("gfx90a:xnack-  lib.so");
+    case.hsatap("objects lib.so --gpu gfx1151")
+        .ok()
+        .says("gfx11-generic");
     case.hsatap("objects lib.so --gpu gfx942")
         .ok()
         .says("none fits: it is for gfx11-generic, not gfx942");
@@ -220,10 +282,19 @@ fn programs_bundles_and_versions_are_read_and_the_choice_is_explained() {
 fn kept_objects_come_back_byte_for_byte() {
     for stack in STACKS {
         let case = Case::new(stack);
-        case.record("--keep-objects", "@queues.cpp cycles @hsa_kernels.cl").ok();
-        case.hsatap("objects t --extract out").ok().says("extracted 1 object");
-        case.run(&format!("sh -c 'cmp out/* {}'", case.built("hsa_kernels.cl"))).ok();
-        case.hsatap("objects t --extract out").code(2).says("already exists");
+        case.record("--keep-objects", "@queues.cpp cycles @hsa_kernels.cl")
+            .ok();
+        case.hsatap("objects t --extract out")
+            .ok()
+            .says("extracted 1 object");
+        case.run(&format!(
+            "sh -c 'cmp out/* {}'",
+            case.built("hsa_kernels.cl")
+        ))
+        .ok();
+        case.hsatap("objects t --extract out")
+            .code(2)
+            .says("already exists");
     }
 }
 
@@ -235,10 +306,22 @@ fn compressed(version: u16, method: u16, bytes: &[u8], claimed: u64) -> Vec<u8> 
     };
     let sizes = match version {
         1 => (claimed as u32).to_le_bytes().to_vec(),
-        2 => [data.len() as u32 + 24, claimed as u32].map(u32::to_le_bytes).concat(),
-        _ => [data.len() as u64 + 32, claimed].map(u64::to_le_bytes).concat(),
+        2 => [data.len() as u32 + 24, claimed as u32]
+            .map(u32::to_le_bytes)
+            .concat(),
+        _ => [data.len() as u64 + 32, claimed]
+            .map(u64::to_le_bytes)
+            .concat(),
     };
-    [&b"CCOB"[..], &version.to_le_bytes(), &method.to_le_bytes(), &sizes, &[0; 8], &data].concat()
+    [
+        &b"CCOB"[..],
+        &version.to_le_bytes(),
+        &method.to_le_bytes(),
+        &sizes,
+        &[0; 8],
+        &data,
+    ]
+    .concat()
 }
 
 /// Runs every parser, and counts the kernels.
@@ -252,7 +335,9 @@ fn parse_all(bytes: &[u8]) -> hsatap_codeobj::Result<usize> {
             .inspect(|kernel| drop(hsatap_codeobj::demangle(kernel.symbol())))
             .count();
         elf.symbols()?.iter().for_each(|symbol| {
-            _ = elf.descriptor(symbol).map(|found| found.occupancy(&elf.target(), 64, found.lds))
+            _ = elf
+                .descriptor(symbol)
+                .map(|found| found.occupancy(&elf.target(), 64, found.lds))
         });
         Ok::<(), hsatap_codeobj::Error>(())
     })?;
@@ -272,10 +357,16 @@ fn cut_corrupt_and_over_large_input_gets_an_error_and_no_panic() {
         [0, 1].map(|method| compressed(version, method, &plain, plain.len() as u64))
     }));
     assert_eq!(
-        samples.iter().map(|sample| parse_all(sample).unwrap()).collect::<Vec<_>>(),
+        samples
+            .iter()
+            .map(|sample| parse_all(sample).unwrap())
+            .collect::<Vec<_>>(),
         [2, 4, 4, 4, 4, 4, 4, 4]
     );
-    assert_eq!(parse_all(&[&samples[2][..], &[0; 100], &samples[3]].concat()).unwrap(), 8);
+    assert_eq!(
+        parse_all(&[&samples[2][..], &[0; 100], &samples[3]].concat()).unwrap(),
+        8
+    );
     assert!((0..object.len()).all(|len| parse_all(&object[..len]).is_err()));
     let huge = parse_all(&compressed(3, 1, &plain, 100 << 30)).unwrap_err();
     assert_eq!(
@@ -285,17 +376,27 @@ fn cut_corrupt_and_over_large_input_gets_an_error_and_no_panic() {
     // In memory, where only the start is known, the size follows from the headers.
     let padded = &[&object[..], &[7; 999]].concat()[..];
     assert_eq!(
-        hsatap_codeobj::elf::Elf::new(Region::unbounded(&padded)).unwrap().size().unwrap(),
+        hsatap_codeobj::elf::Elf::new(Region::unbounded(&padded))
+            .unwrap()
+            .size()
+            .unwrap(),
         object.len() as u64
     );
 
     let (mut random, mut refused) = (fastrand::Rng::with_seed(3), 0);
     for round in 0..if is_full() { 2_000_000 } else { 40_000 } {
-        let mut bytes = samples[if round % 8 == 0 { random.usize(..8) } else { round % 2 }].clone();
+        let mut bytes = samples[if round % 8 == 0 {
+            random.usize(..8)
+        } else {
+            round % 2
+        }]
+        .clone();
         for _ in 0..random.usize(1..4) {
             let (at, extreme) = (
                 random.usize(..bytes.len() - 8),
-                random.choice([0, 1 << 31, 1 << 63, u64::MAX, u64::MAX - 7]).unwrap(),
+                random
+                    .choice([0, 1 << 31, 1 << 63, u64::MAX, u64::MAX - 7])
+                    .unwrap(),
             );
             if random.bool() {
                 bytes[at] = random.u8(..)

@@ -68,7 +68,10 @@ fn every_part_of_the_api_works_and_callbacks_can_call_back_in() {
     for (stack, flags) in [(A, "--no-trace"), (B, "--paused"), (C, "")] {
         let case = Case::new(stack);
         let ran = case
-            .record(&format!("{flags} --plugin @probe_plugin.cpp"), "timeout 60 @streams.cpp")
+            .record(
+                &format!("{flags} --plugin @probe_plugin.cpp"),
+                "timeout 60 @streams.cpp",
+            )
             .ok();
         let ran = ran
             .says("faults 0 balanced 1 window 0")
@@ -98,7 +101,10 @@ fn every_part_of_the_api_works_and_callbacks_can_call_back_in() {
         assert_eq!(launches.len(), 2);
         for launch in launches {
             assert!(
-                launch[3] == "0" && dispatches.iter().any(|dispatch| dispatch[..3] == launch[..3]),
+                launch[3] == "0"
+                    && dispatches
+                        .iter()
+                        .any(|dispatch| dispatch[..3] == launch[..3]),
                 "{launch:?} in {dispatches:?}"
             );
         }
@@ -119,8 +125,14 @@ fn every_part_of_the_api_works_and_callbacks_can_call_back_in() {
 fn a_plugin_that_cannot_be_used_is_refused_by_name_before_the_program_starts() {
     let case = Case::new(C).with("FROM_THE_FUTURE", 1);
     let cases = [
-        ("./absent.so".into(), "absent.so: cannot open shared object file"),
-        (case.built("sdk_roctx.c"), "sdk_roctx: it does not export hsatap_configure"),
+        (
+            "./absent.so".into(),
+            "absent.so: cannot open shared object file",
+        ),
+        (
+            case.built("sdk_roctx.c"),
+            "sdk_roctx: it does not export hsatap_configure",
+        ),
         (
             case.built("probe_plugin.cpp"),
             "probe_plugin: it needs plugin API version 42; this hsatap has version 1",
@@ -131,10 +143,12 @@ fn a_plugin_that_cannot_be_used_is_refused_by_name_before_the_program_starts() {
             .code(2)
             .says(cause)
             .never_says("started");
-        run(case.bare(&case.library(""), "echo started").env("HSATAP_PLUGINS", plugin))
-            .code(2)
-            .says(cause)
-            .never_says("started");
+        run(case
+            .bare(&case.library(""), "echo started")
+            .env("HSATAP_PLUGINS", plugin))
+        .code(2)
+        .says(cause)
+        .never_says("started");
         assert!(!case.path("t").exists());
     }
 }
@@ -150,21 +164,30 @@ fn layout_assertions() -> String {
         writeln!(out, "static_assert({left} == {right}, \"\");").unwrap()
     };
     let table = fs::read_to_string(project().join("tracer/generated/arguments.txt")).unwrap();
-    for (op, fields) in
-        table.lines().filter_map(|line| line.strip_prefix("function ")?.split_once(';'))
+    for (op, fields) in table
+        .lines()
+        .filter_map(|line| line.strip_prefix("function ")?.split_once(';'))
     {
-        let Some(id) = ApiId::from_number(op.parse().unwrap()) else { continue };
+        let Some(id) = ApiId::from_number(op.parse().unwrap()) else {
+            continue;
+        };
         let (api, name) = (id.domain().name(), id.name());
         equal(format!("{}_API_ID_{name}", api.to_uppercase()), id as usize);
-        for field in
-            fields.split(';').rev().skip(1).map(|field| field.split(['|', ':']).collect::<Vec<_>>())
+        for field in fields
+            .split(';')
+            .rev()
+            .skip(1)
+            .map(|field| field.split(['|', ':']).collect::<Vec<_>>())
         {
             let number = |place: usize| field[place].parse::<usize>().unwrap();
             equal(
                 format!("offsetof({api}_api_data_t, args.{name}.{})", field[0]),
                 std::mem::offset_of!(ApiData, args) + number(2),
             );
-            equal(format!("sizeof((({api}_api_data_t*)0)->args.{name}.{})", field[0]), number(4));
+            equal(
+                format!("sizeof((({api}_api_data_t*)0)->args.{name}.{})", field[0]),
+                number(4),
+            );
         }
     }
     macro_rules! same {
@@ -218,12 +241,23 @@ fn the_headers_compile_on_every_rocm_with_the_layout_of_the_rust_structs() {
 fn the_rocprofiler_tool_shakes_hands_with_both_layouts_and_writes_the_same_trace() {
     for (stack, version) in [(B, 6), (C, 7)] {
         let case = Case::new(stack).with("HSATAP_VGPU_LOG", "log");
-        let (tool, program) = (case.library("--rocprofiler"), case.built("sdk_stand_in.cpp"));
-        run(case.bare("", &format!("{program} {version}")).env("ROCP_TOOL_LIBRARIES", tool))
-            .ok()
-            .says("hsatap 77 24 32 0");
-        let (launches, calls) = (case.launches_as_logged(), case.rows("calls --api hip,roctx"));
-        assert_eq!(named(&calls, "hipLaunchKernel")[0]["id"], launches[0]["call"]);
+        let (tool, program) = (
+            case.library("--rocprofiler"),
+            case.built("sdk_stand_in.cpp"),
+        );
+        run(case
+            .bare("", &format!("{program} {version}"))
+            .env("ROCP_TOOL_LIBRARIES", tool))
+        .ok()
+        .says("hsatap 77 24 32 0");
+        let (launches, calls) = (
+            case.launches_as_logged(),
+            case.rows("calls --api hip,roctx"),
+        );
+        assert_eq!(
+            named(&calls, "hipLaunchKernel")[0]["id"],
+            launches[0]["call"]
+        );
         assert_eq!(named(&calls, "hipMalloc")[0]["args"]["size"], 777);
         assert_eq!(named(&calls, "hipGetDevicePropertiesR0600").len(), 1);
         assert_eq!(case.rows("ranges")[0]["name"], "through the table");

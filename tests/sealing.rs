@@ -26,23 +26,34 @@ fn step(child: &mut Child) {
 
 fn names_in(folder: PathBuf) -> Vec<String> {
     let items = fs::read_dir(folder).unwrap();
-    items.map(|item| item.unwrap().file_name().into_string().unwrap()).collect()
+    items
+        .map(|item| item.unwrap().file_name().into_string().unwrap())
+        .collect()
 }
 
 fn process_folder(case: &Case) -> PathBuf {
-    let name = names_in(case.path("t")).into_iter().find(|name| name.starts_with("process-"));
+    let name = names_in(case.path("t"))
+        .into_iter()
+        .find(|name| name.starts_with("process-"));
     case.path("t").join(name.unwrap())
 }
 
 fn has_nameless_file(recorder: &Child) -> bool {
-    let open = fs::read_dir(format!("/proc/{}/fd", recorder.id())).unwrap().flatten();
+    let open = fs::read_dir(format!("/proc/{}/fd", recorder.id()))
+        .unwrap()
+        .flatten();
     let mut paths = open.filter_map(|item| fs::read_link(item.path()).ok());
     paths.any(|path| path.to_string_lossy().contains("/#"))
 }
 
 #[test]
 fn a_head_start_changes_nothing_in_the_trace_wherever_it_stops() {
-    for (allowed, is_killed) in [(usize::MAX, false), (usize::MAX, true), (3, true), (9, false)] {
+    for (allowed, is_killed) in [
+        (usize::MAX, false),
+        (usize::MAX, true),
+        (3, true),
+        (9, false),
+    ] {
         let (case, mut head_start) = (Case::new(C), HeadStart::default());
         let mut child = start_stepped(case.bare(&case.library(""), PROGRAM));
         for _ in 0..2 {
@@ -61,7 +72,9 @@ fn a_head_start_changes_nothing_in_the_trace_wherever_it_stops() {
         assert!(int(&before["calls"]) > 3 * CALLS_IN_A_STEP);
 
         // Only the head start still has these bytes.
-        let names = fs::File::options().write(true).open(process_folder(&case).join("names"));
+        let names = fs::File::options()
+            .write(true)
+            .open(process_folder(&case).join("names"));
         names.unwrap().write_all_at(&[0xff; 64], 100).unwrap();
         seal(&case.path("t"), head_start, |_, _| {}).unwrap();
         assert_eq!(names_in(process_folder(&case)), ["sealed"]);
@@ -85,8 +98,18 @@ fn record_compresses_meanwhile_and_leaves_nothing_of_that_if_it_is_killed() {
         let left = names_in(process_folder(&case));
         let own = ["state", "names", "ring-", "events-"];
         let is_own = |name: &String| own.iter().any(|start| name.starts_with(start));
-        assert!(if is_killed { left.iter().all(is_own) } else { left == ["sealed"] }, "{left:?}");
-        assert_eq!(int(&case.summary()["calls"]) / 1000, 2 * CALLS_IN_A_STEP / 1000);
+        assert!(
+            if is_killed {
+                left.iter().all(is_own)
+            } else {
+                left == ["sealed"]
+            },
+            "{left:?}"
+        );
+        assert_eq!(
+            int(&case.summary()["calls"]) / 1000,
+            2 * CALLS_IN_A_STEP / 1000
+        );
     }
 }
 
@@ -95,8 +118,14 @@ fn record_sleeps_between_its_looks_at_an_idle_program() {
     let script = "sleep 2; cat /proc/$PPID/task/*/status; true";
     let (case, start) = (Case::new(C), std::time::Instant::now());
     let ran = case.hsatap(&format!("record -o t -- sh -c '{script}'"));
-    let thread = ran.out.split("Name:").find(|status| status.contains("hsatap-compress")).unwrap();
-    let sleeps = thread.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+    let thread = ran
+        .out
+        .split("Name:")
+        .find(|status| status.contains("hsatap-compress"))
+        .unwrap();
+    let sleeps = thread
+        .lines()
+        .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
     let sleeps: u128 = sleeps.unwrap().trim().parse().unwrap();
     // Looks are at least 50 ms apart, and a slow machine only raises the limit.
     assert!(sleeps < start.elapsed().as_millis() / 10, "{sleeps}");

@@ -45,7 +45,10 @@ const ROLES: &[(Role, &str)] = &[
     (Role::GraphLaunch, "hipGraphLaunch"),
     (Role::Plain, "hip*Graph*Node* hipMalloc*Array hipFree*Array"),
     (Role::Launch, "hip*Launch*Kernel* hipLaunchByPtr"),
-    (Role::Wait, "hip*Synchronize hsa_signal_wait_* hsa_signal_group_wait_* hsa_amd_signal_wait_*"),
+    (
+        Role::Wait,
+        "hip*Synchronize hsa_signal_wait_* hsa_signal_group_wait_* hsa_amd_signal_wait_*",
+    ),
     (Role::Transfer, "hipMemcpy* hipDrvMemcpy* hipMemset*"),
     (Role::HiddenTransfer, "hsa_memory_copy hsa_amd_memory_fill"),
     (
@@ -113,7 +116,10 @@ pub(crate) enum Target {
 
 impl Target {
     pub fn is_copied(&self) -> bool {
-        matches!(self, Self::One(_) | Self::List(_) | Self::Text | Self::Info(..))
+        matches!(
+            self,
+            Self::One(_) | Self::List(_) | Self::Text | Self::Info(..)
+        )
     }
 }
 
@@ -125,12 +131,13 @@ impl Api {
     pub(crate) fn new(schema: &Schema) -> Self {
         let mut types = Types::new(&schema.types);
         let groups = schema.attributes.iter().map(|(group, attributes)| {
-            let typed = attributes.iter().rev().map(|(number, name, ty)| {
-                let ty = ty
-                    .as_deref()
-                    .map_or("void", |ty| if ty.starts_with("text:") { "char" } else { ty });
-                (*number, (name.clone(), types.get(ty)))
-            });
+            let typed =
+                attributes.iter().rev().map(|(number, name, ty)| {
+                    let ty = ty.as_deref().map_or("void", |ty| {
+                        if ty.starts_with("text:") { "char" } else { ty }
+                    });
+                    (*number, (name.clone(), types.get(ty)))
+                });
             (&**group, Rc::new(typed.collect()))
         });
         let groups: FxHashMap<&str, Attributes> = groups.collect();
@@ -172,10 +179,18 @@ impl Function {
                 Some(Pointee::NameOf(other)) => Target::NameOf(place_of(other).unwrap_or(place)),
                 Some(Pointee::Registered) => Target::NameOf(place),
             };
-            let (ty, is_output) =
-                (types.get(&param.ty), param.pointee.as_ref().is_some_and(Pointee::is_output));
+            let (ty, is_output) = (
+                types.get(&param.ty),
+                param.pointee.as_ref().is_some_and(Pointee::is_output),
+            );
             let next = word.saturating_add(ty.words());
-            params.push(Param { name: param.name.clone(), ty, word, target, is_output });
+            params.push(Param {
+                name: param.name.clone(),
+                ty,
+                word,
+                target,
+                is_output,
+            });
             word = next;
         }
         for place in 0..params.len() {
@@ -187,8 +202,9 @@ impl Function {
             }
         }
         let name = function.name.trim_end_matches("_spt");
-        let role =
-            ROLES.iter().find(|(_, globs)| globs.split(' ').any(|glob| glob_matches(glob, name)));
+        let role = ROLES
+            .iter()
+            .find(|(_, globs)| globs.split(' ').any(|glob| glob_matches(glob, name)));
         Self {
             op: function.op,
             api: function.api.clone(),

@@ -46,7 +46,10 @@ impl<'a> Call<'a> {
     /// Its status, if it returned one.
     #[inline]
     pub fn status(&self) -> Option<u32> {
-        self.exit.first().filter(|_| self.function.has_status).map(|word| *word as u32)
+        self.exit
+            .first()
+            .filter(|_| self.function.has_status)
+            .map(|word| *word as u32)
     }
 
     /// Its result.
@@ -70,14 +73,24 @@ impl<'a> Call<'a> {
     /// Each parameter, with what was copied through it.
     #[inline]
     fn params(&self) -> impl Iterator<Item = (&'a Param, Option<Copied<'a>>)> + use<'a> {
-        let mut rest = self.exit.get(self.function.result.words()..).unwrap_or_default();
+        let mut rest = self
+            .exit
+            .get(self.function.result.words()..)
+            .unwrap_or_default();
         self.function.params.iter().map(move |param| {
             let mut take = || {
                 let length = *rest.split_off_first().filter(|length| **length != ABSENT)?;
                 let len = length as u32 as usize;
                 Some((rest.split_off(..len.div_ceil(8))?, len, length & CUT != 0))
             };
-            (param, if param.target.is_copied() { take() } else { None })
+            (
+                param,
+                if param.target.is_copied() {
+                    take()
+                } else {
+                    None
+                },
+            )
         })
     }
 
@@ -126,32 +139,42 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn args(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
         self.params().map(|(param, copied)| {
-            (&*param.name, self.pointee(param, copied).unwrap_or_else(|| self.passed(param)))
+            (
+                &*param.name,
+                self.pointee(param, copied)
+                    .unwrap_or_else(|| self.passed(param)),
+            )
         })
     }
 
     /// The pointers whose targets [`Self::args`] gives in their place, and whether each is an output.
     pub fn addresses(&self) -> impl Iterator<Item = (&'a str, Value<'a>, bool)> {
-        let followed =
-            self.params().filter(|(param, copied)| self.pointee(param, *copied).is_some());
+        let followed = self
+            .params()
+            .filter(|(param, copied)| self.pointee(param, *copied).is_some());
         followed.map(|(param, _)| (&*param.name, self.passed(param), param.is_output))
     }
 
     /// The first of these arguments that the function has, as [`Self::args`] gives it.
     pub fn arg(&self, names: &[&str]) -> Value<'a> {
-        let found =
-            names.iter().find_map(|name| self.params().find(|(param, _)| param.name == *name));
+        let found = names
+            .iter()
+            .find_map(|name| self.params().find(|(param, _)| param.name == *name));
         found.map_or(Value::Null, |(param, copied)| {
-            self.pointee(param, copied).unwrap_or_else(|| self.passed(param))
+            self.pointee(param, copied)
+                .unwrap_or_else(|| self.passed(param))
         })
     }
 
     /// The host address or handle by which it names a kernel or a variable.
     pub fn registered_address(&self) -> Option<u64> {
-        self.function.params.iter().find_map(|param| match param.target {
-            Target::NameOf(place) => Some(self.word_at(place)),
-            _ => None,
-        })
+        self.function
+            .params
+            .iter()
+            .find_map(|param| match param.target {
+                Target::NameOf(place) => Some(self.word_at(place)),
+                _ => None,
+            })
     }
 
     fn symbol_at(&self, address: u64) -> Option<&'a Symbol> {
@@ -169,11 +192,17 @@ impl<'a> Call<'a> {
 
     /// The call as strace would show it. `&` marks what the function wrote.
     pub fn signature(&self) -> String {
-        let args = self.params().map(|(param, copied)| match self.pointee(param, copied) {
-            Some(value) if param.is_output => format!("{}=&{value}", param.name),
-            Some(value) => format!("{}={value}", param.name),
-            None => format!("{}={}", param.name, self.passed(param)),
-        });
-        format!("{}({})", self.function.name, args.collect::<Vec<_>>().join(", "))
+        let args = self
+            .params()
+            .map(|(param, copied)| match self.pointee(param, copied) {
+                Some(value) if param.is_output => format!("{}=&{value}", param.name),
+                Some(value) => format!("{}={value}", param.name),
+                None => format!("{}={}", param.name, self.passed(param)),
+            });
+        format!(
+            "{}({})",
+            self.function.name,
+            args.collect::<Vec<_>>().join(", ")
+        )
     }
 }

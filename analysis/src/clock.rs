@@ -25,8 +25,10 @@ fn slope((from_ticks, from): (u64, u64), (to_ticks, to): (u64, u64)) -> u64 {
 impl Timeline {
     /// `None` if there are too few pairs to tell the rate. `shift` is added to every time.
     pub fn new(pairs: &[Clock], shift: i64) -> Option<Self> {
-        let mut pairs: Vec<_> =
-            pairs.iter().map(|pair| (pair.ticks, pair.time.saturating_add_signed(shift))).collect();
+        let mut pairs: Vec<_> = pairs
+            .iter()
+            .map(|pair| (pair.ticks, pair.time.saturating_add_signed(shift)))
+            .collect();
         pairs.sort_unstable();
         pairs.dedup_by(|later, earlier| later.0 == earlier.0 || later.1 < earlier.1);
         (pairs.len() >= 2).then_some(Self { pairs })
@@ -45,7 +47,9 @@ impl Timeline {
     /// Outside the pairs, the rate is that between the first and the last.
     #[cold]
     fn piece_at(&self, ticks: u64) -> Piece {
-        let [first, .., last] = self.pairs[..] else { return Piece::default() };
+        let [first, .., last] = self.pairs[..] else {
+            return Piece::default();
+        };
         let overall = slope(first, last);
         match self.pairs.partition_point(|pair| pair.0 <= ticks) {
             0 => {
@@ -57,12 +61,20 @@ impl Timeline {
                     slope: overall,
                 }
             }
-            next if next == self.pairs.len() => {
-                Piece { ticks: last.0, len: u64::MAX - last.0, time: last.1, slope: overall }
-            }
+            next if next == self.pairs.len() => Piece {
+                ticks: last.0,
+                len: u64::MAX - last.0,
+                time: last.1,
+                slope: overall,
+            },
             next => {
                 let (from, to) = (self.pairs[next - 1], self.pairs[next]);
-                Piece { ticks: from.0, len: to.0 - from.0, time: from.1, slope: slope(from, to) }
+                Piece {
+                    ticks: from.0,
+                    len: to.0 - from.0,
+                    time: from.1,
+                    slope: slope(from, to),
+                }
             }
         }
     }

@@ -43,7 +43,10 @@ impl Interner {
             Occupied(known) if **known.get() == *name => known.get().clone(),
             Occupied(_) => name.into(),
         };
-        Symbol { mangled, demangled: OnceCell::new() }
+        Symbol {
+            mangled,
+            demangled: OnceCell::new(),
+        }
     }
 }
 
@@ -100,7 +103,11 @@ pub struct Code {
 
 /// The path in a `file://` URI.
 fn path_in(uri: &str) -> Option<String> {
-    let mut parts = uri.strip_prefix("file://")?.split(['#', '?']).next()?.split('%');
+    let mut parts = uri
+        .strip_prefix("file://")?
+        .split(['#', '?'])
+        .next()?
+        .split('%');
     let mut bytes = parts.next()?.as_bytes().to_vec();
     for part in parts {
         bytes.push(u8::from_str_radix(part.get(..2)?, 16).ok()?);
@@ -120,14 +127,24 @@ impl Code {
                 let (file, notes, described) = (path_in(&load.uri), Vec::new(), OnceCell::new());
                 self.objects.insert(
                     load.id,
-                    Object { load, unloaded: None, target, version, file, notes, described },
+                    Object {
+                        load,
+                        unloaded: None,
+                        target,
+                        version,
+                        file,
+                        notes,
+                        described,
+                    },
                 );
             }
             Entry::Unload(unload) => {
                 self.objects.get_mut(&unload.object)?.unloaded = Some(unload.time)
             }
             Entry::Metadata(note) => self.objects.get_mut(&note.object)?.notes.push(note.bytes),
-            Entry::Kernel(entry::Kernel { id, object, symbol, .. }) => {
+            Entry::Kernel(entry::Kernel {
+                id, object, symbol, ..
+            }) => {
                 self.kernels.insert(
                     id,
                     Kernel {
@@ -150,10 +167,20 @@ impl Code {
             Entry::ModuleGone(gone) => {
                 self.modules[self.open_modules.remove(&gone.handle)?].1 = Some(gone.time)
             }
-            Entry::Registered(entry::Registered { address, module, time, symbol }) => {
+            Entry::Registered(entry::Registered {
+                address,
+                module,
+                time,
+                symbol,
+            }) => {
                 let meanings = self.registered.entry(address).or_default();
-                let module = self.open_modules.get(&module).map_or(u64::MAX, |place| *place as u64);
-                if meanings.last().is_none_or(|last| last.1 != module || *last.2.mangled != symbol)
+                let module = self
+                    .open_modules
+                    .get(&module)
+                    .map_or(u64::MAX, |place| *place as u64);
+                if meanings
+                    .last()
+                    .is_none_or(|last| last.1 != module || *last.2.mangled != symbol)
                 {
                     meanings.push((time, module, names.symbol(&symbol)));
                 }
@@ -167,23 +194,32 @@ impl Code {
     /// kernels in only one module of the time, that module's file is the object's.
     pub(crate) fn find_files(&mut self) {
         let launched = self.kernels.values().filter(|kernel| kernel.launched);
-        let mut modules_of: FxHashMap<&str, Vec<&(entry::Module, Option<u64>)>> =
-            launched.map(|kernel| (&*kernel.symbol.mangled, Vec::new())).collect();
+        let mut modules_of: FxHashMap<&str, Vec<&(entry::Module, Option<u64>)>> = launched
+            .map(|kernel| (&*kernel.symbol.mangled, Vec::new()))
+            .collect();
         for (_, module, symbol) in self.registered.values().flatten() {
             if let Some(modules) = modules_of.get_mut(&*symbol.mangled) {
                 modules.extend(self.modules.get(*module as usize));
             }
         }
         for kernel in self.kernels.values().filter(|kernel| kernel.launched) {
-            let Some(object) = self.objects.get_mut(&kernel.object).filter(|o| o.file.is_none())
+            let Some(object) = self
+                .objects
+                .get_mut(&kernel.object)
+                .filter(|o| o.file.is_none())
             else {
                 continue;
             };
-            let all = modules_of.get(&*kernel.symbol.mangled).into_iter().flatten();
+            let all = modules_of
+                .get(&*kernel.symbol.mangled)
+                .into_iter()
+                .flatten();
             let mut paths = all
                 .filter(|(_, gone)| gone.is_none_or(|gone| gone >= object.load.time))
                 .filter(|(module, _)| {
-                    object.unloaded.is_none_or(|unloaded| module.time <= unloaded)
+                    object
+                        .unloaded
+                        .is_none_or(|unloaded| module.time <= unloaded)
                 })
                 .map(|(module, _)| &module.path);
             object.file = paths
@@ -211,13 +247,24 @@ impl Code {
 
     /// The kernel or variable that a host address or handle stood for at some time.
     pub fn registered(&self, address: u64, time: u64) -> Option<&Symbol> {
-        let meanings = self.registered.get(&address)?.iter().filter(|meaning| meaning.0 <= time);
-        meanings.max_by_key(|meaning| meaning.0).map(|meaning| &meaning.2)
+        let meanings = self
+            .registered
+            .get(&address)?
+            .iter()
+            .filter(|meaning| meaning.0 <= time);
+        meanings
+            .max_by_key(|meaning| meaning.0)
+            .map(|meaning| &meaning.2)
     }
 
     /// The module in which a host address was last registered.
     pub fn module_of(&self, address: u64) -> Option<&entry::Module> {
-        Some(&self.modules.get(self.registered.get(&address)?.last()?.1 as usize)?.0)
+        Some(
+            &self
+                .modules
+                .get(self.registered.get(&address)?.last()?.1 as usize)?
+                .0,
+        )
     }
 
     /// A kernel's code object.
@@ -229,8 +276,10 @@ impl Code {
     pub fn metadata(&self, kernel: &Kernel) -> Option<&metadata::Kernel> {
         let object = self.object_of(kernel)?;
         let described = object.described.get_or_init(|| {
-            let all =
-                object.notes.iter().flat_map(|note| metadata::parse_note(note).unwrap_or_default());
+            let all = object
+                .notes
+                .iter()
+                .flat_map(|note| metadata::parse_note(note).unwrap_or_default());
             all.map(|kernel| (kernel.symbol().into(), kernel)).collect()
         });
         described.get(&*kernel.symbol.mangled)

@@ -12,7 +12,11 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| format!(".hsatap-{}-", std::p
 /// Removes this process's drafts of a path, as it is interrupted.
 pub fn remove_own(path: &Path) {
     let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    let beside = parent(&real).into_iter().flat_map(Path::read_dir).flatten().flatten();
+    let beside = parent(&real)
+        .into_iter()
+        .flat_map(Path::read_dir)
+        .flatten()
+        .flatten();
     for draft in beside.filter(|item| item.file_name().to_string_lossy().starts_with(&*PREFIX)) {
         let _ =
             std::fs::remove_file(draft.path()).or_else(|_| std::fs::remove_dir_all(draft.path()));
@@ -28,19 +32,28 @@ fn builder(mode: u32) -> tempfile::Builder<'static, 'static> {
 }
 
 fn parent(path: &Path) -> Result<&Path> {
-    let parent =
-        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let parent = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     if parent.is_dir() {
         Ok(parent)
     } else {
-        Err(Error::file(path, format!("there is no folder {}", parent.display())))
+        Err(Error::file(
+            path,
+            format!("there is no folder {}", parent.display()),
+        ))
     }
 }
 
 fn named<T>(result: Result<T>, path: &Path) -> Result<T> {
-    result.map_err(
-        |error| if let Error::Output(cause) = error { Error::file(path, cause) } else { error },
-    )
+    result.map_err(|error| {
+        if let Error::Output(cause) = error {
+            Error::file(path, cause)
+        } else {
+            error
+        }
+    })
 }
 
 const EXISTS: &str = "it already exists, and was left as it is; choose another name or remove it";
@@ -50,10 +63,16 @@ pub fn make_file<T>(path: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Resul
     if path.symlink_metadata().is_ok() {
         return Err(Error::file(path, EXISTS));
     }
-    let draft =
-        builder(0o666).tempfile_in(parent(path)?).map_err(|error| error.kind()).about(path)?;
+    let draft = builder(0o666)
+        .tempfile_in(parent(path)?)
+        .map_err(|error| error.kind())
+        .about(path)?;
     let made = named(fill(draft.path()), path)?;
-    draft.persist_noclobber(path).map_err(|error| error.error).about(path).map(|_| made)
+    draft
+        .persist_noclobber(path)
+        .map_err(|error| error.error)
+        .about(path)
+        .map(|_| made)
 }
 
 /// Writes a new file.
@@ -77,13 +96,17 @@ pub fn make_folder<T, E: From<Error>>(
     fill: impl FnOnce(&Path) -> std::result::Result<T, E>,
 ) -> std::result::Result<T, E> {
     if path.symlink_metadata().is_ok()
-        && !path.read_dir().is_ok_and(|mut items| items.next().is_none())
+        && !path
+            .read_dir()
+            .is_ok_and(|mut items| items.next().is_none())
     {
         return Err(Error::file(path, EXISTS).into());
     }
     let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    let mut draft =
-        builder(0o777).tempdir_in(parent(&real)?).map_err(|error| error.kind()).about(path)?;
+    let mut draft = builder(0o777)
+        .tempdir_in(parent(&real)?)
+        .map_err(|error| error.kind())
+        .about(path)?;
     let made = fill(draft.path())?;
     std::fs::rename(draft.path(), real).about(path)?;
     draft.disable_cleanup(true);

@@ -26,7 +26,10 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 impl Error {
     /// An error about a file.
     pub fn file(path: &Path, cause: impl Display) -> Self {
-        Self::File { path: path.into(), cause: cause.to_string() }
+        Self::File {
+            path: path.into(),
+            cause: cause.to_string(),
+        }
     }
 }
 

@@ -63,25 +63,37 @@ impl Filter {
 
     /// Whether the thread and time of some work on the GPU pass.
     pub fn work(&self, origin: &Origin, ending: Ending) -> bool {
-        self.moment(origin.tid, ending.times().map_or(origin.submitted, |times| times.0))
+        self.moment(
+            origin.tid,
+            ending.times().map_or(origin.submitted, |times| times.0),
+        )
     }
 
     /// Whether a launch passes, by its symbol, its name or its short name.
     #[inline]
     pub fn launch(&self, launch: &Launch, short: &crate::names::ShortNames) -> bool {
         let named = || {
-            [launch.symbol(), launch.name(), Some(short.of(launch.symbol()))]
-                .into_iter()
-                .flatten()
-                .any(|name| self.name(name))
+            [
+                launch.symbol(),
+                launch.name(),
+                Some(short.of(launch.symbol())),
+            ]
+            .into_iter()
+            .flatten()
+            .any(|name| self.name(name))
         };
         self.work(&launch.origin, launch.ending) && (self.names.is_empty() || named())
     }
 
     /// Whether a copy passes, by its direction or the function that asked for it.
     pub fn transfer(&self, transfer: &Transfer) -> bool {
-        let function = transfer.origin.function.map(|(function, _)| &*function.name);
+        let function = transfer
+            .origin
+            .function
+            .map(|(function, _)| &*function.name);
         self.work(&transfer.origin, transfer.ending)
-            && [transfer.direction, function].iter().any(|name| self.name(name.unwrap_or_default()))
+            && [transfer.direction, function]
+                .iter()
+                .any(|name| self.name(name.unwrap_or_default()))
     }
 }

@@ -61,29 +61,46 @@ impl Gemm<'_> {
 
     /// The main kernel's workgroups.
     pub fn workgroups(&self) -> u64 {
-        self.first.workgroups().into_iter().fold(1, |all, count| all.saturating_mul(count.into()))
+        self.first
+            .workgroups()
+            .into_iter()
+            .fold(1, |all, count| all.saturating_mul(count.into()))
     }
 
     /// How many waves of the main kernel fit on a SIMD.
     pub fn occupancy(&self) -> Option<Occupancy> {
         let (packet, gpu) = (&self.first.packet, Target::parse(&self.first.gpu?.target)?);
-        let work_items =
-            packet.workgroup.into_iter().fold(1u32, |all, size| all.saturating_mul(size.into()));
-        Some(self.first.kernel?.descriptor?.occupancy(&gpu, work_items, packet.lds))
+        let work_items = packet
+            .workgroup
+            .into_iter()
+            .fold(1u32, |all, size| all.saturating_mul(size.into()));
+        Some(
+            self.first
+                .kernel?
+                .descriptor?
+                .occupancy(&gpu, work_items, packet.lds),
+        )
     }
 
     /// Why it may be slow.
     pub fn hints(&self) -> Vec<String> {
-        let (units, workgroups) =
-            (self.first.gpu.map_or(0, |gpu| gpu.compute_units.into()), self.workgroups());
+        let (units, workgroups) = (
+            self.first.gpu.map_or(0, |gpu| gpu.compute_units.into()),
+            self.workgroups(),
+        );
         let last_round = workgroups.checked_rem(units).filter(|rest| {
             *rest > 0 && rest * 2 < units && (units..3 * units).contains(&workgroups)
         });
         let occupancy = self.occupancy().filter(|occupancy| occupancy.waves <= 1.0);
         let hints = [
-            self.edge_waste().filter(|waste| *waste >= 0.1).map(|waste| {
-                format!("{:.0}% of the tiles' area is outside the matrix", waste * 100.0)
-            }),
+            self.edge_waste()
+                .filter(|waste| *waste >= 0.1)
+                .map(|waste| {
+                    format!(
+                        "{:.0}% of the tiles' area is outside the matrix",
+                        waste * 100.0
+                    )
+                }),
             (workgroups < units)
                 .then(|| format!("only {workgroups} workgroups for {units} compute units")),
             last_round.map(|rest| {
@@ -105,8 +122,10 @@ impl Gemm<'_> {
     /// The problem in its bench tool's terms.
     pub fn bench(&self) -> Option<Bench> {
         let mut bench = Bench::new(self.problem.as_ref().ok()?, &self.name, &self.tuning)?;
-        if let Some((solutions, &index)) =
-            self.solutions.as_ref().and_then(|found| Some((found, found.numbers.first()?)))
+        if let Some((solutions, &index)) = self
+            .solutions
+            .as_ref()
+            .and_then(|found| Some((found, found.numbers.first()?)))
         {
             bench.pin(index, (!solutions.own_split).then_some(self.tuning.split_k));
         }
@@ -127,7 +146,9 @@ struct Open<'t> {
 impl Open<'_> {
     fn count(&mut self, launch: &Launch) {
         self.launches += 1;
-        self.time = self.time.saturating_add(launch.ending.duration().unwrap_or(0));
+        self.time = self
+            .time
+            .saturating_add(launch.ending.duration().unwrap_or(0));
         self.untimed |= launch.ending.duration().is_none();
     }
 }
@@ -157,8 +178,10 @@ impl<'t> Gemms<'t> {
     /// Takes in any launch. Returns the problem if it is a GEMM's main kernel.
     pub fn add(&mut self, launch: &Launch<'t>) -> Option<Problem> {
         let symbol = launch.symbol()?;
-        let kind =
-            self.kinds.entry((launch.process.index, launch.packet.kernel)).or_insert_with(|| {
+        let kind = self
+            .kinds
+            .entry((launch.process.index, launch.packet.kernel))
+            .or_insert_with(|| {
                 Name::parse(symbol)
                     .map(Kind::Main)
                     .or_else(|| Helper::parse(symbol).map(Kind::Helper))
@@ -174,11 +197,16 @@ impl<'t> Gemms<'t> {
                     && tuning.split_k > 1
                 {
                     let declared = launch.metadata().and_then(|m| {
-                        m.explicit_args().map(|arg| arg.offset.saturating_add(arg.size)).max()
+                        m.explicit_args()
+                            .map(|arg| arg.offset.saturating_add(arg.size))
+                            .max()
                     });
                     problem.read_post_gsu(
                         symbol,
-                        launch.kernarg.get(..declared.unwrap_or(0) as usize).unwrap_or_default(),
+                        launch
+                            .kernarg
+                            .get(..declared.unwrap_or(0) as usize)
+                            .unwrap_or_default(),
                     );
                 }
                 open.count(launch);
@@ -186,11 +214,17 @@ impl<'t> Gemms<'t> {
             }
             Kind::Helper(helper) => next.before = Some(*helper),
             Kind::Main(name) => {
-                let (tuning, mut decoded) =
-                    decode(name, launch.metadata(), &launch.kernarg, launch.workgroups());
+                let (tuning, mut decoded) = decode(
+                    name,
+                    launch.metadata(),
+                    &launch.kernarg,
+                    launch.workgroups(),
+                );
                 let takes_helper = tuning.split_k > 1 || name.number("SK") > Some(0);
-                if let Some(open) =
-                    self.open.get_mut(&place).filter(|open| open.main.is_none() && takes_helper)
+                if let Some(open) = self
+                    .open
+                    .get_mut(&place)
+                    .filter(|open| open.main.is_none() && takes_helper)
                 {
                     next = std::mem::take(open);
                 }
@@ -202,12 +236,17 @@ impl<'t> Gemms<'t> {
             }
         }
         next.count(launch);
-        self.open.insert(place, next).into_iter().for_each(|done| self.close(done));
+        self.open
+            .insert(place, next)
+            .into_iter()
+            .for_each(|done| self.close(done));
         problem
     }
 
     fn close(&mut self, open: Open<'t>) {
-        let Some((first, tuning, problem)) = open.main else { return };
+        let Some((first, tuning, problem)) = open.main else {
+            return;
+        };
         let Some(Kind::Main(name)) = self.kinds.get(&(first.process.index, first.packet.kernel))
         else {
             return;
@@ -233,8 +272,10 @@ impl<'t> Gemms<'t> {
             });
             self.all.len() - 1
         });
-        let (gemm, skipped) =
-            (&mut self.all[place], self.skipped.entry((place, process)).or_default());
+        let (gemm, skipped) = (
+            &mut self.all[place],
+            self.skipped.entry((place, process)).or_default(),
+        );
         if *skipped < self.skip {
             *skipped += 1;
             return;
@@ -247,9 +288,14 @@ impl<'t> Gemms<'t> {
 
     /// The GEMMs, by total time.
     pub fn finish(mut self) -> Vec<Gemm<'t>> {
-        std::mem::take(&mut self.open).into_values().for_each(|open| self.close(open));
+        std::mem::take(&mut self.open)
+            .into_values()
+            .for_each(|open| self.close(open));
         self.all.sort_by_key(|gemm| {
-            (std::cmp::Reverse(gemm.durations.tally.total), gemm.first.origin.submitted)
+            (
+                std::cmp::Reverse(gemm.durations.tally.total),
+                gemm.first.origin.submitted,
+            )
         });
         self.all
     }
@@ -257,8 +303,17 @@ impl<'t> Gemms<'t> {
 
 /// A problem in a few words, such as `NT f16 512x384x256 batch 4`.
 pub fn describe(problem: &Problem) -> String {
-    let Problem { m, n, trans: [a, b], .. } = problem;
+    let Problem {
+        m,
+        n,
+        trans: [a, b],
+        ..
+    } = problem;
     let k = problem.k.map_or("?".into(), |k| k.to_string());
-    let batch = if problem.batch > 1 { format!(" batch {}", problem.batch) } else { String::new() };
+    let batch = if problem.batch > 1 {
+        format!(" batch {}", problem.batch)
+    } else {
+        String::new()
+    };
     format!("{a}{b} {} {m}x{n}x{k}{batch}", problem.types.label())
 }

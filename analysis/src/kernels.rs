@@ -32,7 +32,10 @@ impl KernelUse<'_> {
                     .allocated_vgprs(self.first.object()?.target.as_ref()?),
             )
         };
-        self.first.metadata().and_then(|metadata| metadata.vgprs).or_else(allocated)
+        self.first
+            .metadata()
+            .and_then(|metadata| metadata.vgprs)
+            .or_else(allocated)
     }
 
     /// Its scalar registers.
@@ -63,15 +66,25 @@ impl<'t> Kernels<'t> {
     /// The place in `all` of a launch's kernel, which is added if it is new.
     #[cold]
     fn place_of(&mut self, launch: &Launch<'t>) -> usize {
-        let (size, header) = launch
-            .object()
-            .map_or((0, &[][..]), |object| (object.load.file_size, &object.load.header));
-        *self.by_name.entry((launch.symbol(), size, header)).or_insert_with(|| {
-            let (calls, durations, lds, scratch, workgroups) = Default::default();
-            let first = launch.clone();
-            self.all.push(KernelUse { first, calls, durations, lds, scratch, workgroups });
-            self.all.len() - 1
-        })
+        let (size, header) = launch.object().map_or((0, &[][..]), |object| {
+            (object.load.file_size, &object.load.header)
+        });
+        *self
+            .by_name
+            .entry((launch.symbol(), size, header))
+            .or_insert_with(|| {
+                let (calls, durations, lds, scratch, workgroups) = Default::default();
+                let first = launch.clone();
+                self.all.push(KernelUse {
+                    first,
+                    calls,
+                    durations,
+                    lds,
+                    scratch,
+                    workgroups,
+                });
+                self.all.len() - 1
+            })
     }
 
     /// Takes in a launch.
@@ -89,10 +102,19 @@ impl<'t> Kernels<'t> {
         if *seen > self.skip {
             let kernel = &mut self.all[*place];
             kernel.calls += 1;
-            (kernel.lds, kernel.scratch) =
-                (kernel.lds.max(launch.packet.lds), kernel.scratch.max(launch.packet.scratch));
-            kernel.workgroups += launch.workgroups().into_iter().map(f64::from).product::<f64>();
-            launch.ending.duration().inspect(|duration| kernel.durations.add(*duration));
+            (kernel.lds, kernel.scratch) = (
+                kernel.lds.max(launch.packet.lds),
+                kernel.scratch.max(launch.packet.scratch),
+            );
+            kernel.workgroups += launch
+                .workgroups()
+                .into_iter()
+                .map(f64::from)
+                .product::<f64>();
+            launch
+                .ending
+                .duration()
+                .inspect(|duration| kernel.durations.add(*duration));
         }
     }
 

@@ -31,12 +31,19 @@ impl<'a> Span<'a> {
     /// One call.
     #[inline]
     pub fn new(function: &'a Function, start: u64, end: u64) -> Self {
-        Self { function, start, end, total: end.saturating_sub(start) }
+        Self {
+            function,
+            start,
+            end,
+            total: end.saturating_sub(start),
+        }
     }
 
     /// How much of their time is sure to lie between two moments.
     pub fn within(&self, from: u64, to: u64) -> u64 {
-        let outside = from.saturating_sub(self.start).saturating_add(self.end.saturating_sub(to));
+        let outside = from
+            .saturating_sub(self.start)
+            .saturating_add(self.end.saturating_sub(to));
         self.total.saturating_sub(outside)
     }
 }
@@ -86,7 +93,11 @@ pub enum Ending {
 impl Ending {
     /// The start and end, as the GPU gave them.
     pub fn times(self) -> Option<(u64, u64)> {
-        if let Self::Timed(start, end) = self { Some((start, end)) } else { None }
+        if let Self::Timed(start, end) = self {
+            Some((start, end))
+        } else {
+            None
+        }
     }
 
     /// The start and end, if they are in order.
@@ -134,7 +145,12 @@ pub struct Launch<'a> {
 /// The parameter types in a demangled name.
 fn parameter_types(name: &str) -> Vec<&str> {
     let (mut types, mut depth, mut end) = (Vec::new(), 0, name.len().saturating_sub(1));
-    for (at, byte) in name.bytes().enumerate().rev().take_while(|_| name.ends_with(')')) {
+    for (at, byte) in name
+        .bytes()
+        .enumerate()
+        .rev()
+        .take_while(|_| name.ends_with(')'))
+    {
         depth += i32::from(b")>]".contains(&byte)) - i32::from(b"(<[".contains(&byte));
         if depth == 0 || depth == 1 && byte == b',' {
             types.push(name[at + 1..end].trim());
@@ -154,11 +170,25 @@ fn decode<'a>(
     source_type: Option<&str>,
     is_pointer: bool,
 ) -> Value<'a> {
-    let (bits, ty) =
-        (integer(bytes), source_type.or(arg.value_type.as_deref()).unwrap_or_default());
-    let signed =
-        ["int", "long", "long long", "short", "char", "signed char", "i8", "i16", "i32", "i64"]
-            .contains(&ty);
+    let (bits, ty) = (
+        integer(bytes),
+        source_type
+            .or(arg.value_type.as_deref())
+            .unwrap_or_default(),
+    );
+    let signed = [
+        "int",
+        "long",
+        "long long",
+        "short",
+        "char",
+        "signed char",
+        "i8",
+        "i16",
+        "i32",
+        "i64",
+    ]
+    .contains(&ty);
     match (bytes.len(), ty) {
         (8, _) if is_pointer || arg.kind.ends_with("_buffer") || ty.ends_with('*') => {
             Value::Hex(bits)
@@ -171,7 +201,11 @@ fn decode<'a>(
         }
         (4.., "u32") if bytes.len() > 4 => Value::list(bytes.chunks(4).map(integer)),
         (1 | 2 | 4 | 8, _) => Value::Uint(bits),
-        _ => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
+        _ => bytes
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>()
+            .into(),
     }
 }
 
@@ -227,20 +261,31 @@ impl<'a> Launch<'a> {
                 || found.explicit_args().next().is_none() && !self.process.is_imported()
         })?;
         let name = |place: usize, arg: &'a Argument| {
-            arg.name.as_deref().map_or_else(|| format!("arg{place}").into(), Cow::from)
+            arg.name
+                .as_deref()
+                .map_or_else(|| format!("arg{place}").into(), Cow::from)
         };
-        Some(metadata.explicit_args().enumerate().map(move |(place, arg)| (name(place, arg), arg)))
+        Some(
+            metadata
+                .explicit_args()
+                .enumerate()
+                .map(move |(place, arg)| (name(place, arg), arg)),
+        )
     }
 
     fn pointer(&self, arg: &Argument) -> Option<(u64, &Allocation<'a>)> {
-        let (_, allocation) =
-            self.pointers.iter().find(|(offset, _)| *offset == arg.offset && arg.size == 8)?;
+        let (_, allocation) = self
+            .pointers
+            .iter()
+            .find(|(offset, _)| *offset == arg.offset && arg.size == 8)?;
         Some((integer(arg.bytes(&self.kernarg)?), allocation))
     }
 
     /// Its arguments by name, or as `arg0`, `arg1` and so on. They are null if they were not copied.
     pub fn args(&self) -> Value<'a> {
-        let Some(args) = self.named_args().map(Vec::from_iter) else { return Value::Null };
+        let Some(args) = self.named_args().map(Vec::from_iter) else {
+            return Value::Null;
+        };
         let types = Some(parameter_types(self.name().unwrap_or_default()))
             .filter(|types| types.len() == args.len());
         Value::fields(args.into_iter().enumerate().map(|(place, (name, arg))| {
@@ -248,15 +293,18 @@ impl<'a> Launch<'a> {
             let source_type = types.as_ref().map(|types| types[place]);
             (
                 name,
-                arg.bytes(&self.kernarg)
-                    .map_or(Value::Null, |bytes| decode(arg, bytes, source_type, is_pointer)),
+                arg.bytes(&self.kernarg).map_or(Value::Null, |bytes| {
+                    decode(arg, bytes, source_type, is_pointer)
+                }),
             )
         }))
     }
 
     /// For each argument that points into one of the program's allocations: which, and how far.
     pub fn pointer_args(&self) -> Value<'a> {
-        let Some(args) = self.named_args() else { return Value::Null };
+        let Some(args) = self.named_args() else {
+            return Value::Null;
+        };
         Value::fields(args.filter_map(|(name, arg)| {
             let (address, allocation) = self.pointer(arg)?;
             let fields = [
@@ -274,12 +322,22 @@ impl<'a> Launch<'a> {
 
 /// A launch's arguments on one line, with a pointer as `#allocation+offset`.
 pub fn args_text(args: &Value, pointers: &Value) -> String {
-    let Value::Fields(args) = args else { return String::new() };
+    let Value::Fields(args) = args else {
+        return String::new();
+    };
     let shown = args.iter().map(|(name, value)| match pointers.get(name) {
         Value::Null => format!("{name}={value}"),
         found => {
-            let freed = if *found.get("freed") == Value::Bool(true) { " (freed)" } else { "" };
-            format!("{name}=#{}+{}{freed}", found.get("allocation"), found.get("offset"))
+            let freed = if *found.get("freed") == Value::Bool(true) {
+                " (freed)"
+            } else {
+                ""
+            };
+            format!(
+                "{name}=#{}+{}{freed}",
+                found.get("allocation"),
+                found.get("offset")
+            )
         }
     });
     shown.collect::<Vec<_>>().join(", ")
@@ -293,7 +351,10 @@ mod tests {
     fn parameters_split_at_the_top_level_only() {
         let name =
             "void (anonymous namespace)::k<a, b>(float*, pair<int, long>, void (*)(int, int))";
-        assert_eq!(parameter_types(name), ["float*", "pair<int, long>", "void (*)(int, int)"]);
+        assert_eq!(
+            parameter_types(name),
+            ["float*", "pair<int, long>", "void (*)(int, int)"]
+        );
         assert!(parameter_types("plain").is_empty());
     }
 }

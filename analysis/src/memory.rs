@@ -62,14 +62,22 @@ pub struct Memory<'a> {
 }
 
 fn holding<'m, 'a>(ranges: &'m Ranges<'a>, address: u64) -> Option<&'m Allocation<'a>> {
-    ranges.range(..=address).next_back().map(|found| found.1).filter(|found| address < found.end())
+    ranges
+        .range(..=address)
+        .next_back()
+        .map(|found| found.1)
+        .filter(|found| address < found.end())
 }
 
 /// Takes out what overlaps a new allocation.
 fn evict<'a>(ranges: &mut Ranges<'a>, new: &Allocation) -> Vec<Allocation<'a>> {
     let overlapping = ranges.range(..new.end()).rev().map(|found| *found.1);
-    let overlapping: Vec<_> = overlapping.take_while(|old| old.end() > new.address).collect();
-    overlapping.iter().for_each(|old| _ = ranges.remove(&old.address));
+    let overlapping: Vec<_> = overlapping
+        .take_while(|old| old.end() > new.address)
+        .collect();
+    overlapping
+        .iter()
+        .for_each(|old| _ = ranges.remove(&old.address));
     overlapping
 }
 
@@ -96,17 +104,27 @@ impl<'a> Memory<'a> {
             return;
         };
         let pool = call.arg(&["memory_pool", "region"]).as_u64();
-        let owner = pool
-            .and_then(|pool| call.process.agents.iter().rfind(|agent| agent.pools.contains(&pool)));
-        let on_host = ["Host", "Managed", "_lock"].iter().any(|word| function.name.contains(word));
-        let under = self.runtime(address).filter(|_| call.depth == 0 && function.api == "hip");
+        let owner = pool.and_then(|pool| {
+            call.process
+                .agents
+                .iter()
+                .rfind(|agent| agent.pools.contains(&pool))
+        });
+        let on_host = ["Host", "Managed", "_lock"]
+            .iter()
+            .any(|word| function.name.contains(word));
+        let under = self
+            .runtime(address)
+            .filter(|_| call.depth == 0 && function.api == "hip");
         let gpu = owner
             .filter(|agent| agent.is_gpu)
             .map(|agent| agent.index)
             .or(under.and_then(|under| under.gpu));
         let on_device = !on_host && owner.is_none_or(|agent| agent.is_gpu);
-        let (time, own) =
-            (call.end.unwrap_or(call.start), call.depth == 0 && !function.name.contains("_lock"));
+        let (time, own) = (
+            call.end.unwrap_or(call.start),
+            call.depth == 0 && !function.name.contains("_lock"),
+        );
         self.count += u64::from(own);
         let number = if own { self.count } else { 0 };
         let new = Allocation {
@@ -127,14 +145,18 @@ impl<'a> Memory<'a> {
             return;
         }
         // Another thread's free can return after the allocation that reuses its address.
-        evict(&mut self.program, &new).iter().for_each(|old| self.release(old));
+        evict(&mut self.program, &new)
+            .iter()
+            .for_each(|old| self.release(old));
         self.program.insert(address, new);
         self.held = self.held.saturating_add(if on_device { size } else { 0 });
         self.peak = self.peak.max(self.held);
     }
 
     fn release(&mut self, old: &Allocation) {
-        self.held = self.held.saturating_sub(if old.on_device { old.size } else { 0 });
+        self.held = self
+            .held
+            .saturating_sub(if old.on_device { old.size } else { 0 });
     }
 
     /// Follows a successful call that frees.
@@ -143,8 +165,14 @@ impl<'a> Memory<'a> {
             return;
         };
         let own = call.depth == 0 && !call.function.name.contains("_unlock");
-        let ranges = if own { &mut self.program } else { &mut self.runtime };
-        if ranges.get(&address).is_some_and(|old| old.time <= call.start)
+        let ranges = if own {
+            &mut self.program
+        } else {
+            &mut self.runtime
+        };
+        if ranges
+            .get(&address)
+            .is_some_and(|old| old.time <= call.start)
             && let Some(old) = ranges.remove(&address).filter(|_| own)
         {
             self.bury(old, call);
@@ -156,7 +184,13 @@ impl<'a> Memory<'a> {
         if self.freed.len() >= FREED_LIMIT {
             self.freed.pop_last();
         }
-        self.freed.insert(old.address, Allocation { freed: Some((call.start, call.id)), ..old });
+        self.freed.insert(
+            old.address,
+            Allocation {
+                freed: Some((call.start, call.id)),
+                ..old
+            },
+        );
     }
 
     /// Follows `hipDeviceReset`, which frees the buffers of one GPU. With several it is not known
@@ -189,8 +223,11 @@ impl<'a> Memory<'a> {
     /// The allocation nearest an address. The program's own come first.
     pub fn nearest(&self, address: u64) -> Option<Allocation<'a>> {
         let around = |ranges: &Ranges<'a>| {
-            [ranges.range(..=address).next_back(), ranges.range(address..).next()]
-                .map(|f| f.map(|f| *f.1))
+            [
+                ranges.range(..=address).next_back(),
+                ranges.range(address..).next(),
+            ]
+            .map(|f| f.map(|f| *f.1))
         };
         let own = [&self.program, &self.freed]
             .into_iter()
@@ -198,7 +235,10 @@ impl<'a> Memory<'a> {
             .flatten()
             .min_by_key(|found| found.distance(address));
         own.or_else(|| {
-            around(&self.runtime).into_iter().flatten().min_by_key(|found| found.distance(address))
+            around(&self.runtime)
+                .into_iter()
+                .flatten()
+                .min_by_key(|found| found.distance(address))
         })
     }
 

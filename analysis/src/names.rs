@@ -40,7 +40,10 @@ fn folded(name: &str, kept: usize) -> String {
 
 fn short(symbol: &Symbol) -> String {
     hsatap_tensile::name::short(&symbol.mangled).unwrap_or_else(|| {
-        let name = symbol.name().trim_start_matches("void ").replace("(anonymous namespace)::", "");
+        let name = symbol
+            .name()
+            .trim_start_matches("void ")
+            .replace("(anonymous namespace)::", "");
         let fitting = [usize::MAX, 1]
             .into_iter()
             .map(|kept| folded(&name, kept))
@@ -60,8 +63,10 @@ impl<'t> ShortNames<'t> {
             .iter()
             .flat_map(|trace| &trace.processes)
             .flat_map(|process| process.code.kernels.values());
-        let launched: FxHashMap<&str, &Symbol> =
-            kernels.filter(|k| k.launched).map(|k| (&*k.symbol.mangled, &k.symbol)).collect();
+        let launched: FxHashMap<&str, &Symbol> = kernels
+            .filter(|k| k.launched)
+            .map(|k| (&*k.symbol.mangled, &k.symbol))
+            .collect();
         let mut sharing: FxHashMap<String, Vec<&str>> = FxHashMap::default();
         launched
             .into_iter()
@@ -72,9 +77,12 @@ impl<'t> ShortNames<'t> {
                 .iter()
                 .map(|symbol| format!("{:08x}", checksum(symbol.as_bytes())))
                 .collect();
-            let distinct =
-                hashes.iter().map(|hash| &hash[..4]).collect::<rustc_hash::FxHashSet<_>>().len()
-                    == hashes.len();
+            let distinct = hashes
+                .iter()
+                .map(|hash| &hash[..4])
+                .collect::<rustc_hash::FxHashSet<_>>()
+                .len()
+                == hashes.len();
             let name = |hash: &String| {
                 if hashes.len() == 1 {
                     short.clone()
@@ -89,6 +97,8 @@ impl<'t> ShortNames<'t> {
 
     /// The short name of a symbol.
     pub fn of<'a>(&'a self, symbol: Option<&'a str>) -> &'a str {
-        symbol.map_or("(unknown kernel)", |symbol| self.0.get(symbol).map_or(symbol, |short| short))
+        symbol.map_or("(unknown kernel)", |symbol| {
+            self.0.get(symbol).map_or(symbol, |short| short)
+        })
     }
 }

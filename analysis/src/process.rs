@@ -65,7 +65,11 @@ impl Process {
         })?;
         process.code.find_files();
         let options = Options::read(|name| process.variable(name).map(String::from)).0;
-        Ok(Self { stored, options, ..process })
+        Ok(Self {
+            stored,
+            options,
+            ..process
+        })
     }
 
     fn add(&mut self, entry: Entry) {
@@ -79,7 +83,10 @@ impl Process {
             Entry::Agent(agent) => self.agents.push(agent),
             Entry::VirtualDriver(driver) => self.virtual_driver = Some(driver.description),
             Entry::Queue(queue) => {
-                let agent = self.agents.iter().rposition(|agent| agent.handle == queue.agent);
+                let agent = self
+                    .agents
+                    .iter()
+                    .rposition(|agent| agent.handle == queue.agent);
                 self.queues.insert(queue.id, (queue, agent));
             }
             Entry::Library(library) => self.libraries.push(library),
@@ -129,17 +136,24 @@ impl Process {
 
     /// A variable of its environment.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.about.environment.iter().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        self.about
+            .environment
+            .iter()
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     }
 
     /// Its rank under a launcher.
     pub fn rank(&self) -> Option<u32> {
-        RANK_VARIABLES.iter().find_map(|name| self.variable(name)?.parse().ok())
+        RANK_VARIABLES
+            .iter()
+            .find_map(|name| self.variable(name)?.parse().ok())
     }
 
     /// Whether every call that allocates or frees is on record.
     pub fn has_every_allocation(&self) -> bool {
-        let Options { apis, functions, .. } = &self.options;
+        let Options {
+            apis, functions, ..
+        } = &self.options;
         let lost = [Counter::DroppedLen, Counter::LostRecords]
             .iter()
             .any(|counter| self.counter(*counter) > 0);
@@ -154,12 +168,19 @@ impl Process {
 
     /// The last part of its program's path.
     pub fn program(&self) -> &str {
-        self.about.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("?")
+        self.about
+            .command
+            .first()
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or("?")
     }
 
     /// How messages name it.
     pub fn label(&self) -> String {
-        let rank = self.rank().map(|rank| format!(", rank {rank}")).unwrap_or_default();
+        let rank = self
+            .rank()
+            .map(|rank| format!(", rank {rank}"))
+            .unwrap_or_default();
         format!("{} (pid {}{rank})", self.program(), self.about.pid)
     }
 
@@ -170,11 +191,15 @@ impl Process {
 
     /// The GPU with this index.
     pub fn gpu(&self, index: u32) -> Option<&Agent> {
-        self.agents.iter().find(|agent| agent.is_gpu && agent.index == index)
+        self.agents
+            .iter()
+            .find(|agent| agent.is_gpu && agent.index == index)
     }
 
     /// Whether recording was paused or resumed within this time.
     pub(crate) fn window_changes(&self, from: u64, to: u64) -> bool {
-        self.windows.iter().any(|window| (from..=to).contains(&self.aligned(window.time)))
+        self.windows
+            .iter()
+            .any(|window| (from..=to).contains(&self.aligned(window.time)))
     }
 }

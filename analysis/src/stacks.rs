@@ -20,11 +20,19 @@ pub struct Symbolizer {
 
 /// A file that has been rebuilt since would give wrong names.
 fn open(library: &Library) -> Option<Loader> {
-    let size = Path::new(&library.path).metadata().ok().filter(|found| found.is_file())?.len();
+    let size = Path::new(&library.path)
+        .metadata()
+        .ok()
+        .filter(|found| found.is_file())?
+        .len();
     let file = File::open(&library.path).ok()?;
-    let note = Elf::new(Region::new(&file, size)).ok()?.section(".note.gnu.build-id").ok()?;
+    let note = Elf::new(Region::new(&file, size))
+        .ok()?
+        .section(".note.gnu.build-id")
+        .ok()?;
     let same = note.map_or(library.build_id.is_empty(), |note| {
-        note.read(0, note.size(), "").is_ok_and(|note| note.ends_with(&library.build_id))
+        note.read(0, note.size(), "")
+            .is_ok_and(|note| note.ends_with(&library.build_id))
     });
     same.then(|| Loader::new(&library.path).ok()).flatten()
 }
@@ -51,8 +59,10 @@ impl Symbolizer {
                 return format!("{address:#x}");
             };
             let offset = address.wrapping_sub(library.bias);
-            let place =
-                format!("{}+{offset:#x}", library.path.rsplit('/').next().unwrap_or_default());
+            let place = format!(
+                "{}+{offset:#x}",
+                library.path.rsplit('/').next().unwrap_or_default()
+            );
             let loader = self
                 .files
                 .entry((library.path.clone(), library.build_id.clone()))
@@ -62,6 +72,9 @@ impl Symbolizer {
                 .and_then(|loader| locate(loader, offset.wrapping_sub(1)))
                 .map_or(place.clone(), |name| format!("{name} ({place})"))
         };
-        self.named.entry((process.index, address)).or_insert_with(name).clone()
+        self.named
+            .entry((process.index, address))
+            .or_insert_with(name)
+            .clone()
     }
 }

@@ -20,7 +20,11 @@ impl Tally {
     /// Takes in a value.
     #[inline(always)]
     pub fn add(&mut self, value: u64) {
-        self.merge(&Self { count: 1, total: value, max: value });
+        self.merge(&Self {
+            count: 1,
+            total: value,
+            max: value,
+        });
     }
 
     /// Takes in another tally.
@@ -70,11 +74,17 @@ impl Distribution {
         if self.tally.count == 0 {
             (self.min, self.anchor) = (value, value as f64);
         }
-        self.tally.merge(&Tally { count, total: value.saturating_mul(count), max: value });
+        self.tally.merge(&Tally {
+            count,
+            total: value.saturating_mul(count),
+            max: value,
+        });
         self.min = self.min.min(value);
         self.squares += (value as f64 - self.anchor).powi(2) * count as f64;
         if self.tally.count <= EXACT_LIMIT as u64 {
-            return self.values.extend(std::iter::repeat_n(value, count as usize));
+            return self
+                .values
+                .extend(std::iter::repeat_n(value, count as usize));
         }
         if self.buckets.is_empty() {
             self.first_bucket = bucket_of(self.min);
@@ -89,14 +99,18 @@ impl Distribution {
     pub fn merge(&mut self, other: &Self) {
         let mut exact = self.tally;
         exact.merge(&other.tally);
-        other.counts().into_iter().for_each(|(value, count)| self.add_many(value, count));
+        other
+            .counts()
+            .into_iter()
+            .for_each(|(value, count)| self.add_many(value, count));
         (self.tally, self.min) = (exact, other.min().map_or(self.min, |min| min.min(self.min)));
     }
 
     #[inline]
     fn count_in(&mut self, bucket: usize, count: u64) {
         if bucket < self.first_bucket {
-            self.buckets.splice(..0, std::iter::repeat_n(0, self.first_bucket - bucket));
+            self.buckets
+                .splice(..0, std::iter::repeat_n(0, self.first_bucket - bucket));
             self.first_bucket = bucket;
         }
         let place = bucket - self.first_bucket;
@@ -138,22 +152,38 @@ impl Distribution {
         if self.buckets.is_empty() {
             let mut values = self.values.clone();
             values.sort_unstable();
-            return values.chunk_by(u64::eq).map(|same| (same[0], same.len() as u64)).collect();
+            return values
+                .chunk_by(u64::eq)
+                .map(|same| (same[0], same.len() as u64))
+                .collect();
         }
-        let filled = self.buckets.iter().enumerate().filter(|(_, count)| **count > 0);
+        let filled = self
+            .buckets
+            .iter()
+            .enumerate()
+            .filter(|(_, count)| **count > 0);
         filled
             .map(|(place, count)| {
-                (middle_of(self.first_bucket + place).clamp(self.min, self.tally.max), *count)
+                (
+                    middle_of(self.first_bucket + place).clamp(self.min, self.tally.max),
+                    *count,
+                )
             })
             .collect()
     }
 
     /// The value below which this share of the values lies.
     pub fn quantile(&self, share: f64) -> Option<u64> {
-        let (counts, rank) = (self.counts(), self.tally.count.checked_sub(1)? as f64 * share);
+        let (counts, rank) = (
+            self.counts(),
+            self.tally.count.checked_sub(1)? as f64 * share,
+        );
         let at = |rank: u64| {
             let mut seen = 0;
-            counts.iter().find(|(_, count)| (seen += count, seen > rank).1).map(|found| found.0)
+            counts
+                .iter()
+                .find(|(_, count)| (seen += count, seen > rank).1)
+                .map(|found| found.0)
         };
         let (low, high) = (at(rank as u64)?, at(rank.ceil() as u64)?);
         Some(low + ((high - low) as f64 * rank.fract()) as u64)
@@ -173,7 +203,9 @@ mod tests {
     fn few_values_are_exact() {
         let mut spread = Distribution::default();
         assert_eq!((spread.median(), spread.mean()), (None, None));
-        [40, 10, 30, 20].into_iter().for_each(|value| spread.add(value));
+        [40, 10, 30, 20]
+            .into_iter()
+            .for_each(|value| spread.add(value));
         assert_eq!(
             (spread.median(), spread.min(), spread.total()),
             (Some(25), Some(10), Some(100))
@@ -184,13 +216,16 @@ mod tests {
     #[test]
     fn many_values_are_within_the_stated_error() {
         let (mut random, mut spread) = (fastrand::Rng::with_seed(3), Distribution::default());
-        let mut values: Vec<u64> =
-            (0..50_001).map(|_| random.u64(..) >> random.u32(10..64)).collect();
+        let mut values: Vec<u64> = (0..50_001)
+            .map(|_| random.u64(..) >> random.u32(10..64))
+            .collect();
         values.iter().for_each(|value| spread.add(*value));
         values.sort_unstable();
         for percent in [1, 25, 50, 99] {
-            let (exact, found) =
-                (values[500 * percent], spread.quantile(percent as f64 / 100.0).unwrap());
+            let (exact, found) = (
+                values[500 * percent],
+                spread.quantile(percent as f64 / 100.0).unwrap(),
+            );
             assert!(exact.abs_diff(found) <= exact / 500, "{exact} {found}");
         }
     }

@@ -34,24 +34,35 @@ pub struct Trace {
 /// The names in a trace folder, or why the path is no trace.
 pub fn contents(path: &Path) -> Result<Vec<String>> {
     if !path.metadata().about(path)?.is_dir() {
-        return Err(Error::file(path, "not a trace: it is a file, and a trace is a folder"));
+        return Err(Error::file(
+            path,
+            "not a trace: it is a file, and a trace is a folder",
+        ));
     }
     let names = sorted_names(path).about(path)?;
     let is_process = |name: &String| {
         name.starts_with(PROCESS_PREFIX)
-            && [files::SEALED, files::STATE].iter().any(|f| path.join(name).join(f).exists())
+            && [files::SEALED, files::STATE]
+                .iter()
+                .any(|f| path.join(name).join(f).exists())
     };
     if names.iter().any(|name| name == MARKER || is_process(name)) {
         return Ok(names);
     }
-    Err(Error::file(path, format!("not a trace: the folder has no `{MARKER}` file")))
+    Err(Error::file(
+        path,
+        format!("not a trace: the folder has no `{MARKER}` file"),
+    ))
 }
 
 impl Trace {
     /// Reads everything but the events.
     pub fn open(path: &Path) -> Result<Self> {
         let names = contents(path)?;
-        let mut trace = Self { path: path.into(), ..Self::default() };
+        let mut trace = Self {
+            path: path.into(),
+            ..Self::default()
+        };
         trace.entries(MARKER)?;
         let mut interner = Interner::default();
         for name in &names {
@@ -59,14 +70,17 @@ impl Trace {
                 trace.read_run(name)?;
             } else if name.starts_with(PROCESS_PREFIX) {
                 trace.read_process(&path.join(name), &mut interner)?;
-            } else if let Some((errno, process)) =
-                name.strip_prefix(files::UNTRACED_PREFIX).and_then(|rest| rest.split_once('-'))
+            } else if let Some((errno, process)) = name
+                .strip_prefix(files::UNTRACED_PREFIX)
+                .and_then(|rest| rest.split_once('-'))
             {
                 let cause = std::io::Error::from_raw_os_error(errno.parse().unwrap_or(0));
                 trace.note_damage(format!("process {process} could not record: {cause}"));
             }
         }
-        trace.processes.sort_by_key(|process| (process.rank(), process.about.realtime));
+        trace
+            .processes
+            .sort_by_key(|process| (process.rank(), process.about.realtime));
         trace.connect(&mut interner)?;
         Ok(trace)
     }
@@ -83,7 +97,10 @@ impl Trace {
 
     /// Reads only what `hsatap record` wrote about its commands.
     pub fn runs_in(path: &Path) -> Result<Vec<Run>> {
-        let mut trace = Self { path: path.into(), ..Self::default() };
+        let mut trace = Self {
+            path: path.into(),
+            ..Self::default()
+        };
         contents(path)?
             .iter()
             .filter(|name| name.starts_with(RUN_PREFIX))
@@ -114,7 +131,11 @@ impl Trace {
             Err(_) if !path.exists() => return Ok(()),
             read => read?,
         };
-        process.stored.damage.iter().for_each(|damage| self.note_damage(damage.clone()));
+        process
+            .stored
+            .damage
+            .iter()
+            .for_each(|damage| self.note_damage(damage.clone()));
         if process.about.schema != 0 && process.pairs.len() >= 2 {
             self.processes.push(process);
         } else if process.chunk_count() > 0 {
@@ -128,16 +149,23 @@ impl Trace {
 
     fn read_api(&self, checksum: u32) -> Result<Rc<Api>> {
         let name = files::schema_name(checksum);
-        let stored = self.entries(&name)?.into_iter().find_map(|entry| match entry {
-            Entry::Schema(schema) => Some(schema.text),
-            _ => None,
-        });
+        let stored = self
+            .entries(&name)?
+            .into_iter()
+            .find_map(|entry| match entry {
+                Entry::Schema(schema) => Some(schema.text),
+                _ => None,
+            });
         let own = hsatap_format::ops::SCHEMA;
         let own =
             || (hsatap_format::frame::checksum(own.as_bytes()) == checksum).then(|| own.into());
-        let text = stored.or_else(own).ok_or("the schema is lost, so no call can be read");
+        let text = stored
+            .or_else(own)
+            .ok_or("the schema is lost, so no call can be read");
         let path = self.path.join(name);
-        Ok(Rc::new(Api::new(&serde_json::from_str(&text.about(&path)?).about(&path)?)))
+        Ok(Rc::new(Api::new(
+            &serde_json::from_str(&text.about(&path)?).about(&path)?,
+        )))
     }
 
     /// Gives each process what depends on the others: its schema, its clock and its parent's names.
@@ -150,18 +178,22 @@ impl Trace {
                 place.insert(self.read_api(about.schema)?);
             }
             // Hosts, and boots, are aligned by their wall clocks.
-            let epoch =
-                *epochs.entry(about.boot_id).or_insert(about.realtime.wrapping_sub(about.time));
+            let epoch = *epochs
+                .entry(about.boot_id)
+                .or_insert(about.realtime.wrapping_sub(about.time));
             let shift = epoch.wrapping_sub(*first_epoch.get_or_insert(epoch)) as i64;
             let parent = self
                 .processes
                 .iter()
                 .find(|other| !about.parent.is_empty() && other.path().ends_with(&about.parent));
-            let inherited =
-                parent.map(|parent| parent.code.inherited(about.time)).unwrap_or_default();
+            let inherited = parent
+                .map(|parent| parent.code.inherited(about.time))
+                .unwrap_or_default();
 
             let process = &mut self.processes[index];
-            inherited.into_iter().for_each(|name| drop(process.code.add(name.into(), interner)));
+            inherited
+                .into_iter()
+                .for_each(|name| drop(process.code.add(name.into(), interner)));
             (process.index, process.api, process.shift) =
                 (index, apis[&about.schema].clone(), shift);
             process.timeline = Timeline::new(&process.pairs, shift)
@@ -193,7 +225,9 @@ impl Trace {
 
     /// What stood in for the driver, if anything did. GPU times are then made up.
     pub fn virtual_driver(&self) -> Option<&str> {
-        self.processes.iter().find_map(|process| process.virtual_driver.as_deref())
+        self.processes
+            .iter()
+            .find_map(|process| process.virtual_driver.as_deref())
     }
 
     /// The commands that were traced.
@@ -212,14 +246,25 @@ impl Trace {
 
     /// How the clocks of several hosts were aligned, and how far off that may be.
     pub fn alignment(&self) -> Option<String> {
-        let imported = self.processes.iter().filter(|process| process.is_imported());
-        if imported.map(|process| &process.about.host).collect::<BTreeSet<_>>().len() > 1 {
+        let imported = self
+            .processes
+            .iter()
+            .filter(|process| process.is_imported());
+        if imported
+            .map(|process| &process.about.host)
+            .collect::<BTreeSet<_>>()
+            .len()
+            > 1
+        {
             return Some(
                 "the hosts' clocks are not aligned: rocprofv3's files have no wall clock".into(),
             );
         }
-        let boots: BTreeMap<&str, &str> =
-            self.processes.iter().map(|p| (&*p.about.boot_id, &*p.about.host)).collect();
+        let boots: BTreeMap<&str, &str> = self
+            .processes
+            .iter()
+            .map(|p| (&*p.about.boot_id, &*p.about.host))
+            .collect();
         let error_of = |host: &&str| {
             self.runs
                 .iter()
@@ -236,12 +281,20 @@ impl Trace {
             }
             None => "the error is unknown, as not every host said that its clock is synchronised (NTP usually keeps within 10 ms)".into(),
         };
-        (boots.len() > 1)
-            .then(|| format!("{} hosts are aligned by their wall clocks; {bound}", boots.len()))
+        (boots.len() > 1).then(|| {
+            format!(
+                "{} hosts are aligned by their wall clocks; {bound}",
+                boots.len()
+            )
+        })
     }
 
     /// When its first process began to record. Tables and filters count from here.
     pub fn origin(&self) -> u64 {
-        self.processes.iter().map(|process| process.aligned(process.about.time)).min().unwrap_or(0)
+        self.processes
+            .iter()
+            .map(|process| process.aligned(process.about.time))
+            .min()
+            .unwrap_or(0)
     }
 }

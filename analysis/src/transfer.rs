@@ -32,8 +32,12 @@ pub struct Transfer<'a> {
 
 /// The direction from whether each side is on a device.
 pub(crate) fn direction(from_device: bool, to_device: bool) -> &'static str {
-    ["host_to_host", "host_to_device", "device_to_host", "device_to_device"]
-        [usize::from(from_device) * 2 + usize::from(to_device)]
+    [
+        "host_to_host",
+        "host_to_device",
+        "device_to_host",
+        "device_to_device",
+    ][usize::from(from_device) * 2 + usize::from(to_device)]
 }
 
 impl<'a> Transfer<'a> {
@@ -79,9 +83,17 @@ impl<'a> Transfer<'a> {
         let direction = if is_fill {
             Some("fill")
         } else {
-            side(from, source).zip(side(to, destination)).map(|(from, to)| direction(from, to))
+            side(from, source)
+                .zip(side(to, destination))
+                .map(|(from, to)| direction(from, to))
         };
-        Self { direction, source, destination, gpus: [from, to].map(|found| found?.gpu), ..self }
+        Self {
+            direction,
+            source,
+            destination,
+            gpus: [from, to].map(|found| found?.gpu),
+            ..self
+        }
     }
 
     /// Its speed in GB/s.
@@ -121,33 +133,56 @@ impl Blit {
         if !is_fill && !name.starts_with("copy") {
             return None;
         }
-        let args = launch.metadata().into_iter().flat_map(|metadata| metadata.explicit_args());
+        let args = launch
+            .metadata()
+            .into_iter()
+            .flat_map(|metadata| metadata.explicit_args());
         let args: Vec<_> = args.map_while(|arg| arg.bytes(&launch.kernarg)).collect();
-        let decoded = if is_fill { Self::fill(name, &args) } else { Self::copy(name, &args) };
-        Some(decoded.unwrap_or(Self { is_fill, source: None, destination: None, bytes: None }))
+        let decoded = if is_fill {
+            Self::fill(name, &args)
+        } else {
+            Self::copy(name, &args)
+        };
+        Some(decoded.unwrap_or(Self {
+            is_fill,
+            source: None,
+            destination: None,
+            bytes: None,
+        }))
     }
 
     fn copy(name: &str, args: &[&[u8]]) -> Option<Self> {
         let n: Vec<u64> = args.iter().map(|bytes| integer(bytes)).collect();
         let product = |bytes: &[u8], count| {
-            bytes.chunks(8).take(count).map(integer).try_fold(1, u64::checked_mul)
+            bytes
+                .chunks(8)
+                .take(count)
+                .map(integer)
+                .try_fold(1, u64::checked_mul)
         };
         let (offsets, bytes) = match (name, &n[..]) {
             // A remainder of 8 says that the size is in bytes, and not in words with one to spare.
             ("copyBuffer", &[_, _, from, to, size, 8]) => ([from, to], size),
-            ("copyBuffer", &[_, _, from, to, size, rest]) => {
-                ([from, to], size.checked_sub(1)?.checked_mul(4)?.checked_add(rest)?)
-            }
+            ("copyBuffer", &[_, _, from, to, size, rest]) => (
+                [from, to],
+                size.checked_sub(1)?.checked_mul(4)?.checked_add(rest)?,
+            ),
             ("copyBuffer", &[_, _, size, _, _, _, _, ..]) => ([0, 0], size),
-            ("copyBufferAligned", &[_, _, from, to, size, unit, ..]) => {
-                ([from, to].map(|at| at.wrapping_mul(unit)), size.checked_mul(unit)?)
-            }
+            ("copyBufferAligned", &[_, _, from, to, size, unit, ..]) => (
+                [from, to].map(|at| at.wrapping_mul(unit)),
+                size.checked_mul(unit)?,
+            ),
             ("copyBufferRect", [_, _, _, _, _, ..]) => ([0, 0], product(args[4], 3)?),
             ("copyBufferRectAligned", [_, _, _, _, _, ..]) => ([0, 0], product(args[4], 4)?),
             _ => return None,
         };
         let [source, destination] = [0, 1].map(|side| Some(n[side].wrapping_add(offsets[side])));
-        Some(Self { is_fill: false, source, destination, bytes: Some(bytes) })
+        Some(Self {
+            is_fill: false,
+            source,
+            destination,
+            bytes: Some(bytes),
+        })
     }
 
     fn fill(name: &str, args: &[&[u8]]) -> Option<Self> {
@@ -175,7 +210,9 @@ impl Blit {
                 let (start, unit) = typed()?;
                 (
                     start.wrapping_add(offset.wrapping_mul(unit)),
-                    [height, pattern, unit].into_iter().try_fold(width, u64::checked_mul)?,
+                    [height, pattern, unit]
+                        .into_iter()
+                        .try_fold(width, u64::checked_mul)?,
                 )
             }
             _ => return None,

@@ -42,7 +42,10 @@ pub struct Types<'a> {
 
 impl<'a> Types<'a> {
     pub fn new(definitions: &'a BTreeMap<String, Definition>) -> Self {
-        Self { definitions, resolved: FxHashMap::default() }
+        Self {
+            definitions,
+            resolved: FxHashMap::default(),
+        }
     }
 
     pub fn get(&mut self, name: &str) -> Rc<Type> {
@@ -55,19 +58,36 @@ impl<'a> Types<'a> {
         }
         // A type that contains itself finds this.
         self.resolved.insert(name.into(), Rc::default());
-        let made = (depth < DEPTH_LIMIT).then(|| self.make(name, depth + 1)).flatten();
-        let made = Rc::new(made.filter(|made| made.values <= VALUE_LIMIT).unwrap_or_default());
+        let made = (depth < DEPTH_LIMIT)
+            .then(|| self.make(name, depth + 1))
+            .flatten();
+        let made = Rc::new(
+            made.filter(|made| made.values <= VALUE_LIMIT)
+                .unwrap_or_default(),
+        );
         self.resolved.insert(name.into(), made.clone());
         made
     }
 
     fn make(&mut self, name: &str, depth: usize) -> Option<Type> {
-        let scalar = |kind, size| Some(Type { kind, size, values: 1 });
+        let scalar = |kind, size| {
+            Some(Type {
+                kind,
+                size,
+                values: 1,
+            })
+        };
         if let Some((element, count)) = array_parts(name) {
             let (element, count) = (self.resolve(element, depth), count as usize);
-            let (size, values) =
-                (element.size.checked_mul(count)?, element.values.checked_mul(count)?);
-            return Some(Type { kind: Kind::Array(element), size, values });
+            let (size, values) = (
+                element.size.checked_mul(count)?,
+                element.values.checked_mul(count)?,
+            );
+            return Some(Type {
+                kind: Kind::Array(element),
+                size,
+                values,
+            });
         }
         let bytes = || name[1..].parse::<usize>().map_or(0, |bits| bits / 8);
         match name {
@@ -78,7 +98,10 @@ impl<'a> Types<'a> {
             "i8" | "i16" | "i32" | "i64" => scalar(Kind::Signed, bytes()),
             "f32" | "f64" => scalar(Kind::Float, bytes()),
             _ => match self.definitions.get(name)? {
-                Definition::Enum { size: size @ 1..=8, values } => {
+                Definition::Enum {
+                    size: size @ 1..=8,
+                    values,
+                } => {
                     let mask = u64::MAX >> (64 - 8 * size);
                     // Of two names for one value, the first is the current one.
                     let names = values
@@ -94,7 +117,11 @@ impl<'a> Types<'a> {
                         .map(|(name, at, ty)| (name.clone(), *at as usize, self.resolve(ty, depth)))
                         .collect();
                     let values = fields.iter().map(|field| field.2.values + 1).sum();
-                    Some(Type { kind: Kind::Struct(fields), size: *size as usize, values })
+                    Some(Type {
+                        kind: Kind::Struct(fields),
+                        size: *size as usize,
+                        values,
+                    })
                 }
             },
         }
@@ -104,14 +131,23 @@ impl<'a> Types<'a> {
 /// The bytes of some words.
 pub fn bytes_of(words: &[u64], len: usize) -> Vec<u8> {
     let mut bytes = vec![0; size_of_val(words).min(len.saturating_add(7) & !7)];
-    bytes.as_chunks_mut().0.iter_mut().zip(words).for_each(|(to, word)| *to = word.to_le_bytes());
+    bytes
+        .as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip(words)
+        .for_each(|(to, word)| *to = word.to_le_bytes());
     bytes.truncate(len);
     bytes
 }
 
 /// A little-endian integer of at most eight bytes.
 pub fn integer(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rev().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+    bytes
+        .iter()
+        .take(8)
+        .rev()
+        .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
 }
 
 /// Text up to its first NUL.
@@ -174,9 +210,9 @@ impl Type {
             Kind::Float if self.size == 4 => Value::single(f32::from_bits(bits as u32)),
             Kind::Float => Value::Float(f64::from_bits(bits)),
             Kind::Hex => Value::Hex(bits),
-            Kind::Enum(names) => {
-                names.get(&bits).map_or_else(|| Value::Int(signed()), |name| Value::Word(name))
-            }
+            Kind::Enum(names) => names
+                .get(&bits)
+                .map_or_else(|| Value::Int(signed()), |name| Value::Word(name)),
             Kind::Unknown | Kind::Array(_) | Kind::Struct(_) => Value::Null,
         }
     }

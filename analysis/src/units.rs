@@ -56,7 +56,11 @@ mod tests {
         );
         assert_eq!(size(4 << 20), "4.00 MiB");
         assert_eq!(
-            [count(1, "copy"), count(2, "copy"), count(1_002_003, "launch")],
+            [
+                count(1, "copy"),
+                count(2, "copy"),
+                count(1_002_003, "launch")
+            ],
             ["1 copy", "2 copies", "1,002,003 launches"]
         );
     }

@@ -39,7 +39,12 @@ impl<'a> Value<'a> {
 
     /// Named values.
     pub fn fields<K: Into<Cow<'a, str>>>(items: impl IntoIterator<Item = (K, Self)>) -> Self {
-        Self::Fields(items.into_iter().map(|(name, value)| (name.into(), value)).collect())
+        Self::Fields(
+            items
+                .into_iter()
+                .map(|(name, value)| (name.into(), value))
+                .collect(),
+        )
     }
 
     /// An `f32`, with no more digits than it has.
@@ -77,8 +82,13 @@ impl<'a> Value<'a> {
 
     /// The field with this name.
     pub fn get(&self, name: &str) -> &Self {
-        let Self::Fields(fields) = self else { return &Self::Null };
-        fields.iter().find(|field| field.0 == name).map_or(&Self::Null, |field| &field.1)
+        let Self::Fields(fields) = self else {
+            return &Self::Null;
+        };
+        fields
+            .iter()
+            .find(|field| field.0 == name)
+            .map_or(&Self::Null, |field| &field.1)
     }
 
     /// As one cell of CSV or SQL: text as it is, and anything nested as JSON.

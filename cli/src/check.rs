@@ -61,7 +61,12 @@ fn rows(format: Format, survey: &Survey, items: &[Item]) -> io::Result<()> {
         .iter()
         .map(|item| item.to_value(survey))
         .try_for_each(|item| rows.push(columns.map(|column| item.get(column).clone()).into()))?;
-    rows.push(vec!["verdict".into(), Value::Null, Value::Null, verdict(items).into()])?;
+    rows.push(vec![
+        "verdict".into(),
+        Value::Null,
+        Value::Null,
+        verdict(items).into(),
+    ])?;
     rows.finish()
 }
 
@@ -73,12 +78,18 @@ fn page(survey: &Survey, items: &[Item]) -> io::Result<()> {
             .filter(move |item| item.process == process)
             .map(|item| format!("  {:8} {}", item.level.name(), item.text))
     };
-    line(&mut out, format_args!("{}: {}", survey.trace.path.display(), contents(survey)))?;
+    line(
+        &mut out,
+        format_args!("{}: {}", survey.trace.path.display(), contents(survey)),
+    )?;
     about(None).try_for_each(|text| line(&mut out, text))?;
     for activity in &survey.processes {
         let (process, outcome) = (activity.process, &activity.outcome);
         writeln!(out)?;
-        line(&mut out, format_args!("{} on {}", process.label(), process.about.host))?;
+        line(
+            &mut out,
+            format_args!("{} on {}", process.label(), process.about.host),
+        )?;
         for runtime in &process.runtimes {
             line(
                 &mut out,

@@ -69,10 +69,17 @@ pub struct Import {
 pub fn export(arguments: &Export) -> Result<()> {
     interrupt::remove_drafts_beside(&arguments.output);
     let trace = Opened::new(&arguments.trace)?;
-    let filter = Filter { apis: arguments.api.clone(), ..arguments.events.filter(&trace)? };
-    let format =
-        [Format::Perfetto, Format::Chrome, Format::Rocprofv3, Format::Sqlite, Format::Parquet]
-            [arguments.to as usize];
+    let filter = Filter {
+        apis: arguments.api.clone(),
+        ..arguments.events.filter(&trace)?
+    };
+    let format = [
+        Format::Perfetto,
+        Format::Chrome,
+        Format::Rocprofv3,
+        Format::Sqlite,
+        Format::Parquet,
+    ][arguments.to as usize];
     export::export(&trace, &filter, format, &arguments.output)?;
     trace.bar.finish_and_clear();
     say(format_args!("wrote {}", arguments.output.display()));
@@ -81,7 +88,10 @@ pub fn export(arguments: &Export) -> Result<()> {
         .iter()
         .filter(|process| filter.process(process))
         .filter_map(|process| process.rank());
-    if format == Format::Chrome && ranks.next().is_some_and(|first| ranks.any(|rank| rank != first))
+    if format == Format::Chrome
+        && ranks
+            .next()
+            .is_some_and(|first| ranks.any(|rank| rank != first))
     {
         say("HolisticTraceAnalysis wants a file for each rank; export each with --rank N");
     }
@@ -92,9 +102,16 @@ pub fn export(arguments: &Export) -> Result<()> {
 pub fn report(arguments: &Report) -> Result<()> {
     interrupt::remove_drafts_beside(&arguments.output);
     let trace = Opened::new(&arguments.trace)?;
-    report::write(&trace, &arguments.processes.filter(&trace)?, &arguments.output)?;
+    report::write(
+        &trace,
+        &arguments.processes.filter(&trace)?,
+        &arguments.output,
+    )?;
     trace.bar.finish_and_clear();
-    say(format_args!("wrote {}; open it in a browser", arguments.output.display()));
+    say(format_args!(
+        "wrote {}; open it in a browser",
+        arguments.output.display()
+    ));
     Ok(())
 }
 
@@ -103,7 +120,10 @@ pub fn import(Import { files, output }: &Import) -> Result<()> {
     let files = import::files_in(files)?;
     let bar = output::progress(
         "importing",
-        files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum(),
+        files
+            .iter()
+            .filter_map(|file| Some(file.metadata().ok()?.len()))
+            .sum(),
     );
     let remarks = import::import(&files, output, &|bytes| bar.inc(bytes))?;
     drop(bar);

@@ -35,12 +35,16 @@ pub struct Arguments {
 
 fn word(file: &File, offset: usize) -> io::Result<u32> {
     let mut bytes = [0; 4];
-    file.read_exact_at(&mut bytes, offset as u64).map(|()| u32::from_le_bytes(bytes))
+    file.read_exact_at(&mut bytes, offset as u64)
+        .map(|()| u32::from_le_bytes(bytes))
 }
 
 /// Leaves a request, and returns it with the file.
 fn ask(folder: &Path, pause: bool) -> io::Result<(File, u32)> {
-    let file = File::options().read(true).write(true).open(folder.join(STATE))?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .open(folder.join(STATE))?;
     let request = (word(&file, REQUEST_OFFSET)? | 1).wrapping_add(1) | u32::from(pause);
     file.write_all_at(&request.to_le_bytes(), REQUEST_OFFSET as u64)?;
     file.write_all_at(
@@ -58,7 +62,12 @@ fn ask(folder: &Path, pause: bool) -> io::Result<(File, u32)> {
             0,
         );
         if start != libc::MAP_FAILED {
-            libc::syscall(libc::SYS_futex, start.byte_add(WAKE_OFFSET), libc::FUTEX_WAKE, i32::MAX);
+            libc::syscall(
+                libc::SYS_futex,
+                start.byte_add(WAKE_OFFSET),
+                libc::FUTEX_WAKE,
+                i32::MAX,
+            );
             libc::munmap(start, STATE_LEN);
         }
     }
@@ -93,10 +102,16 @@ pub fn run(Arguments { trace, action }: &Arguments) -> Result<()> {
     }
     match asked.first() {
         _ if all.is_empty() => {
-            bail!("{}: no process has begun to record there yet", trace.display())
+            bail!(
+                "{}: no process has begun to record there yet",
+                trace.display()
+            )
         }
         None if answered == 0 => {
-            bail!("{}: the run is over: no process is recording there", trace.display())
+            bail!(
+                "{}: the run is over: no process is recording there",
+                trace.display()
+            )
         }
         Some((folder, _)) if answered == 0 => bail!(
             "{}: no answer; the process is stopped, or has not used the GPU yet",
@@ -110,7 +125,11 @@ pub fn run(Arguments { trace, action }: &Arguments) -> Result<()> {
     }
     say(format_args!(
         "{} {}",
-        if *action == Action::Pause { "paused" } else { "resumed" },
+        if *action == Action::Pause {
+            "paused"
+        } else {
+            "resumed"
+        },
         count(answered as u64, "process")
     ));
     Ok(())

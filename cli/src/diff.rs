@@ -36,7 +36,12 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
     format: Format,
     /// Leave out the first N launches of each kernel and problem, as warm-up
-    #[arg(long, visible_alias = "skip-warmup", value_name = "N", default_value_t = 0)]
+    #[arg(
+        long,
+        visible_alias = "skip-warmup",
+        value_name = "N",
+        default_value_t = 0
+    )]
     skip: u64,
     /// Exit 1 if anything is significantly slower by more than this
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
@@ -68,7 +73,11 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             trace.path.display()
         );
     }
-    if traces.iter().flat_map(|trace| &trace.processes).any(|process| process.is_imported()) {
+    if traces
+        .iter()
+        .flat_map(|trace| &trace.processes)
+        .any(|process| process.is_imported())
+    {
         say("an imported trace has no GEMM sizes, so GEMMs are matched by their kernels");
     }
     let notice = traces.iter().find_map(Opened::virtual_notice);
@@ -78,7 +87,9 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         _ => page(arguments, &changes, notice),
     };
     output::unless_closed(printed)?;
-    let Some(limit) = arguments.fail_above else { return Ok(false) };
+    let Some(limit) = arguments.fail_above else {
+        return Ok(false);
+    };
     ensure!(
         changes.iter().any(|change| change.test.is_some()),
         "--fail-above has nothing to test: no kernel has {LEAST_COUNT} timed launches in both traces"
@@ -91,7 +102,10 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         })
         .count();
     if failing > 0 {
-        say(format_args!("{} above {limit}%", count(failing as u64, "significant regression")));
+        say(format_args!(
+            "{} above {limit}%",
+            count(failing as u64, "significant regression")
+        ));
     }
     Ok(failing > 0)
 }
@@ -99,7 +113,9 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
 fn rows(format: output::Format, changes: &[Change], notice: Option<String>) -> io::Result<()> {
     notice.into_iter().for_each(say);
     let mut printer = Printer::new(format, &CHANGES, "")?;
-    changes.iter().try_for_each(|change| printer.push(|| change_row(change), Vec::new))?;
+    changes
+        .iter()
+        .try_for_each(|change| printer.push(|| change_row(change), Vec::new))?;
     printer.finish()
 }
 
@@ -119,7 +135,13 @@ fn row(change: &Change) -> Vec<String> {
     let reasons = if unexplained {
         "none in the traces".into()
     } else {
-        change.reasons.iter().take(3).cloned().collect::<Vec<_>>().join("; ")
+        change
+            .reasons
+            .iter()
+            .take(3)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("; ")
     };
     cells![
         change.verdict().name(),
@@ -135,7 +157,13 @@ fn row(change: &Change) -> Vec<String> {
 
 fn totals(changes: &[Change]) -> [String; 3] {
     let counts = Verdict::ALL.map(|verdict| {
-        (changes.iter().filter(|change| change.verdict() == verdict).count(), verdict)
+        (
+            changes
+                .iter()
+                .filter(|change| change.verdict() == verdict)
+                .count(),
+            verdict,
+        )
     });
     let said = counts
         .iter()
@@ -156,11 +184,16 @@ fn totals(changes: &[Change]) -> [String; 3] {
         .filter(|percent| *percent > -100.0)
         .collect();
     each.sort_by(f64::total_cmp);
-    let mean = (each.iter().map(|percent| (percent / 100.0).ln_1p()).sum::<f64>()
+    let mean = (each
+        .iter()
+        .map(|percent| (percent / 100.0).ln_1p())
+        .sum::<f64>()
         / each.len() as f64)
         .exp_m1()
         * 100.0;
-    let middle = each.get(each.len() / 2).map(|high| (high + each[(each.len() - 1) / 2]) / 2.0);
+    let middle = each
+        .get(each.len() / 2)
+        .map(|high| (high + each[(each.len() - 1) / 2]) / 2.0);
     [
         said.collect::<Vec<_>>().join(", "),
         format!(
@@ -182,12 +215,21 @@ fn totals(changes: &[Change]) -> [String; 3] {
 fn markdown(text: &str) -> String {
     let text = clean(text).replace('|', "\\|");
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
-    if text.is_empty() { text } else { format!("{fence} {text} {fence}") }
+    if text.is_empty() {
+        text
+    } else {
+        format!("{fence} {text} {fence}")
+    }
 }
 
 fn page(arguments: &Arguments, changes: &[Change], notice: Option<String>) -> io::Result<()> {
-    let (mut out, groups) = (output::stdout(), changes.chunk_by(|a, b| a.verdict() == b.verdict()));
-    let has_news = changes.iter().any(|change| change.verdict() < Verdict::TooFew);
+    let (mut out, groups) = (
+        output::stdout(),
+        changes.chunk_by(|a, b| a.verdict() == b.verdict()),
+    );
+    let has_news = changes
+        .iter()
+        .any(|change| change.verdict() < Verdict::TooFew);
     let shown: Vec<_> = groups
         .filter(|group| !has_news || group[0].verdict() < Verdict::TooFew)
         .flat_map(|group| group.iter().take(arguments.top))
@@ -201,7 +243,9 @@ fn page(arguments: &Arguments, changes: &[Change], notice: Option<String>) -> io
     );
     let lines = totals(changes).into_iter().chain(notice);
     if arguments.format == Format::Markdown {
-        lines.into_iter().try_for_each(|line| writeln!(out, "- {}", clean(&line)))?;
+        lines
+            .into_iter()
+            .try_for_each(|line| writeln!(out, "- {}", clean(&line)))?;
         writeln!(
             out,
             "\n| Verdict | Median A | Median B | Median | Mean | Calls | Kernel or problem | Likely reason |\n|---|--:|--:|--:|--:|--:|---|---|"
@@ -216,10 +260,16 @@ fn page(arguments: &Arguments, changes: &[Change], notice: Option<String>) -> io
             )
         })?;
     } else {
-        lines.into_iter().try_for_each(|line| output::line(&mut out, line))?;
+        lines
+            .into_iter()
+            .try_for_each(|line| output::line(&mut out, line))?;
         Table::section(
             &mut out,
-            &clean(&format!("A is {}, B is {}", arguments.a.display(), arguments.b.display())),
+            &clean(&format!(
+                "A is {}, B is {}",
+                arguments.a.display(),
+                arguments.b.display()
+            )),
             HEADINGS,
             shown,
         )?;

@@ -130,11 +130,19 @@ fn row(gemm: &Gemm, name: &str) -> Vec<String> {
         size(problem.map(|problem| problem.n)),
         size(problem.and_then(|problem| problem.k)),
         size(problem.map(|problem| problem.batch)),
-        or_dash(gemm.edge_waste().map(|waste| format!("{:.0}%", waste * 100.0))),
-        format!("{}/{}", gemm.workgroups(), or_dash(gemm.first.gpu.map(|gpu| gpu.compute_units))),
+        or_dash(
+            gemm.edge_waste()
+                .map(|waste| format!("{:.0}%", waste * 100.0))
+        ),
+        format!(
+            "{}/{}",
+            gemm.workgroups(),
+            or_dash(gemm.first.gpu.map(|gpu| gpu.compute_units))
+        ),
         gemm.tuning.split_k,
         or_dash(
-            gemm.occupancy().map(|occupancy| format!("{}/{}", occupancy.waves, occupancy.most))
+            gemm.occupancy()
+                .map(|occupancy| format!("{}/{}", occupancy.waves, occupancy.most))
         ),
         name,
     ]
@@ -144,8 +152,11 @@ fn details(printer: &mut Printer, gemm: &Gemm) -> io::Result<()> {
     let hints = Some(gemm.hints().join("; ")).filter(|hints| !hints.is_empty());
     let solutions = gemm.solutions.as_ref().map(|found| {
         let numbers: Vec<String> = found.numbers.iter().map(i64::to_string).collect();
-        let files: Vec<String> =
-            found.files.iter().map(|file| file.display().to_string()).collect();
+        let files: Vec<String> = found
+            .files
+            .iter()
+            .map(|file| file.display().to_string())
+            .collect();
         format!("{} in {}", numbers.join(" or "), files.join(" or "))
     });
     let logic = gemm
@@ -174,9 +185,13 @@ fn yaml(gemms: &[Gemm], tool: &str) -> Result<()> {
             count((gemms.len() - all.len()) as u64, "problem")
         ));
     }
-    let chosen: Vec<_> =
-        all.iter().filter(|bench| tool == "any" || bench.tool.starts_with(tool)).collect();
-    let Some(first) = chosen.first() else { bail!("the trace has no problem for that bench tool") };
+    let chosen: Vec<_> = all
+        .iter()
+        .filter(|bench| tool == "any" || bench.tool.starts_with(tool))
+        .collect();
+    let Some(first) = chosen.first() else {
+        bail!("the trace has no problem for that bench tool")
+    };
     if chosen.iter().any(|bench| bench.tool != first.tool) {
         bail!(
             "the trace has problems of both libraries; choose --yaml=rocblas or --yaml=hipblaslt"

@@ -10,8 +10,10 @@ use crate::record::child::{end_like, set_of};
 
 /// Call this before any other thread starts, so that only the one that it starts takes the signals.
 pub fn remove_drafts_beside(output: &Path) {
-    let (signals, output) =
-        (set_of(&[libc::SIGINT, libc::SIGTERM, libc::SIGHUP]), output.to_owned());
+    let (signals, output) = (
+        set_of(&[libc::SIGINT, libc::SIGTERM, libc::SIGHUP]),
+        output.to_owned(),
+    );
     // SAFETY: the set is live. A file that grows too large then gives an error, and not a signal.
     unsafe {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);

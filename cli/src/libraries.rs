@@ -17,7 +17,10 @@ pub struct Library {
 
 macro_rules! embedded {
     ($file:literal) => {
-        Library { file: $file, bytes: include_bytes!(concat!(env!("OUT_DIR"), "/", $file)) }
+        Library {
+            file: $file,
+            bytes: include_bytes!(concat!(env!("OUT_DIR"), "/", $file)),
+        }
     };
 }
 
@@ -38,8 +41,18 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     // The rocprofiler tool opens the tracer, which lies beside it.
     let path = match (arguments, TRACER.path()?) {
-        (Arguments { virtual_gpu: true, .. }, _) => VIRTUAL_GPU.path()?,
-        (Arguments { rocprofiler: true, .. }, _) => ROCPROFILER_TOOL.path()?,
+        (
+            Arguments {
+                virtual_gpu: true, ..
+            },
+            _,
+        ) => VIRTUAL_GPU.path()?,
+        (
+            Arguments {
+                rocprofiler: true, ..
+            },
+            _,
+        ) => ROCPROFILER_TOOL.path()?,
         (_, tracer) => tracer,
     };
     Ok(writeln!(io::stdout(), "{path}")?)
@@ -67,7 +80,11 @@ fn check_private(folder: &Path) -> Result<()> {
             "{} belongs to another user",
             path.display()
         );
-        ensure!(!shared || sticky, "other users can write to {}", path.display());
+        ensure!(
+            !shared || sticky,
+            "other users can write to {}",
+            path.display()
+        );
     }
     Ok(())
 }
@@ -84,8 +101,11 @@ fn allows_code(folder: &Path) -> Result<bool> {
 impl Library {
     /// Its path, once it has been unpacked.
     pub fn path(&self) -> Result<String> {
-        let variable =
-            |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let variable = |name| {
+            std::env::var_os(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
         let cache = variable("XDG_CACHE_HOME")
             .or_else(|| Some(variable("HOME")?.join(".cache")))
             .map(|cache| cache.join("hsatap"));
@@ -106,7 +126,10 @@ impl Library {
     }
 
     fn unpack(&self, folder: &Path) -> Result<String> {
-        DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o755)
+            .create(folder)?;
         let folder = folder.canonicalize()?;
         check_private(&folder)?;
         ensure!(allows_code(&folder)?, "it is mounted noexec");
@@ -120,7 +143,9 @@ impl Library {
         if !is_own || fs::read(&path)? != self.bytes {
             let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
             draft.write_all(self.bytes)?;
-            draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+            draft
+                .as_file()
+                .set_permissions(Permissions::from_mode(0o644))?;
             draft.persist(&path)?;
         }
         Ok(text.into())

@@ -54,8 +54,15 @@ pub fn since(origin: u64, time: u64) -> String {
 }
 
 pub fn sizes<T: ToString + From<u8> + PartialEq>(sizes: [T; 3]) -> String {
-    let used = sizes.iter().rposition(|size| *size != T::from(1)).unwrap_or(0);
-    sizes[..=used].iter().map(T::to_string).collect::<Vec<_>>().join("x")
+    let used = sizes
+        .iter()
+        .rposition(|size| *size != T::from(1))
+        .unwrap_or(0);
+    sizes[..=used]
+        .iter()
+        .map(T::to_string)
+        .collect::<Vec<_>>()
+        .join("x")
 }
 
 fn ending(ending: Ending) -> String {
@@ -68,16 +75,29 @@ fn strace(call: &Call) -> String {
         (_, Value::Null) => String::new(),
         (_, result) => format!(" = {result}"),
     };
-    format!("{}{}{result}", "  ".repeat(call.depth.min(16) as usize), call.signature())
+    format!(
+        "{}{}{result}",
+        "  ".repeat(call.depth.min(16) as usize),
+        call.signature()
+    )
 }
 
-pub fn calls(Calls { selection, api, outermost, failed }: &Calls) -> Result<()> {
+pub fn calls(
+    Calls {
+        selection,
+        api,
+        outermost,
+        failed,
+    }: &Calls,
+) -> Result<()> {
     let (trace, mut filter) = selection.open(true)?;
     filter.apis.clone_from(api);
     let mut printer = Printer::new(selection.format, &CALLS, "START s,TIME,TID,ID,<CALL")?;
     let (mut symbolizer, origin) = (Symbolizer::default(), trace.origin());
     trace.walk_some(&filter, walk::Calls::ByStart, |process, event| {
-        let Event::Call(call) = event else { return Ok(()) };
+        let Event::Call(call) = event else {
+            return Ok(());
+        };
         if !filter.call(call)
             || *outermost && call.depth > 0
             || *failed && call.status().is_none_or(|status| status == 0)
@@ -95,7 +115,10 @@ pub fn calls(Calls { selection, api, outermost, failed }: &Calls) -> Result<()> 
         };
         printer.push(|| listing::call_row(call, &mut symbolizer), cells)?;
         call.stack.iter().try_for_each(|address| {
-            printer.remark(format_args!("        from {}", symbolizer.frame(process, *address)))
+            printer.remark(format_args!(
+                "        from {}",
+                symbolizer.frame(process, *address)
+            ))
         })
     })?;
     Ok(printer.finish()?)
@@ -109,7 +132,12 @@ pub fn with_args(name: &str, launch: &Launch) -> String {
     }
 }
 
-pub fn launches(Kernels { selection, full_names }: &Kernels) -> Result<()> {
+pub fn launches(
+    Kernels {
+        selection,
+        full_names,
+    }: &Kernels,
+) -> Result<()> {
     let (trace, filter) = selection.open(true)?;
     trace.warn_if_virtual(selection.format)?;
     let mut printer = Printer::new(
@@ -122,8 +150,10 @@ pub fn launches(Kernels { selection, full_names }: &Kernels) -> Result<()> {
         Event::Launch(launch) if filter.launch(launch, &names) => printer.push(
             || listing::launch_row(launch),
             || {
-                let name =
-                    launch.name().filter(|_| *full_names).unwrap_or(names.of(launch.symbol()));
+                let name = launch
+                    .name()
+                    .filter(|_| *full_names)
+                    .unwrap_or(names.of(launch.symbol()));
                 // `gemms` says what a Tensile kernel's thirty arguments mean, and `copies` a copy kernel's.
                 let is_own =
                     *full_names || !name.starts_with("gemm ") && !name.starts_with("__amd_rocclr_");
@@ -138,7 +168,11 @@ pub fn launches(Kernels { selection, full_names }: &Kernels) -> Result<()> {
                     sizes(launch.packet.grid),
                     sizes(launch.packet.workgroup),
                     launch.packet.lds,
-                    if is_own { with_args(name, launch) } else { name.into() },
+                    if is_own {
+                        with_args(name, launch)
+                    } else {
+                        name.into()
+                    },
                 ]
             },
         ),
@@ -149,7 +183,9 @@ pub fn launches(Kernels { selection, full_names }: &Kernels) -> Result<()> {
 
 /// Prints a Tensile name's parameters under its row.
 pub fn explain(printer: &mut Printer, symbol: &str) -> io::Result<()> {
-    let Some(name) = Name::parse(symbol) else { return Ok(()) };
+    let Some(name) = Name::parse(symbol) else {
+        return Ok(());
+    };
     let (types, [a, b]) = (name.types, name.trans);
     let d = types.d.map_or("?", |d| d.name);
     printer.remark(format_args!(
@@ -160,7 +196,10 @@ pub fn explain(printer: &mut Printer, symbol: &str) -> io::Result<()> {
     for (key, value, meaning) in name.explained() {
         match meaning {
             Some(meaning) => printer.remark(format_args!("      {key:8} {value:12} {meaning}"))?,
-            None => others.push(format!("{key}{}{value}", if value.is_empty() { "" } else { "=" })),
+            None => others.push(format!(
+                "{key}{}{value}",
+                if value.is_empty() { "" } else { "=" }
+            )),
         }
     }
     others
@@ -171,10 +210,18 @@ pub fn explain(printer: &mut Printer, symbol: &str) -> io::Result<()> {
 /// The quartiles' distance as a share of the median.
 pub fn spread(kernel: &KernelUse) -> Option<String> {
     let [low, median, high] = [0.25, 0.5, 0.75].map(|share| kernel.durations.quantile(share));
-    Some(format!("{:.1}%", (high? - low?) as f64 * 100.0 / median?.max(1) as f64))
+    Some(format!(
+        "{:.1}%",
+        (high? - low?) as f64 * 100.0 / median?.max(1) as f64
+    ))
 }
 
-pub fn kernels(Kernels { selection, full_names }: &Kernels) -> Result<()> {
+pub fn kernels(
+    Kernels {
+        selection,
+        full_names,
+    }: &Kernels,
+) -> Result<()> {
     let (trace, filter) = selection.open(false)?;
     let (names, mut all) = (ShortNames::new(&[&trace]), kernels::Kernels::default());
     trace.walk_some(&filter, walk::Calls::ByEnd, |_, event| {
@@ -187,8 +234,10 @@ pub fn kernels(Kernels { selection, full_names }: &Kernels) -> Result<()> {
     })?;
     trace.warn_if_virtual(selection.format)?;
     let headings = "CALLS,TOTAL,MEDIAN,SPREAD,VGPR,SGPR,LDS,SCRATCH,OBJECT,<KERNEL";
-    let (mut printer, mut objects) =
-        (Printer::new(selection.format, &KERNELS, headings)?, Vec::new());
+    let (mut printer, mut objects) = (
+        Printer::new(selection.format, &KERNELS, headings)?,
+        Vec::new(),
+    );
     for kernel in all.finish() {
         let (first, durations) = (&kernel.first, &kernel.durations);
         let object = first.object_label().map(|label| {
@@ -198,7 +247,10 @@ pub fn kernels(Kernels { selection, full_names }: &Kernels) -> Result<()> {
                 .unwrap_or_else(|| (objects.push(label), objects.len() - 1).1)
                 + 1
         });
-        let name = first.name().filter(|_| *full_names).unwrap_or(names.of(first.symbol()));
+        let name = first
+            .name()
+            .filter(|_| *full_names)
+            .unwrap_or(names.of(first.symbol()));
         printer.push(
             || listing::kernel_row(&kernel),
             || {
@@ -266,17 +318,28 @@ pub fn copies(Plain { selection }: &Plain) -> Result<()> {
 
 pub fn ranges(Plain { selection }: &Plain) -> Result<()> {
     let (trace, filter) = selection.open(true)?;
-    let (mut printer, origin) =
-        (Printer::new(selection.format, &RANGES, "START s,TIME,TID,<KIND,<NAME")?, trace.origin());
+    let (mut printer, origin) = (
+        Printer::new(selection.format, &RANGES, "START s,TIME,TID,<KIND,<NAME")?,
+        trace.origin(),
+    );
     trace.walk_some(&filter, walk::Calls::ByEnd, |process, event| match event {
         Event::Range(range)
             if filter.moment(range.tid, range.start) && filter.name(&range.name) =>
         {
-            let length =
-                range.end.map_or("open".into(), |end| time(end.saturating_sub(range.start)));
+            let length = range
+                .end
+                .map_or("open".into(), |end| time(end.saturating_sub(range.start)));
             printer.push(
                 || listing::range_row(process, range),
-                || cells![since(origin, range.start), length, range.tid, range.kind, range.name],
+                || {
+                    cells![
+                        since(origin, range.start),
+                        length,
+                        range.tid,
+                        range.kind,
+                        range.name
+                    ]
+                },
             )
         }
         _ => Ok(()),

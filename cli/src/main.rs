@@ -33,8 +33,10 @@ const FAILURE: u8 = 2;
 /// A HIP and HSA tracer for AMD GPUs
 #[derive(Parser)]
 #[command(name = "hsatap", version, max_term_width = 100)]
-#[command(after_help = "Start with:\n  hsatap record -o t -- ./program\n  hsatap summary t\n\n\
-    Exit status: 0 fine, 1 a finding (check, diff), 2 could not do it. `record` ends as the program did.")]
+#[command(
+    after_help = "Start with:\n  hsatap record -o t -- ./program\n  hsatap summary t\n\n\
+    Exit status: 0 fine, 1 a finding (check, diff), 2 could not do it. `record` ends as the program did."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -120,7 +122,9 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
         hsatap_analysis::Error::Output(inner) => Some(inner),
         hsatap_analysis::Error::File { .. } => None,
     });
-    inner.or(error.downcast_ref()).is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    inner
+        .or(error.downcast_ref())
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }
 
 fn main() -> ExitCode {

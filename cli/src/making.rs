@@ -131,7 +131,10 @@ pub fn create(arguments: Create) -> Result<()> {
         arguments.compiler
     };
     let (jobs, version) = (
-        arguments.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from),
+        arguments
+            .jobs
+            .or(std::thread::available_parallelism().ok())
+            .map_or(1, usize::from),
         arguments.library_version,
     );
     let (targets, lazy, yaml) = (
@@ -156,33 +159,53 @@ pub fn create(arguments: Create) -> Result<()> {
     };
     let (mut files, filter) = (
         logic_files(&arguments.logic)?,
-        Filter { names: arguments.logic_filter, ..Filter::default() },
+        Filter {
+            names: arguments.logic_filter,
+            ..Filter::default()
+        },
     );
     files.retain(|(name, _)| {
-        filter.name(name) || name.rsplit('/').next().is_some_and(|last| filter.name(last))
+        filter.name(name)
+            || name
+                .rsplit('/')
+                .next()
+                .is_some_and(|last| filter.name(last))
     });
     ensure!(
         !files.is_empty(),
         "{}: found no logic file{}",
         arguments.logic[0].display(),
-        if filter.names.is_empty() { "" } else { " that passes the filter" }
+        if filter.names.is_empty() {
+            ""
+        } else {
+            " that passes the filter"
+        }
     );
     let made = make_folder(&output, |folder| {
         let bar = output::progress("reading", files.len() as u64);
         let creation = Creation::new(&files, &settings, &output, &|| bar.inc(1))?;
         drop(bar);
         creation.remarks.iter().for_each(say);
-        let ([solutions, kernels, compiled], start) =
-            (creation.counts().map(|number| number as u64), Instant::now());
+        let ([solutions, kernels, compiled], start) = (
+            creation.counts().map(|number| number as u64),
+            Instant::now(),
+        );
         let (bar, rate) = (output::progress("compiling", compiled), |done: u64| {
-            format!("{:.1} kernels/s", done as f64 / start.elapsed().as_secs_f64())
+            format!(
+                "{:.1} kernels/s",
+                done as f64 / start.elapsed().as_secs_f64()
+            )
         });
         bar.tick();
         creation.write(&settings, folder, &|done| {
             (bar.inc(done as u64), bar.set_message(rate(bar.position()))).0
         })?;
         let names: Vec<String> = creation.targets.iter().map(Target::to_string).collect();
-        let speed = if sources_only { "sources only".into() } else { rate(compiled) };
+        let speed = if sources_only {
+            "sources only".into()
+        } else {
+            rate(compiled)
+        };
         anyhow::Ok(format!(
             "{} and {} for {} ({speed})",
             count(solutions, "solution"),
@@ -194,14 +217,24 @@ pub fn create(arguments: Create) -> Result<()> {
     if !sources_only {
         say(format_args!(
             "{} loads it with ROCBLAS_TENSILE_LIBPATH={}",
-            if settings.yaml { "a rocBLAS that was built for YAML" } else { "rocBLAS" },
+            if settings.yaml {
+                "a rocBLAS that was built for YAML"
+            } else {
+                "rocBLAS"
+            },
             output::shell(&[output.to_string_lossy()])
         ));
     }
     Ok(())
 }
 
-pub fn trim(Trim { folder, used_by, output }: &Trim) -> Result<()> {
+pub fn trim(
+    Trim {
+        folder,
+        used_by,
+        output,
+    }: &Trim,
+) -> Result<()> {
     interrupt::remove_drafts_beside(output);
     let libraries = Library::open_all(folder)?;
     let mut used: Vec<(PathBuf, Target)> = Vec::new();
@@ -247,13 +280,19 @@ pub fn trim(Trim { folder, used_by, output }: &Trim) -> Result<()> {
     used.dedup();
     make_folder(output, |draft| {
         for library in &libraries {
-            let own = used.iter().filter(|(file, _)| file.parent() == Some(&library.folder));
+            let own = used
+                .iter()
+                .filter(|(file, _)| file.parent() == Some(&library.folder));
             let own: Vec<(&str, Target)> = own
                 .filter_map(|(file, gpu)| Some((file.file_name()?.to_str()?, gpu.clone())))
                 .collect();
             // Libraries that have a folder for each target keep it.
             let to = draft.join(
-                library.folder.file_name().filter(|_| libraries.len() > 1).unwrap_or_default(),
+                library
+                    .folder
+                    .file_name()
+                    .filter(|_| libraries.len() > 1)
+                    .unwrap_or_default(),
             );
             if !own.is_empty() {
                 std::fs::create_dir_all(&to)?;

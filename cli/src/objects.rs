@@ -58,8 +58,11 @@ const TRACE_OBJECTS: View = (
     "PID,GPU,<TARGET,SIZE,KERNELS,<FILE",
     &["pid", "gpu", "target", "size", "kernels", "file"],
 );
-const TRACE_KERNELS: View =
-    (OBJECT_KERNELS, "PID,<TARGET,<LAUNCHED,<KERNEL", &["pid", "target", "launched", "name"]);
+const TRACE_KERNELS: View = (
+    OBJECT_KERNELS,
+    "PID,<TARGET,<LAUNCHED,<KERNEL",
+    &["pid", "target", "launched", "name"],
+);
 const FILE_OBJECTS: View = (
     Listing {
         name: "objects",
@@ -113,7 +116,12 @@ const FILE_GLOBALS: View = (
 const FILE_CHOICES: View = (
     Listing {
         name: "choices",
-        columns: &[("file", Text), ("bundle", Integer), ("target", Text), ("reason", Text)],
+        columns: &[
+            ("file", Text),
+            ("bundle", Integer),
+            ("target", Text),
+            ("reason", Text),
+        ],
     },
     "BUNDLE,<LOADS,<FILE,<WHY",
     &["bundle", "target", "file", "reason"],
@@ -127,9 +135,17 @@ struct Lister<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let is_folder =
-        |path: &PathBuf| Ok(path.metadata().with_context(|| path.display().to_string())?.is_dir());
-    let folders = arguments.paths.iter().map(is_folder).collect::<Result<Vec<bool>>>()?;
+    let is_folder = |path: &PathBuf| {
+        Ok(path
+            .metadata()
+            .with_context(|| path.display().to_string())?
+            .is_dir())
+    };
+    let folders = arguments
+        .paths
+        .iter()
+        .map(is_folder)
+        .collect::<Result<Vec<bool>>>()?;
     let of_traces = folders[0];
     ensure!(
         folders.iter().all(|is_folder| *is_folder == of_traces),
@@ -143,7 +159,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 FILE_KERNELS
             }
         }
-        Arguments { globals: false, gpu: None, .. } => {
+        Arguments {
+            globals: false,
+            gpu: None,
+            ..
+        } => {
             if of_traces {
                 TRACE_OBJECTS
             } else {
@@ -163,7 +183,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         extracted: 0,
     };
     let listed = arguments.paths.iter().try_for_each(|path| {
-        match if of_traces { lister.trace(path) } else { lister.file(path) } {
+        match if of_traces {
+            lister.trace(path)
+        } else {
+            lister.file(path)
+        } {
             Err(error) if error.is::<hsatap_codeobj::Error>() => {
                 Err(anyhow!("{}: {error}", path.display()))
             }
@@ -172,7 +196,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     });
     lister.printer.finish()?;
     arguments.extract.iter().for_each(|folder| {
-        say(format_args!("extracted {} to {}", count(lister.extracted, "object"), folder.display()))
+        say(format_args!(
+            "extracted {} to {}",
+            count(lister.extracted, "object"),
+            folder.display()
+        ))
     });
     listed
 }
@@ -183,7 +211,9 @@ impl Lister<'_> {
     }
 
     fn extract(&mut self, name: &str, mut bytes: impl Read) -> Result<()> {
-        let Some(folder) = &self.arguments.extract else { return Ok(()) };
+        let Some(folder) = &self.arguments.extract else {
+            return Ok(());
+        };
         let path = folder.join(plain(&name.replace("+", "-on")));
         let mut write = || {
             fs::create_dir_all(folder)?;
@@ -206,7 +236,12 @@ impl Lister<'_> {
             } else {
                 object_rows(process).try_for_each(|row| self.print(row))?;
             }
-            lacking += process.code.objects.values().filter(|object| object.load.hash == 0).count();
+            lacking += process
+                .code
+                .objects
+                .values()
+                .filter(|object| object.load.hash == 0)
+                .count();
             kept.extend(
                 process
                     .code
@@ -251,7 +286,9 @@ impl Lister<'_> {
             offers.push((found.bundle, found.target.clone()));
             self.object(name, &found)
         })?;
-        let Some(gpu) = &self.arguments.gpu else { return Ok(()) };
+        let Some(gpu) = &self.arguments.gpu else {
+            return Ok(());
+        };
         Ok(offers
             .chunk_by(|a, b| a.0 == b.0)
             .try_for_each(|bundle| self.print(choice(name, bundle, gpu)))?)
@@ -260,10 +297,22 @@ impl Lister<'_> {
     fn object(&mut self, file: &str, found: &Found) -> Result<()> {
         let target = &*found.target.to_string();
         if self.arguments.kernels {
-            for kernel in
-                found.elf.iter().map(metadata::kernels).next().transpose()?.unwrap_or_default()
+            for kernel in found
+                .elf
+                .iter()
+                .map(metadata::kernels)
+                .next()
+                .transpose()?
+                .unwrap_or_default()
             {
-                let metadata::Kernel { vgprs, sgprs, lds, scratch, kernarg_size, .. } = kernel;
+                let metadata::Kernel {
+                    vgprs,
+                    sgprs,
+                    lds,
+                    scratch,
+                    kernarg_size,
+                    ..
+                } = kernel;
                 let names = [
                     file.into(),
                     target.into(),
@@ -281,10 +330,17 @@ impl Lister<'_> {
                 )?;
             }
         } else if self.arguments.gpu.is_none() {
-            let symbols = found.elf.map(|elf| elf.symbols()).transpose()?.unwrap_or_default();
+            let symbols = found
+                .elf
+                .map(|elf| elf.symbols())
+                .transpose()?
+                .unwrap_or_default();
             if !self.arguments.globals {
                 let kernels = found.elf.map(|_| {
-                    symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Kernel).count() as u64
+                    symbols
+                        .iter()
+                        .filter(|symbol| symbol.kind == SymbolKind::Kernel)
+                        .count() as u64
                 });
                 let (version, offset) = (
                     found.elf.map(|elf| elf.version().into()),
@@ -309,8 +365,11 @@ impl Lister<'_> {
             for symbol in symbols.iter().filter(|symbol| {
                 [SymbolKind::Variable, SymbolKind::Undefined].contains(&symbol.kind)
             }) {
-                let kind =
-                    if symbol.kind == SymbolKind::Variable { "variable" } else { "undefined" };
+                let kind = if symbol.kind == SymbolKind::Variable {
+                    "variable"
+                } else {
+                    "undefined"
+                };
                 self.print(vec![
                     file.into(),
                     target.into(),
@@ -327,7 +386,9 @@ impl Lister<'_> {
 
 /// Which object of one bundle a GPU gets.
 fn choice<'a>(file: &'a str, bundle: &[(usize, Target)], gpu: &Target) -> Row<'a> {
-    let fits = bundle.iter().filter_map(|(_, target)| Some((target.fit(gpu).ok()?, target)));
+    let fits = bundle
+        .iter()
+        .filter_map(|(_, target)| Some((target.fit(gpu).ok()?, target)));
     let best = fits.rev().max_by_key(|(fit, _)| *fit);
     let open = |target: &Target| {
         target.xnack.is_some() && gpu.xnack.is_none()

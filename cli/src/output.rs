@@ -25,7 +25,15 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     if !text.contains(acts) {
         return text.into();
     }
-    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    text.chars()
+        .map(|c| {
+            if acts(c) {
+                c.escape_default().to_string()
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 /// Tells the user, on standard error. A closed one is no reason to fail.
@@ -86,8 +94,15 @@ fn io_error(error: csv::Error) -> io::Error {
 impl Rows {
     pub fn new(format: Format, columns: Vec<String>) -> io::Result<Self> {
         let mut csv = (format == Format::Csv).then(|| csv::Writer::from_writer(stdout()));
-        csv.iter_mut().try_for_each(|csv| csv.write_record(&columns)).map_err(io_error)?;
-        Ok(Self { columns, csv, out: stdout(), on_terminal: io::stdout().is_terminal() })
+        csv.iter_mut()
+            .try_for_each(|csv| csv.write_record(&columns))
+            .map_err(io_error)?;
+        Ok(Self {
+            columns,
+            csv,
+            out: stdout(),
+            on_terminal: io::stdout().is_terminal(),
+        })
     }
 
     pub fn push(&mut self, row: Row) -> io::Result<()> {
@@ -100,7 +115,12 @@ impl Rows {
         for value in &row {
             let cell = value.as_str().map_or_else(|| value.to_cell(), guarded);
             csv.write_field(
-                if self.on_terminal { clean(&cell) } else { Cow::Borrowed(&*cell) }.as_bytes(),
+                if self.on_terminal {
+                    clean(&cell)
+                } else {
+                    Cow::Borrowed(&*cell)
+                }
+                .as_bytes(),
             )
             .map_err(io_error)?;
         }
@@ -125,8 +145,15 @@ impl Printer {
         Ok(match format {
             Format::Table => Self::Table(Table::new(headings), stdout()),
             _ => Self::Rows(
-                Rows::new(format, listing.columns.iter().map(|column| column.0.into()).collect())?
-                    .into(),
+                Rows::new(
+                    format,
+                    listing
+                        .columns
+                        .iter()
+                        .map(|column| column.0.into())
+                        .collect(),
+                )?
+                .into(),
             ),
         })
     }
@@ -146,8 +173,13 @@ impl Printer {
     /// Prints a row whose table has some of the same columns.
     pub fn push_row(&mut self, listing: &Listing, row: Row, shown: &[&str]) -> io::Result<()> {
         match self {
-            Self::Table(table, out) => table
-                .push(out, shown.iter().map(|column| cell(listing.get(&row, column))).collect()),
+            Self::Table(table, out) => table.push(
+                out,
+                shown
+                    .iter()
+                    .map(|column| cell(listing.get(&row, column)))
+                    .collect(),
+            ),
             Self::Rows(rows) => rows.push(row),
         }
     }
@@ -171,7 +203,11 @@ impl Printer {
 
 /// A value in a table.
 pub fn cell(value: &Value) -> String {
-    if *value == Value::Null { "-".into() } else { value.to_cell().into() }
+    if *value == Value::Null {
+        "-".into()
+    } else {
+        value.to_cell().into()
+    }
 }
 
 /// Something that may be unknown, in a table.
@@ -187,7 +223,11 @@ pub(crate) use cells;
 
 /// For commands whose exit status is a verdict, which a closed pipe must not change.
 pub fn unless_closed(printed: io::Result<()>) -> io::Result<()> {
-    printed.or_else(
-        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
-    )
+    printed.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }

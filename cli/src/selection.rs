@@ -30,10 +30,16 @@ pub struct Processes {
 
 impl Processes {
     pub fn filter(&self, trace: &Trace) -> anyhow::Result<Filter> {
-        let filter =
-            Filter { pids: self.pid.clone(), ranks: self.rank.clone(), ..Filter::default() };
+        let filter = Filter {
+            pids: self.pid.clone(),
+            ranks: self.rank.clone(),
+            ..Filter::default()
+        };
         if !trace.processes.is_empty()
-            && !trace.processes.iter().any(|process| filter.process(process))
+            && !trace
+                .processes
+                .iter()
+                .any(|process| filter.process(process))
         {
             let all: Vec<String> = trace.processes.iter().take(8).map(Process::label).collect();
             anyhow::bail!(
@@ -98,7 +104,9 @@ impl Selection {
     pub fn open(&self, streams: bool) -> anyhow::Result<(Opened, Filter)> {
         let opened = Opened::new(&self.trace)?;
         if streams && io::stdout().is_terminal() {
-            opened.bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+            opened
+                .bar
+                .set_draw_target(indicatif::ProgressDrawTarget::hidden());
         }
         let filter = self.events.filter(&opened)?;
         Ok((opened, filter))
@@ -111,9 +119,19 @@ impl Events {
             Moment::After(time) => trace.origin().saturating_add(time.as_nanos() as u64),
             Moment::At(time) => time,
         };
-        let (names, tids, from, to) =
-            (self.name.clone(), self.tid.clone(), self.from.map(at), self.until.map(at));
-        Ok(Filter { names, tids, from, to, ..self.processes.filter(trace)? })
+        let (names, tids, from, to) = (
+            self.name.clone(),
+            self.tid.clone(),
+            self.from.map(at),
+            self.until.map(at),
+        );
+        Ok(Filter {
+            names,
+            tids,
+            from,
+            to,
+            ..self.processes.filter(trace)?
+        })
     }
 }
 
@@ -127,13 +145,19 @@ pub struct Opened {
 
 /// A trace keeps a file open for each process and segment.
 pub fn raise_file_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     // SAFETY: `limit` is a valid place for the result.
     unsafe {
         if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
             libc::setrlimit(
                 libc::RLIMIT_NOFILE,
-                &libc::rlimit { rlim_cur: limit.rlim_max, ..limit },
+                &libc::rlimit {
+                    rlim_cur: limit.rlim_max,
+                    ..limit
+                },
             );
         }
     }
@@ -151,7 +175,11 @@ impl Opened {
         };
         let shared = bar.clone();
         trace.on_progress = Some(Box::new(move || shared.inc(1)));
-        Ok(Self { trace, bar, reports_damage: false })
+        Ok(Self {
+            trace,
+            bar,
+            reports_damage: false,
+        })
     }
 
     /// Walks the processes that pass a filter.
@@ -161,9 +189,13 @@ impl Opened {
         calls: Calls,
         mut visit: impl FnMut(&'t Process, Event<'_, 't>) -> io::Result<()>,
     ) -> Result {
-        let mut chosen = self.processes.iter().filter(|process| filter.process(process));
+        let mut chosen = self
+            .processes
+            .iter()
+            .filter(|process| filter.process(process));
         let walked = chosen.try_for_each(|process| {
-            self.walk(process, calls, |event| Ok(visit(process, event)?)).map(drop)
+            self.walk(process, calls, |event| Ok(visit(process, event)?))
+                .map(drop)
         });
         self.bar.finish_and_clear();
         walked
@@ -199,7 +231,9 @@ impl Drop for Opened {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
         for damage in self.damage().iter().filter(|_| !self.reports_damage) {
-            say(format_args!("warning: {damage}; only the intact part was read"));
+            say(format_args!(
+                "warning: {damage}; only the intact part was read"
+            ));
         }
     }
 }

@@ -74,7 +74,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             writeln!(page.out, "\nThe trace has no ROCTx ranges.")?;
         }
     } else {
-        survey.processes.iter().try_for_each(|activity| page.trouble(activity))?;
+        survey
+            .processes
+            .iter()
+            .try_for_each(|activity| page.trouble(activity))?;
         page.processes()?;
         page.gpus()?;
         page.totals()?;
@@ -92,17 +95,25 @@ pub fn contents(survey: &Survey) -> String {
     ];
     format!(
         "{} in {}",
-        counts.map(|(number, thing)| count(number, thing)).join(", "),
+        counts
+            .map(|(number, thing)| count(number, thing))
+            .join(", "),
         count(survey.processes.len() as u64, "process")
     )
 }
 
 impl Page<'_> {
     fn heading(&mut self, trace: &Opened, items: &[Item]) -> io::Result<()> {
-        for command in
-            trace.commands().into_iter().filter(|command| !command.is_empty()).take(self.top)
+        for command in trace
+            .commands()
+            .into_iter()
+            .filter(|command| !command.is_empty())
+            .take(self.top)
         {
-            line(&mut self.out, format_args!("Command   {}", clipped(&shell(command), 300)))?;
+            line(
+                &mut self.out,
+                format_args!("Command   {}", clipped(&shell(command), 300)),
+            )?;
         }
         let ends = trace.runs.iter().filter_map(|run| run.1.as_ref());
         if let Some(end) = ends.max_by_key(|end| (end.status != 0, end.duration)) {
@@ -115,7 +126,10 @@ impl Page<'_> {
         }
         writeln!(self.out, "Recorded  {}", contents(self.survey))?;
         line(&mut self.out, format_args!("Verdict   {}", verdict(items)))?;
-        let findings = items.iter().filter(|item| item.level == Level::Finding).count();
+        let findings = items
+            .iter()
+            .filter(|item| item.level == Level::Finding)
+            .count();
         if findings > 0 {
             writeln!(self.out, "Findings  {findings}, which `hsatap check` lists")?;
         }
@@ -145,9 +159,12 @@ impl Page<'_> {
         let (process, mut lines) = (activity.process, Vec::new());
         for (fault, finished) in activity.faults().into_iter().zip(&activity.during_faults) {
             lines.push(format!("  {fault}"));
-            let running = finished
-                .iter()
-                .chain(activity.unfinished.values().filter_map(|queue| queue.1.first()));
+            let running = finished.iter().chain(
+                activity
+                    .unfinished
+                    .values()
+                    .filter_map(|queue| queue.1.first()),
+            );
             lines
                 .extend(running.map(|launch| format!("    running then: {}", self.kernel(launch))));
         }
@@ -170,7 +187,11 @@ impl Page<'_> {
                 "  queue {queue}: {} unfinished, oldest first",
                 count(*total, "kernel")
             ));
-            lines.extend(first.iter().map(|launch| format!("    {}", self.kernel(launch))));
+            lines.extend(
+                first
+                    .iter()
+                    .map(|launch| format!("    {}", self.kernel(launch))),
+            );
         }
         for copy in &activity.unfinished_transfers.1 {
             let submitted = since(self.origin, copy.origin.submitted);
@@ -211,7 +232,12 @@ impl Page<'_> {
                 clipped(process.program(), 24),
                 number(activity.calls),
                 number(activity.launches),
-                time(activity.gpus.values().fold(0, |sum, gpu| sum.saturating_add(gpu.busy))),
+                time(
+                    activity
+                        .gpus
+                        .values()
+                        .fold(0, |sum, gpu| sum.saturating_add(gpu.busy))
+                ),
                 or_dash(activity.blocked().map(time)),
                 or_dash(activity.peak_memory().map(size)),
                 or_dash(span.map(|span| since(self.origin, span.0))),
@@ -233,7 +259,10 @@ impl Page<'_> {
     fn gpus(&mut self) -> io::Result<()> {
         let all = || {
             self.survey.processes.iter().flat_map(|activity| {
-                activity.gpus.iter().map(move |(index, used)| (activity.process, *index, used))
+                activity
+                    .gpus
+                    .iter()
+                    .map(move |(index, used)| (activity.process, *index, used))
             })
         };
         let rows = all().map(|(process, index, used)| {
@@ -241,7 +270,10 @@ impl Page<'_> {
                 process.about.pid,
                 index,
                 or_dash(
-                    process.gpu(index).map(|gpu| &gpu.target).filter(|target| !target.is_empty())
+                    process
+                        .gpu(index)
+                        .map(|gpu| &gpu.target)
+                        .filter(|target| !target.is_empty())
                 ),
                 time(used.busy),
                 time(used.idle()),
@@ -267,16 +299,19 @@ impl Page<'_> {
             })
             .collect();
         gaps.sort_by_key(|(.., gap)| std::cmp::Reverse(gap.length));
-        let rows = gaps.into_iter().take(self.top).map(|(process, index, gap)| {
-            cells![
-                time(gap.length),
-                since(self.origin, gap.start),
-                process.about.pid,
-                index,
-                gap.cause(),
-                self.names.of(gap.next)
-            ]
-        });
+        let rows = gaps
+            .into_iter()
+            .take(self.top)
+            .map(|(process, index, gap)| {
+                cells![
+                    time(gap.length),
+                    since(self.origin, gap.start),
+                    process.about.pid,
+                    index,
+                    gap.cause(),
+                    self.names.of(gap.next)
+                ]
+            });
         Table::section(
             &mut self.out,
             "Longest idle gaps",
@@ -288,15 +323,25 @@ impl Page<'_> {
     fn totals(&mut self) -> io::Result<()> {
         let survey = self.survey;
         let title = |what: &str, all: usize| {
-            if all > self.top { format!("{what} (top {} of {all})", self.top) } else { what.into() }
+            if all > self.top {
+                format!("{what} (top {} of {all})", self.top)
+            } else {
+                what.into()
+            }
         };
-        let all: f64 =
-            survey.kernels.iter().map(|kernel| kernel.durations.tally.total as f64).sum();
+        let all: f64 = survey
+            .kernels
+            .iter()
+            .map(|kernel| kernel.durations.tally.total as f64)
+            .sum();
         let rows = survey.kernels.iter().take(self.top).map(|kernel| {
             cells![
                 number(kernel.calls),
                 or_dash(kernel.durations.total().map(time)),
-                format!("{:.1}%", kernel.durations.tally.total as f64 * 100.0 / all.max(1.0)),
+                format!(
+                    "{:.1}%",
+                    kernel.durations.tally.total as f64 * 100.0 / all.max(1.0)
+                ),
                 or_dash(kernel.durations.median().map(time)),
                 self.names.of(kernel.first.symbol()),
             ]
@@ -308,7 +353,12 @@ impl Page<'_> {
             rows,
         )?;
         let rows = survey.functions.iter().take(self.top).map(|(name, tally)| {
-            cells![number(tally.count), time(tally.total), time(tally.max), name]
+            cells![
+                number(tally.count),
+                time(tally.total),
+                time(tally.max),
+                name
+            ]
         });
         Table::section(
             &mut self.out,
@@ -318,24 +368,38 @@ impl Page<'_> {
         )?;
         let rows = survey.transfers.iter().map(|(direction, (bytes, times))| {
             // Imported copies can lack their sizes.
-            let bytes = if *bytes == 0 { "-".into() } else { size(*bytes) };
+            let bytes = if *bytes == 0 {
+                "-".into()
+            } else {
+                size(*bytes)
+            };
             cells![number(times.count), bytes, time(times.total), direction]
         });
-        Table::section(&mut self.out, "Copies and fills", "COUNT,BYTES,TOTAL,<DIRECTION", rows)
+        Table::section(
+            &mut self.out,
+            "Copies and fills",
+            "COUNT,BYTES,TOTAL,<DIRECTION",
+            rows,
+        )
     }
 
     fn ranges(&mut self) -> io::Result<()> {
-        let rows = self.survey.ranges.iter().take(self.top).map(|(name, used)| {
-            cells![
-                number(used.count),
-                time(used.host.total),
-                number(used.kernels.count),
-                time(used.kernels.total),
-                number(used.copies.count),
-                time(used.copies.total),
-                clipped(name, 100),
-            ]
-        });
+        let rows = self
+            .survey
+            .ranges
+            .iter()
+            .take(self.top)
+            .map(|(name, used)| {
+                cells![
+                    number(used.count),
+                    time(used.host.total),
+                    number(used.kernels.count),
+                    time(used.kernels.total),
+                    number(used.copies.count),
+                    time(used.copies.total),
+                    clipped(name, 100),
+                ]
+            });
         let title = "Ranges (work counts in the innermost range that was open at its launch)";
         Table::section(
             &mut self.out,

@@ -16,17 +16,23 @@ pub struct Table {
 impl Table {
     /// Headings are separated by commas. One that starts with `<` is aligned left.
     pub fn new(headings: &str) -> Self {
-        Self::with(
-            headings
-                .split(',')
-                .map(|heading| (heading.trim_start_matches('<').into(), heading.starts_with('<'))),
-        )
+        Self::with(headings.split(',').map(|heading| {
+            (
+                heading.trim_start_matches('<').into(),
+                heading.starts_with('<'),
+            )
+        }))
     }
 
     pub fn with(headings: impl Iterator<Item = (String, bool)>) -> Self {
-        let (held, columns): (Vec<String>, _) =
-            headings.map(|(name, left)| (clean(&name).into(), (name.len(), left))).unzip();
-        Self { columns, held: vec![held], streaming: false }
+        let (held, columns): (Vec<String>, _) = headings
+            .map(|(name, left)| (clean(&name).into(), (name.len(), left)))
+            .unzip();
+        Self {
+            columns,
+            held: vec![held],
+            streaming: false,
+        }
     }
 
     /// A row of a single cell is a remark, which takes no part in the columns.
@@ -40,7 +46,11 @@ impl Table {
         }
         self.held.push(row);
         self.streaming |= self.held.len() > SAMPLE;
-        if self.streaming { self.flush(out) } else { Ok(()) }
+        if self.streaming {
+            self.flush(out)
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self, out: &mut impl Write) -> io::Result<()> {

@@ -89,7 +89,11 @@ impl List {
             |target: &str| self.target.is_empty() || self.target.iter().any(|own| own == target);
         let mut any = false;
         for library in Library::open_all(&self.folder)? {
-            let total = library.files.iter().filter(|file| !file.ends_with("co")).count() as u64;
+            let total = library
+                .files
+                .iter()
+                .filter(|file| !file.ends_with("co"))
+                .count() as u64;
             let bar = if bar {
                 output::progress("reading", total)
             } else {
@@ -137,19 +141,25 @@ fn problem_types(list: &List) -> Result<()> {
     let mut all: BTreeMap<[String; 5], (u64, BTreeSet<String>)> = BTreeMap::new();
     list.each(true, |_, file, targets, solutions| {
         for same in solutions.chunk_by(|a, b| a.problem_type == b.problem_type) {
-            let (operation, [a, b, d]) =
-                (same[0].problem_type.operation(), same[0].problem_type.types());
+            let (operation, [a, b, d]) = (
+                same[0].problem_type.operation(),
+                same[0].problem_type.types(),
+            );
             for &target in targets {
-                let (total, files) =
-                    all.entry([target, &*operation, a, b, d].map(String::from)).or_default();
+                let (total, files) = all
+                    .entry([target, &*operation, a, b, d].map(String::from))
+                    .or_default();
                 *total += same.len() as u64;
                 files.insert(file.into());
             }
         }
         Ok(())
     })?;
-    let mut printer =
-        Printer::new(list.format, &LISTING, "<TARGET,<OPERATION,<A,<B,<D,SOLUTIONS,FILES")?;
+    let mut printer = Printer::new(
+        list.format,
+        &LISTING,
+        "<TARGET,<OPERATION,<A,<B,<D,SOLUTIONS,FILES",
+    )?;
     for (names, (total, files)) in all {
         let row = names
             .map(Value::from)
@@ -159,7 +169,11 @@ fn problem_types(list: &List) -> Result<()> {
         printer.push_row(
             &LISTING,
             row,
-            &LISTING.columns.iter().map(|column| column.0).collect::<Vec<_>>(),
+            &LISTING
+                .columns
+                .iter()
+                .map(|column| column.0)
+                .collect::<Vec<_>>(),
         )?;
     }
     Ok(printer.finish()?)
@@ -183,19 +197,32 @@ fn solutions(list: &List) -> Result<()> {
             ("file", Text),
         ],
     };
-    let mut printer =
-        Printer::new(list.format, &LISTING, "INDEX,IN LIBRARY,<TARGET,SPLIT,<KERNEL,<FILE")?;
-    let (names, mut found, mut numberings) =
-        (Filter { names: list.kernel.clone(), ..Filter::default() }, 0, BTreeMap::new());
+    let mut printer = Printer::new(
+        list.format,
+        &LISTING,
+        "INDEX,IN LIBRARY,<TARGET,SPLIT,<KERNEL,<FILE",
+    )?;
+    let (names, mut found, mut numberings) = (
+        Filter {
+            names: list.kernel.clone(),
+            ..Filter::default()
+        },
+        0,
+        BTreeMap::new(),
+    );
     list.each(!list.solutions, |library, file, targets, solutions| {
-        let numbering =
-            *numberings.entry(library.folder.clone()).or_insert_with(|| library.numbering());
+        let numbering = *numberings
+            .entry(library.folder.clone())
+            .or_insert_with(|| library.numbering());
         for solution in solutions
             .iter()
             .filter(|solution| names.name(solution.kernel()) || names.name(&solution.name))
         {
-            let (number, symbol, sizes) =
-                (numbering.number(solution), solution.kernel(), &solution.size_mapping);
+            let (number, symbol, sizes) = (
+                numbering.number(solution),
+                solution.kernel(),
+                &solution.size_mapping,
+            );
             // A library that stands alone does not say which rocBLAS will number it.
             let known_as = [number, solution.index, Numbering::Negative.number(solution)];
             if !list.index.is_empty() && !known_as.iter().any(|own| list.index.contains(own)) {
@@ -229,9 +256,17 @@ fn solutions(list: &List) -> Result<()> {
                 } else {
                     count(targets.len() as u64, "target")
                 };
-                let name =
-                    name::short(symbol).filter(|_| !list.full_names).unwrap_or(symbol.into());
-                cells![number, solution.index, target, sizes.global_split_u, name, file]
+                let name = name::short(symbol)
+                    .filter(|_| !list.full_names)
+                    .unwrap_or(symbol.into());
+                cells![
+                    number,
+                    solution.index,
+                    target,
+                    sizes.global_split_u,
+                    name,
+                    file
+                ]
             })?;
             if list.full_names {
                 explain(&mut printer, symbol)?;
@@ -244,14 +279,18 @@ fn solutions(list: &List) -> Result<()> {
 }
 
 fn check(arguments: &Check) -> Result<bool> {
-    const LISTING: Listing =
-        Listing { name: "faults", columns: &[("file", Text), ("kernel", Text), ("fault", Text)] };
+    const LISTING: Listing = Listing {
+        name: "faults",
+        columns: &[("file", Text), ("kernel", Text), ("fault", Text)],
+    };
     let (mut rows, mut files, mut solutions) = (Vec::new(), 0, 0);
     for library in Library::open_all(&arguments.folder)? {
         let bar = output::progress("checking", library.files.len() as u64);
         let report = check::check(&library, &mut |done| bar.set_position(done as u64));
-        (files, solutions) =
-            (files + report.files.len() as u64, solutions + report.solutions as u64);
+        (files, solutions) = (
+            files + report.files.len() as u64,
+            solutions + report.solutions as u64,
+        );
         let row = |fault: check::Fault| {
             vec![
                 library.path(&fault.file).display().to_string().into(),

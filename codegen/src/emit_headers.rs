@@ -50,9 +50,17 @@ impl Emitter<'_> {
             ("ptr", _) => "const void*".into(),
             ("handle", _) => "hsatap_handle_t".into(),
             (_, Some(Definition::Struct { .. })) => {
-                format!("struct {{ uint{}_t words[{}]; }}", 8 * alignment, size / alignment)
+                format!(
+                    "struct {{ uint{}_t words[{}]; }}",
+                    8 * alignment,
+                    size / alignment
+                )
             }
-            _ => format!("{}int{}_t", if ty.starts_with('i') { "" } else { "u" }, 8 * size),
+            _ => format!(
+                "{}int{}_t",
+                if ty.starts_with('i') { "" } else { "u" },
+                8 * size
+            ),
         })
     }
 
@@ -61,8 +69,9 @@ impl Emitter<'_> {
         let words = spelling
             .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
             .filter(|word| !word.is_empty());
-        let names: Vec<&str> =
-            words.filter(|word| !BUILT_IN.split_whitespace().any(|known| known == *word)).collect();
+        let names: Vec<&str> = words
+            .filter(|word| !BUILT_IN.split_whitespace().any(|known| known == *word))
+            .collect();
         let has = |model: &&&Model| {
             names.iter().all(|name| model.public_types.contains(*name))
                 && !spelling.contains(['&', '[', ':'])
@@ -92,11 +101,19 @@ impl Emitter<'_> {
         let name = format!(
             "HSATAP_{}_{from}{}",
             self.domain.name().to_uppercase(),
-            if is_current { String::new() } else { format!("_TO_{to}") }
+            if is_current {
+                String::new()
+            } else {
+                format!("_TO_{to}")
+            }
         );
         let condition = format!(
             "{version} >= {from}{}",
-            if is_current { String::new() } else { format!(" && {version} <= {to}") }
+            if is_current {
+                String::new()
+            } else {
+                format!(" && {version} <= {to}")
+            }
         );
         self.choices.insert(name.clone(), condition);
         Ok(format!("{name}({real}, {})", self.stand_in(ty)?))
@@ -105,22 +122,39 @@ impl Emitter<'_> {
     fn arguments(&mut self, signature: &Signature) -> Result<String> {
         let mut members = String::new();
         for (param, spelling) in signature.function.params.iter().zip(&signature.spellings) {
-            write!(members, " {} {};", self.member_type(spelling, &param.ty)?, param.name)?;
+            write!(
+                members,
+                " {} {};",
+                self.member_type(spelling, &param.ty)?,
+                param.name
+            )?;
         }
         Ok(format!(
             "        struct {{{} }} {};\n",
-            if members.is_empty() { " char unused;" } else { &members },
+            if members.is_empty() {
+                " char unused;"
+            } else {
+                &members
+            },
             module_of(signature)
         ))
     }
 
     /// A member of the union of results, by its name.
     fn result(&mut self, signature: &Signature) -> Result<Option<(String, String)>> {
-        let (spelling, ty) =
-            (signature.spellings.last().context("no spellings")?, &signature.function.result);
-        let name = spelling.replace('*', "ptr").split_whitespace().collect::<Vec<_>>().join("_")
+        let (spelling, ty) = (
+            signature.spellings.last().context("no spellings")?,
+            &signature.function.result,
+        );
+        let name = spelling
+            .replace('*', "ptr")
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join("_")
             + "_retval";
-        (ty != "void").then(|| Ok((name, self.member_type(spelling, ty)?))).transpose()
+        (ty != "void")
+            .then(|| Ok((name, self.member_type(spelling, ty)?)))
+            .transpose()
     }
 }
 
@@ -131,7 +165,9 @@ fn printer(prefix: &str, signature: &Signature, result: Option<&str>) -> String 
         .params
         .iter()
         .map(|param| format!("(\"{0}\", data.args.{name}.{0})", param.name));
-    let result = result.map_or("end()".into(), |result| format!("end(data.phase, data.{result})"));
+    let result = result.map_or("end()".into(), |result| {
+        format!("end(data.phase, data.{result})")
+    });
     format!(
         "    case {prefix}_API_ID_{name}: return hsatap::Printer(out, \"{name}\"){}.{result};\n",
         params.collect::<String>()
@@ -147,8 +183,12 @@ pub fn header(api: &Api, ids: &Ids, models: &[Model], domain: Domain) -> Result<
         choices: BTreeMap::new(),
     };
     let (prefix, bound) = (domain.name().to_uppercase(), domain.ids().end);
-    let mut signatures: Vec<&Signature> =
-        api.signatures.values().flatten().filter(|s| s.function.api == domain.name()).collect();
+    let mut signatures: Vec<&Signature> = api
+        .signatures
+        .values()
+        .flatten()
+        .filter(|s| s.function.api == domain.name())
+        .collect();
     signatures.sort_by_key(|signature| (signature.id, signature.function.op));
     let (mut arguments, mut printers, mut results) =
         (String::new(), String::new(), BTreeMap::new());
@@ -163,9 +203,13 @@ pub fn header(api: &Api, ids: &Ids, models: &[Model], domain: Domain) -> Result<
         printers += &printer(&prefix, forms[0], result.as_ref().map(|result| &*result.0));
         results.extend(result);
     }
-    let own = ids.in_order().into_iter().filter(|(id, _)| domain.ids().contains(id));
-    let mut constants: String =
-        own.map(|(id, name)| format!("    {prefix}_API_ID_{name} = {id},\n")).collect();
+    let own = ids
+        .in_order()
+        .into_iter()
+        .filter(|(id, _)| domain.ids().contains(id));
+    let mut constants: String = own
+        .map(|(id, name)| format!("    {prefix}_API_ID_{name} = {id},\n"))
+        .collect();
     if domain == Domain::Hsa {
         writeln!(constants, "    HSA_API_ID_DISPATCH = {},", bound - 1)?;
     }
@@ -180,8 +224,11 @@ pub fn header(api: &Api, ids: &Ids, models: &[Model], domain: Domain) -> Result<
         Domain::Roctx => "",
     };
     // HIP's headers rename these to their R0600 forms, and both forms have a member here.
-    let renamed =
-        || signatures.iter().filter_map(|signature| signature.function.name.strip_suffix("R0600"));
+    let renamed = || {
+        signatures
+            .iter()
+            .filter_map(|signature| signature.function.name.strip_suffix("R0600"))
+    };
     let parts = [
         (
             "@HIDE_MACROS@",
@@ -191,18 +238,28 @@ pub fn header(api: &Api, ids: &Ids, models: &[Model], domain: Domain) -> Result<
         ),
         (
             "@RESTORE_MACROS@",
-            renamed().map(|name| format!("#pragma pop_macro(\"{name}\")\n")).collect(),
+            renamed()
+                .map(|name| format!("#pragma pop_macro(\"{name}\")\n"))
+                .collect(),
         ),
         ("@INCLUDES@", includes.to_string()),
         ("@CHOICES@", emitter.choices.iter().map(choice).collect()),
         ("@IDS@", constants),
-        ("@RESULTS@", results.iter().map(|(name, ty)| format!("        {ty} {name};\n")).collect()),
+        (
+            "@RESULTS@",
+            results
+                .iter()
+                .map(|(name, ty)| format!("        {ty} {name};\n"))
+                .collect(),
+        ),
         ("@ARGUMENTS@", arguments),
         ("@PRINTERS@", printers),
     ];
     let text = parts
         .iter()
-        .fold(TEMPLATE.to_string(), |text, (mark, part)| text.replace(&format!("{mark}\n"), part));
+        .fold(TEMPLATE.to_string(), |text, (mark, part)| {
+            text.replace(&format!("{mark}\n"), part)
+        });
     let words = [
         ("@API@", prefix),
         ("@api@", domain.name().into()),
@@ -210,5 +267,7 @@ pub fn header(api: &Api, ids: &Ids, models: &[Model], domain: Domain) -> Result<
         ("@RESULT_WORDS@", RESULT_WORDS.to_string()),
         ("@ARGUMENT_WORDS@", ARGUMENT_WORDS.to_string()),
     ];
-    Ok(words.iter().fold(text, |text, (mark, word)| text.replace(mark, word)))
+    Ok(words
+        .iter()
+        .fold(text, |text, (mark, word)| text.replace(mark, word)))
 }

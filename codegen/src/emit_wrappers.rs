@@ -67,7 +67,11 @@ fn copy_of(
     role: &Role,
 ) -> Result<Option<(String, usize)>> {
     let name = ident(&param.name);
-    let size = |ty: &str| size_of(ty, &schema.types).map(|size| size as usize).context("no size");
+    let size = |ty: &str| {
+        size_of(ty, &schema.types)
+            .map(|size| size as usize)
+            .context("no size")
+    };
     let count = |text: &str| count_of(function, text);
     Ok(Some(match (&param.pointee, role) {
         (Some(Pointee::Out(ty)), Role::Sized) => {
@@ -75,20 +79,29 @@ fn copy_of(
         }
         (Some(Pointee::Out(ty)), _) => (format!("output({name}, {})", size(ty)?), size(ty)?),
         (Some(Pointee::In(ty)), _) => (format!("input({name}, {})", size(ty)?), size(ty)?),
-        (Some(Pointee::InList(ty)), Role::InList(n)) => {
-            (format!("input_list({name}, {}, {})", size(ty)?, count(n)?), POINTEE_LIMIT)
-        }
-        (Some(Pointee::OutList(ty)), Role::OutList(n)) => {
-            (format!("output_list({name}, {}, {})", size(ty)?, count(n)?), POINTEE_LIMIT)
-        }
+        (Some(Pointee::InList(ty)), Role::InList(n)) => (
+            format!("input_list({name}, {}, {})", size(ty)?, count(n)?),
+            POINTEE_LIMIT,
+        ),
+        (Some(Pointee::OutList(ty)), Role::OutList(n)) => (
+            format!("output_list({name}, {}, {})", size(ty)?, count(n)?),
+            POINTEE_LIMIT,
+        ),
         (Some(Pointee::InText), _) => (format!("input_text({name})"), POINTEE_LIMIT),
         (Some(Pointee::OutText), Role::OutText(n)) => {
             (format!("output_text({name}, {})", count(n)?), POINTEE_LIMIT)
         }
         (Some(Pointee::Info { by, group }), _) => {
             let all: Vec<String> = function.params.iter().map(|p| ident(&p.name)).collect();
-            let again = format!("|{by}, {name}| {}::real()({})", function.name, all.join(", "));
-            (format!("info({name}, attributes::{group}({by}), {again})"), POINTEE_LIMIT)
+            let again = format!(
+                "|{by}, {name}| {}::real()({})",
+                function.name,
+                all.join(", ")
+            );
+            (
+                format!("info({name}, attributes::{group}({by}), {again})"),
+                POINTEE_LIMIT,
+            )
         }
         _ => return Ok(None),
     }))
@@ -101,7 +114,10 @@ fn count_of(function: &Function, text: &str) -> Result<String> {
     }
     let (name, divisor) = text.split_once('/').unwrap_or((text, "1"));
     let plain = name.trim_start_matches('*');
-    ensure!(function.params.iter().any(|p| p.name == plain), "no parameter {plain}");
+    ensure!(
+        function.params.iter().any(|p| p.name == plain),
+        "no parameter {plain}"
+    );
     Ok(match (name.starts_with('*'), divisor) {
         (true, _) => format!("peek({plain})"),
         (false, "1") => format!("length({plain})"),
@@ -125,8 +141,10 @@ fn stream_of(schema: &Schema, signature: &Signature) -> Result<String> {
                 let Some(Definition::Struct { fields, .. }) = schema.types.get(ty) else {
                     continue;
                 };
-                let field =
-                    fields.iter().find(|(name, ..)| name == field).context("no such field")?;
+                let field = fields
+                    .iter()
+                    .find(|(name, ..)| name == field)
+                    .context("no such field")?;
                 value = format!("peek({}.wrapping_add({}))", param.name, field.1);
             }
             (_, None) if ["stream", "hStream"].contains(&&*param.name) => {
@@ -135,14 +153,24 @@ fn stream_of(schema: &Schema, signature: &Signature) -> Result<String> {
             _ => {}
         }
     }
-    let kind = if function.name.ends_with("_spt") { "PerThread" } else { "Given" };
+    let kind = if function.name.ends_with("_spt") {
+        "PerThread"
+    } else {
+        "Given"
+    };
     Ok(format!("Stream::{kind}({value})"))
 }
 
 /// A parameter's name in Rust.
 pub fn ident(name: &str) -> String {
-    let keywords = ["type", "mod", "in", "ref", "fn", "match", "move", "loop", "impl", "gen"];
-    if keywords.contains(&name) { format!("r#{name}") } else { name.into() }
+    let keywords = [
+        "type", "mod", "in", "ref", "fn", "match", "move", "loop", "impl", "gen",
+    ];
+    if keywords.contains(&name) {
+        format!("r#{name}")
+    } else {
+        name.into()
+    }
 }
 
 fn rust_type(schema: &Schema, ty: &str) -> String {
@@ -161,13 +189,20 @@ fn rust_type(schema: &Schema, ty: &str) -> String {
 
 /// The structs that are passed or returned by value, as the calling convention sees them.
 pub fn by_value_structs(schema: &Schema) -> Result<String> {
-    let used =
-        schema.functions.iter().flat_map(|f| f.params.iter().map(|p| &p.ty).chain([&f.result]));
+    let used = schema
+        .functions
+        .iter()
+        .flat_map(|f| f.params.iter().map(|p| &p.ty).chain([&f.result]));
     let mut out = String::new();
     for name in used.collect::<BTreeSet<_>>() {
-        let Some(Definition::Struct { size, fields }) = schema.types.get(name) else { continue };
+        let Some(Definition::Struct { size, fields }) = schema.types.get(name) else {
+            continue;
+        };
         // Registers are chosen by size alone while there is no floating-point field.
-        ensure!(*size > 16 || fields.iter().all(|f| !f.2.starts_with('f')), "{name} holds a float");
+        ensure!(
+            *size > 16 || fields.iter().all(|f| !f.2.starts_with('f')),
+            "{name} holds a float"
+        );
         let (_, unit) = crate::layout::measure(schema, name)?;
         let name = rust_type(schema, name);
         writeln!(out, "by_value!({name}, [u{}; {}]);", unit * 8, size / unit)?;
@@ -179,7 +214,10 @@ pub fn by_value_structs(schema: &Schema) -> Result<String> {
 pub fn attribute_sizes(schema: &Schema) -> Result<String> {
     let mut out = String::new();
     for (group, attributes) in &schema.attributes {
-        writeln!(out, "pub fn {group}(attribute: u32) -> Value {{\n    match attribute {{")?;
+        writeln!(
+            out,
+            "pub fn {group}(attribute: u32) -> Value {{\n    match attribute {{"
+        )?;
         for (number, name, ty) in attributes {
             let Some(ty) = ty else { continue };
             let value = match ty.strip_prefix("text:") {

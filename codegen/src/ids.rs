@@ -17,8 +17,13 @@ impl Ids {
     pub fn assign(text: &str, models: &[Model]) -> Result<Self> {
         let mut ids = BTreeMap::new();
         for (line, words) in data_lines(text) {
-            let [id, name] = words[..] else { bail!("ids.txt:{line}: expected ID NAME") };
-            ids.insert(name.to_string(), id.parse().with_context(|| format!("ids.txt:{line}"))?);
+            let [id, name] = words[..] else {
+                bail!("ids.txt:{line}: expected ID NAME")
+            };
+            ids.insert(
+                name.to_string(),
+                id.parse().with_context(|| format!("ids.txt:{line}"))?,
+            );
         }
         for model in models {
             let slots = model.tables.iter().flat_map(|table| &table.slots);
@@ -38,19 +43,29 @@ impl Ids {
 
     /// IDs and names, by ID.
     pub fn in_order(&self) -> Vec<(u16, &str)> {
-        let mut all: Vec<_> = self.0.iter().map(|(name, id)| (*id, name.as_str())).collect();
+        let mut all: Vec<_> = self
+            .0
+            .iter()
+            .map(|(name, id)| (*id, name.as_str()))
+            .collect();
         all.sort_unstable();
         all
     }
 
     /// The text of `ids.txt`.
     pub fn to_text(&self) -> String {
-        let lines = self.in_order().into_iter().map(|(id, name)| format!("{id} {name}\n"));
+        let lines = self
+            .in_order()
+            .into_iter()
+            .map(|(id, name)| format!("{id} {name}\n"));
         "# API IDs. The generator appends to this list; nothing in it may change.\n".to_string()
             + &lines.collect::<String>()
     }
 }
 
 fn range_of(api: &str) -> Range<u16> {
-    Domain::ALL.into_iter().find(|domain| domain.name() == api).map_or(0..0, Domain::ids)
+    Domain::ALL
+        .into_iter()
+        .find(|domain| domain.name() == api)
+        .map_or(0..0, Domain::ids)
 }

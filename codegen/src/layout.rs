@@ -19,9 +19,11 @@ pub fn measure(schema: &Schema, ty: &str) -> Result<(u32, u32)> {
 fn alignment(schema: &Schema, ty: &str) -> u32 {
     match (array_parts(ty), schema.types.get(ty)) {
         (Some((element, _)), _) => alignment(schema, element),
-        (_, Some(Definition::Struct { fields, .. })) => {
-            fields.iter().map(|field| alignment(schema, &field.2)).max().unwrap_or(1)
-        }
+        (_, Some(Definition::Struct { fields, .. })) => fields
+            .iter()
+            .map(|field| alignment(schema, &field.2))
+            .max()
+            .unwrap_or(1),
         _ => size_of(ty, &schema.types).unwrap_or(1).max(1),
     }
 }
@@ -34,19 +36,38 @@ pub fn offsets(schema: &Schema, signature: &Signature) -> Result<Vec<(u32, u32)>
         end = end.next_multiple_of(alignment) + size;
         Ok((end - size, size))
     };
-    signature.function.params.iter().map(|param| &*param.ty).map(place).collect()
+    signature
+        .function
+        .params
+        .iter()
+        .map(|param| &*param.ty)
+        .map(place)
+        .collect()
 }
 
 /// Assertions that the wrappers' structs have those offsets.
 pub fn rust_assertions(api: &Api) -> Result<String> {
     let mut out = String::new();
-    for signature in
-        api.signatures.values().flatten().filter(|signature| !signature.function.params.is_empty())
+    for signature in api
+        .signatures
+        .values()
+        .flatten()
+        .filter(|signature| !signature.function.params.is_empty())
     {
-        let params = signature.function.params.iter().zip(offsets(&api.schema, signature)?);
-        let places: Vec<String> =
-            params.map(|(param, (offset, _))| format!("{} {offset}", ident(&param.name))).collect();
-        writeln!(out, "layout!({}: {});", module_of(signature), places.join(", "))?;
+        let params = signature
+            .function
+            .params
+            .iter()
+            .zip(offsets(&api.schema, signature)?);
+        let places: Vec<String> = params
+            .map(|(param, (offset, _))| format!("{} {offset}", ident(&param.name)))
+            .collect();
+        writeln!(
+            out,
+            "layout!({}: {});",
+            module_of(signature),
+            places.join(", ")
+        )?;
     }
     Ok(out)
 }
@@ -65,7 +86,11 @@ fn described<'a>(schema: &Schema, ty: &'a str, named: &mut BTreeSet<&'a str>) ->
         _ => abi::VALUE_UNSIGNED,
     };
     named.extend(schema.types.contains_key(ty).then_some(ty));
-    Ok(format!("{kind}:{}:{}", measure(schema, ty)?.0, if named.contains(ty) { ty } else { "" }))
+    Ok(format!(
+        "{kind}:{}:{}",
+        measure(schema, ty)?.0,
+        if named.contains(ty) { ty } else { "" }
+    ))
 }
 
 /// The plugin host's table: a line for each function, and for each enum and struct that they take.
@@ -73,11 +98,16 @@ fn described<'a>(schema: &Schema, ty: &'a str, named: &mut BTreeSet<&'a str>) ->
 pub fn arguments(api: &Api) -> Result<String> {
     let (schema, mut out, mut named) = (&api.schema, String::new(), BTreeSet::new());
     for signature in api.signatures.values().flatten() {
-        let (function, (result, params)) =
-            (&signature.function, signature.spellings.split_last().context("no spellings")?);
+        let (function, (result, params)) = (
+            &signature.function,
+            signature.spellings.split_last().context("no spellings")?,
+        );
         write!(out, "function {}", function.op)?;
-        for ((param, spelling), (offset, _)) in
-            function.params.iter().zip(params).zip(offsets(schema, signature)?)
+        for ((param, spelling), (offset, _)) in function
+            .params
+            .iter()
+            .zip(params)
+            .zip(offsets(schema, signature)?)
         {
             let is_scalar = |ty: &str| {
                 !matches!(schema.types.get(ty), Some(Definition::Struct { .. }))
@@ -87,9 +117,10 @@ pub fn arguments(api: &Api) -> Result<String> {
                 Some(Pointee::InText | Pointee::NameOf(_)) => {
                     (format!("{}:8:", abi::VALUE_STRING), String::new())
                 }
-                Some(Pointee::Out(ty)) if is_scalar(ty) => {
-                    (described(schema, "ptr", &mut named)?, described(schema, ty, &mut named)?)
-                }
+                Some(Pointee::Out(ty)) if is_scalar(ty) => (
+                    described(schema, "ptr", &mut named)?,
+                    described(schema, ty, &mut named)?,
+                ),
                 _ => (described(schema, &param.ty, &mut named)?, String::new()),
             };
             write!(out, ";{}|{spelling}|{offset}|{ty}|{output}", param.name)?;
@@ -116,7 +147,10 @@ pub fn arguments(api: &Api) -> Result<String> {
             }
             Definition::Struct { fields, .. } => {
                 let items = fields.iter().map(|(field, offset, ty)| {
-                    Ok(format!(";{field}||{offset}|{}|", described(schema, ty, &mut named)?))
+                    Ok(format!(
+                        ";{field}||{offset}|{}|",
+                        described(schema, ty, &mut named)?
+                    ))
                 });
                 writeln!(out, "struct {name}{}", items.collect::<Result<String>>()?)?;
             }

@@ -36,7 +36,10 @@ pub struct Api {
 
 /// Merges `models`, which are newest first.
 pub fn merge(models: &[Model], roles: &Roles, ids: &Ids) -> Result<Api> {
-    let mut api = Api { signatures: BTreeMap::new(), schema: Schema::default() };
+    let mut api = Api {
+        signatures: BTreeMap::new(),
+        schema: Schema::default(),
+    };
     let mut spare = SPARE_OPS..OP_LIMIT;
     for model in models {
         // Plain symbols first, so that they and not their mangled twins record under the API ID.
@@ -47,19 +50,34 @@ pub fn merge(models: &[Model], roles: &Roles, ids: &Ids) -> Result<Api> {
             if let (Some(newest), "hsa") = (known.first(), declaration.api.as_str()) {
                 // Slots are wrapped before the runtime's version is known.
                 let same = newest.function.params.len() == declaration.params.len();
-                ensure!(same, "{symbol} changed its parameters, which HSA wrappers cannot follow");
+                ensure!(
+                    same,
+                    "{symbol} changed its parameters, which HSA wrappers cannot follow"
+                );
                 continue;
             }
-            let mut merger = Merger { model, roles, schema: &mut api.schema };
-            let (mut function, roles) =
-                merger.function(declaration).with_context(|| symbol.clone())?;
-            if let Some(last) = known.last_mut().filter(|last| alike(&last.function, &function)) {
+            let mut merger = Merger {
+                model,
+                roles,
+                schema: &mut api.schema,
+            };
+            let (mut function, roles) = merger
+                .function(declaration)
+                .with_context(|| symbol.clone())?;
+            if let Some(last) = known
+                .last_mut()
+                .filter(|last| alike(&last.function, &function))
+            {
                 last.since = model.version.0;
                 continue;
             }
             let id = ids.0[&declaration.name];
             let taken = api.schema.functions.iter().any(|other| other.op == id);
-            function.op = if taken { spare.next().context("no spare op is left")? } else { id };
+            function.op = if taken {
+                spare.next().context("no spare op is left")?
+            } else {
+                id
+            };
             api.schema.functions.push(function.clone());
             known.push(Signature {
                 symbol: symbol.clone(),
@@ -79,7 +97,10 @@ pub fn merge(models: &[Model], roles: &Roles, ids: &Ids) -> Result<Api> {
 /// Equal but for the names of parameters.
 fn alike(a: &Function, b: &Function) -> bool {
     let shape = |f: &Function| -> Vec<_> {
-        f.params.iter().map(|param| (param.ty.clone(), param.pointee.clone())).collect()
+        f.params
+            .iter()
+            .map(|param| (param.ty.clone(), param.pointee.clone()))
+            .collect()
     };
     a.result == b.result && shape(a) == shape(b)
 }
@@ -95,14 +116,33 @@ impl Merger<'_> {
         let (mut params, mut roles) = (Vec::new(), Vec::new());
         for (name, ty) in &declaration.params {
             let role = self.roles.of(&declaration.name, name, ty);
-            let pointee = self.pointee(declaration, ty, &role).with_context(|| name.clone())?;
-            let ty = if pointee.is_some() { "ptr".into() } else { self.intern(ty)? };
-            params.push(Param { name: name.clone(), ty, pointee });
+            let pointee = self
+                .pointee(declaration, ty, &role)
+                .with_context(|| name.clone())?;
+            let ty = if pointee.is_some() {
+                "ptr".into()
+            } else {
+                self.intern(ty)?
+            };
+            params.push(Param {
+                name: name.clone(),
+                ty,
+                pointee,
+            });
             roles.push(role);
         }
         let (api, name) = (declaration.api.clone(), declaration.name.clone());
         let result = self.intern(&declaration.result)?;
-        Ok((Function { op: 0, api, name, result, params }, roles))
+        Ok((
+            Function {
+                op: 0,
+                api,
+                name,
+                result,
+                params,
+            },
+            roles,
+        ))
     }
 
     fn pointee(&mut self, of: &Declaration, ty: &str, role: &Role) -> Result<Option<Pointee>> {
@@ -122,9 +162,15 @@ impl Merger<'_> {
             Role::Registered => Pointee::Registered,
             Role::Info(by, more) => {
                 let param = of.params.iter().find(|(name, _)| name == by);
-                let group = param.with_context(|| format!("no parameter {by}"))?.1.clone();
+                let group = param
+                    .with_context(|| format!("no parameter {by}"))?
+                    .1
+                    .clone();
                 self.add_attributes(&group, more.as_deref())?;
-                Pointee::Info { by: by.clone(), group }
+                Pointee::Info {
+                    by: by.clone(),
+                    group,
+                }
             }
         }))
     }
@@ -139,16 +185,26 @@ impl Merger<'_> {
         }
         let mut attributes: Vec<(u32, String, Option<String>)> = Vec::new();
         for (name, value) in &constants {
-            let ty = self.roles.attributes.get(name).or(self.model.attributes.get(name));
+            let ty = self
+                .roles
+                .attributes
+                .get(name)
+                .or(self.model.attributes.get(name));
             let ty = match ty.map(|ty| (ty, ty.strip_prefix("text:"))) {
                 Some((_, Some(length))) => {
                     let length = constants.iter().find(|(name, _)| name == length);
-                    Some(format!("text:{}", length.context("no such length attribute")?.1))
+                    Some(format!(
+                        "text:{}",
+                        length.context("no such length attribute")?.1
+                    ))
                 }
                 Some((ty, None)) => Some(self.intern(ty)?),
                 None => None,
             };
-            if attributes.iter().all(|(other, ..)| i64::from(*other) != *value) {
+            if attributes
+                .iter()
+                .all(|(other, ..)| i64::from(*other) != *value)
+            {
                 attributes.push((*value as u32, name.clone(), ty));
             }
         }
@@ -176,14 +232,23 @@ impl Merger<'_> {
         }
         let prefix = format!("{ty}@");
         let same_name = |name: &str| name == ty || name.starts_with(&prefix);
-        for (name, known) in self.schema.types.iter_mut().filter(|(name, _)| same_name(name)) {
+        for (name, known) in self
+            .schema
+            .types
+            .iter_mut()
+            .filter(|(name, _)| same_name(name))
+        {
             if absorb(known, &definition) {
                 return Ok(name.clone());
             }
         }
         let (major, minor) = self.model.version;
         let taken = self.schema.types.contains_key(ty);
-        let name = if taken { format!("{prefix}{major}.{minor}") } else { ty.into() };
+        let name = if taken {
+            format!("{prefix}{major}.{minor}")
+        } else {
+            ty.into()
+        };
         self.schema.types.insert(name.clone(), definition);
         Ok(name)
     }
@@ -196,9 +261,14 @@ fn absorb(known: &mut Definition, other: &Definition) -> bool {
     else {
         return known == other;
     };
-    let fresh: Vec<_> = values.iter().filter(|value| !known.contains(value)).cloned().collect();
-    let clash =
-        fresh.iter().any(|(name, value)| known.iter().any(|(n, v)| n == name || v == value));
+    let fresh: Vec<_> = values
+        .iter()
+        .filter(|value| !known.contains(value))
+        .cloned()
+        .collect();
+    let clash = fresh
+        .iter()
+        .any(|(name, value)| known.iter().any(|(n, v)| n == name || v == value));
     if !clash {
         known.extend(fresh);
     }

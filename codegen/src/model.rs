@@ -75,7 +75,10 @@ pub fn load_all(folder: &Path) -> Result<Vec<Model>> {
         let load = || -> Result<Model> {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
             let model: Model = serde_json::from_slice(&fs::read(&path)?)?;
-            Ok(Model { version: parse_version(&stem)?, ..model })
+            Ok(Model {
+                version: parse_version(&stem)?,
+                ..model
+            })
         };
         models.push(load().with_context(|| path.display().to_string())?);
     }
@@ -87,15 +90,24 @@ pub fn load_all(folder: &Path) -> Result<Vec<Model>> {
 pub fn to_lines(value: &impl Serialize) -> Result<String> {
     use serde_json::Value;
     let value = serde_json::to_value(value)?;
-    let members = value.as_object().context("not an object")?.iter().map(|(key, member)| {
-        let (open, items, close): (char, Vec<String>, char) = match member {
-            Value::Array(items) => ('[', items.iter().map(Value::to_string).collect(), ']'),
-            Value::Object(items) => {
-                ('{', items.iter().map(|(key, item)| format!("{key:?}:{item}")).collect(), '}')
-            }
-            other => return format!("{key:?}:{other}"),
-        };
-        format!("{key:?}:{open}\n{}\n{close}", items.join(",\n"))
-    });
+    let members = value
+        .as_object()
+        .context("not an object")?
+        .iter()
+        .map(|(key, member)| {
+            let (open, items, close): (char, Vec<String>, char) = match member {
+                Value::Array(items) => ('[', items.iter().map(Value::to_string).collect(), ']'),
+                Value::Object(items) => (
+                    '{',
+                    items
+                        .iter()
+                        .map(|(key, item)| format!("{key:?}:{item}"))
+                        .collect(),
+                    '}',
+                ),
+                other => return format!("{key:?}:{other}"),
+            };
+            format!("{key:?}:{open}\n{}\n{close}", items.join(",\n"))
+        });
     Ok(format!("{{{}}}\n", members.collect::<Vec<_>>().join(",\n")))
 }

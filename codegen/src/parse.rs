@@ -26,7 +26,11 @@ const OUR_NAMESPACES: [&str; 2] = ["undeclared", "mangled"];
 /// Builds the model of the ROCm under `prefix`, the folder that holds `include` and `lib`.
 pub fn parse(prefix: &Path) -> Result<Model> {
     let include = prefix.join("include");
-    ensure!(include.join("hsa/hsa.h").exists(), "{}: no hsa/hsa.h here", include.display());
+    ensure!(
+        include.join("hsa/hsa.h").exists(),
+        "{}: no hsa/hsa.h here",
+        include.display()
+    );
     let clang = Clang::new().map_err(|error| anyhow!("cannot load libclang: {error}"))?;
     let index = Index::new(&clang, false, false);
     let mut model = Model::default();
@@ -38,16 +42,30 @@ pub fn parse(prefix: &Path) -> Result<Model> {
     let unit = compile(&index, &include, HIP_SOURCE, CPP)?;
     let declared = Declarations::of(&unit);
     let mut missing = Vec::new();
-    let roctx = declared.functions.keys().filter(|name| name.starts_with("roctx")).cloned();
+    let roctx = declared
+        .functions
+        .keys()
+        .filter(|name| name.starts_with("roctx"))
+        .cloned();
     for symbol in exports(&find_hip(prefix)?)?.into_iter().chain(roctx) {
         let Some(function) = declared.functions.get(&symbol) else {
             missing.push(symbol);
             continue;
         };
-        let api = if symbol.starts_with("roctx") { "roctx" } else { "hip" };
-        let name = if symbol.starts_with("_Z") { function.get_name() } else { None };
+        let api = if symbol.starts_with("roctx") {
+            "roctx"
+        } else {
+            "hip"
+        };
+        let name = if symbol.starts_with("_Z") {
+            function.get_name()
+        } else {
+            None
+        };
         let name = name.unwrap_or_else(|| symbol.clone());
-        model.functions.insert(symbol, declaration(api, name, *function, &mut types)?);
+        model
+            .functions
+            .insert(symbol, declaration(api, name, *function, &mut types)?);
     }
     ensure!(
         missing.is_empty(),
@@ -62,7 +80,10 @@ pub fn parse(prefix: &Path) -> Result<Model> {
 
     let unit = compile(&index, &include, &[PUBLIC_HSA, PUBLIC_HIP].concat(), C)?;
     let public = Declarations::of(&unit);
-    let spellings = model.functions.values().flat_map(|function| &function.spellings);
+    let spellings = model
+        .functions
+        .values()
+        .flat_map(|function| &function.spellings);
     let words = spellings
         .flat_map(|spelling| spelling.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
     model.public_types = words
@@ -101,7 +122,10 @@ fn compile<'i>(
         .parse();
     let problem = unit.as_ref().ok().and_then(|unit| {
         let errors = unit.get_diagnostics().into_iter();
-        errors.filter(|d| d.get_severity() >= Severity::Error).map(|d| d.to_string()).next()
+        errors
+            .filter(|d| d.get_severity() >= Severity::Error)
+            .map(|d| d.to_string())
+            .next()
     });
     fs::remove_dir_all(&view)?;
     match problem {
@@ -163,28 +187,60 @@ impl<'u> Declarations<'u> {
 
 /// The export that each slot serves.
 fn hip_table(declared: &Declarations, name: &str) -> Option<Table> {
-    let slots =
-        declared.ty(name)?.get_fields()?.into_iter().skip(1).filter_map(|field| field.get_name());
+    let slots = declared
+        .ty(name)?
+        .get_fields()?
+        .into_iter()
+        .skip(1)
+        .filter_map(|field| field.get_name());
     // This one slot kept its name when it took the newer struct.
     let export = |slot: String| {
-        slot.replace("hipChooseDevice_fn", "hipChooseDeviceR0600").trim_end_matches("_fn").into()
+        slot.replace("hipChooseDevice_fn", "hipChooseDeviceR0600")
+            .trim_end_matches("_fn")
+            .into()
     };
-    Some(Table { name: name.into(), major: None, slots: slots.map(export).collect() })
+    Some(Table {
+        name: name.into(),
+        major: None,
+        slots: slots.map(export).collect(),
+    })
 }
 
 fn read_hsa(declared: &Declarations, types: &mut Types, model: &mut Model) -> Result<()> {
     model.root_major = declared.constant("major_of_root");
-    model.hsa_interface =
-        declared.constant("interface_version").context("HSA states no version")?;
+    model.hsa_interface = declared
+        .constant("interface_version")
+        .context("HSA states no version")?;
     let root = declared.ty("HsaApiTable").and_then(|ty| ty.get_fields());
-    for member in root.context("hsa_api_trace.h has no HsaApiTable")?.iter().skip(1) {
-        let name = member.get_name().unwrap_or_default().trim_end_matches('_').to_string();
-        let fields = member.get_type().and_then(|ty| ty.get_pointee_type()?.get_fields());
+    for member in root
+        .context("hsa_api_trace.h has no HsaApiTable")?
+        .iter()
+        .skip(1)
+    {
+        let name = member
+            .get_name()
+            .unwrap_or_default()
+            .trim_end_matches('_')
+            .to_string();
+        let fields = member
+            .get_type()
+            .and_then(|ty| ty.get_pointee_type()?.get_fields());
         let mut slots = Vec::new();
-        for field in fields.with_context(|| format!("{name} is not a table"))?.iter().skip(1) {
-            let slot = field.get_name().unwrap_or_default().trim_end_matches("_fn").to_string();
+        for field in fields
+            .with_context(|| format!("{name} is not a table"))?
+            .iter()
+            .skip(1)
+        {
+            let slot = field
+                .get_name()
+                .unwrap_or_default()
+                .trim_end_matches("_fn")
+                .to_string();
             let offset = field.get_offset_of_field()? / 8;
-            ensure!(offset == 16 + 8 * slots.len(), "{slot} is at {offset}, not in the next slot");
+            ensure!(
+                offset == 16 + 8 * slots.len(),
+                "{slot} is at {offset}, not in the next slot"
+            );
             let function = slot_function(declared, *field, &slot)
                 .with_context(|| format!("slot {slot} has no declaration"))?;
             let declaration = declaration("hsa", slot.clone(), function, types)?;
@@ -203,7 +259,9 @@ fn read_hsa(declared: &Declarations, types: &mut Types, model: &mut Model) -> Re
         }
     }
     for (constant, doc) in std::mem::take(&mut types.constant_docs) {
-        let Some(c_type) = documented_type(&doc) else { continue };
+        let Some(c_type) = documented_type(&doc) else {
+            continue;
+        };
         let (element, suffix) = match array_parts(&c_type) {
             Some((element, count)) => (element, format!("[{count}]")),
             None => (c_type.as_str(), String::new()),
@@ -222,9 +280,14 @@ fn read_hsa(declared: &Declarations, types: &mut Types, model: &mut Model) -> Re
 /// The function that a slot's type names, or else the typedef that it has.
 fn slot_function<'u>(all: &Declarations<'u>, field: Entity<'u>, slot: &str) -> Option<Entity<'u>> {
     let shown = field.get_type()?.get_display_name();
-    let name = shown.strip_prefix("decltype(").and_then(|rest| rest.split(')').next());
+    let name = shown
+        .strip_prefix("decltype(")
+        .and_then(|rest| rest.split(')').next());
     let name = name.unwrap_or(slot);
-    let function = all.functions.values().find(|f| f.get_name().as_deref() == Some(name));
+    let function = all
+        .functions
+        .values()
+        .find(|f| f.get_name().as_deref() == Some(name));
     function.or_else(|| all.named.get(&shown)).copied()
 }
 
@@ -233,19 +296,44 @@ fn declaration(api: &str, name: String, entity: Entity, types: &mut Types) -> Re
     let ty = ty.get_pointee_type().unwrap_or(ty);
     ensure!(!ty.is_variadic(), "{name} is variadic");
     let children = entity.get_children();
-    let mut declared = children.iter().filter(|child| child.get_kind() == EntityKind::ParmDecl);
+    let mut declared = children
+        .iter()
+        .filter(|child| child.get_kind() == EntityKind::ParmDecl);
     let (mut params, mut spellings) = (Vec::new(), Vec::new());
-    for (index, ty) in ty.get_argument_types().unwrap_or_default().into_iter().enumerate() {
+    for (index, ty) in ty
+        .get_argument_types()
+        .unwrap_or_default()
+        .into_iter()
+        .enumerate()
+    {
         let param = declared.next();
         params.push((
-            param.and_then(Entity::get_name).unwrap_or_else(|| format!("arg{index}")),
+            param
+                .and_then(Entity::get_name)
+                .unwrap_or_else(|| format!("arg{index}")),
             types.of_param(ty),
         ));
-        spellings.push(param.and_then(Entity::get_type).unwrap_or(ty).get_display_name());
+        spellings.push(
+            param
+                .and_then(Entity::get_type)
+                .unwrap_or(ty)
+                .get_display_name(),
+        );
     }
     let result = ty.get_result_type().context("no result type")?;
-    spellings.push(entity.get_result_type().unwrap_or(result).get_display_name());
-    Ok(Declaration { api: api.into(), name, result: types.of_param(result), params, spellings })
+    spellings.push(
+        entity
+            .get_result_type()
+            .unwrap_or(result)
+            .get_display_name(),
+    );
+    Ok(Declaration {
+        api: api.into(),
+        name,
+        result: types.of_param(result),
+        params,
+        spellings,
+    })
 }
 
 fn find_hip(prefix: &Path) -> Result<PathBuf> {
@@ -259,9 +347,13 @@ fn find_hip(prefix: &Path) -> Result<PathBuf> {
 fn exports(library: &Path) -> Result<BTreeSet<String>> {
     let bytes = fs::read(library).with_context(|| library.display().to_string())?;
     let file = object::File::parse(&*bytes).with_context(|| library.display().to_string())?;
-    let functions =
-        file.dynamic_symbols().filter(|s| s.is_definition() && s.kind() == SymbolKind::Text);
+    let functions = file
+        .dynamic_symbols()
+        .filter(|s| s.is_definition() && s.kind() == SymbolKind::Text);
     // HIP also exports two half-float routines of the compiler's, which other libraries define too.
     let names = functions.filter_map(|symbol| symbol.name().ok());
-    Ok(names.filter(|name| !name.starts_with("__gnu_")).map(String::from).collect())
+    Ok(names
+        .filter(|name| !name.starts_with("__gnu_"))
+        .map(String::from)
+        .collect())
 }

@@ -55,8 +55,16 @@ pub struct Roles {
 /// The lines of a data file that are not comments, as numbers and words.
 pub fn data_lines(text: &str) -> impl Iterator<Item = (usize, Vec<&str>)> {
     let lines = text.trim_start_matches('\u{feff}').lines();
-    let words = lines.map(|line| line.split('#').next().unwrap_or("").split_whitespace().collect());
-    (1..).zip(words).filter(|(_, words): &(usize, Vec<&str>)| !words.is_empty())
+    let words = lines.map(|line| {
+        line.split('#')
+            .next()
+            .unwrap_or("")
+            .split_whitespace()
+            .collect()
+    });
+    (1..)
+        .zip(words)
+        .filter(|(_, words): &(usize, Vec<&str>)| !words.is_empty())
 }
 
 impl Roles {
@@ -91,7 +99,10 @@ impl Roles {
     pub fn of(&self, function: &str, param: &str, ty: &str) -> Role {
         let names = |rule: &&Rule| {
             rule.param == param
-                && rule.functions.split(',').any(|glob| glob_matches(glob, function))
+                && rule
+                    .functions
+                    .split(',')
+                    .any(|glob| glob_matches(glob, function))
         };
         if let Some(rule) = self.rules.iter().find(names) {
             rule.used.set(true);
@@ -110,9 +121,16 @@ impl Roles {
 
     /// Fails if an entry named no parameter.
     pub fn check_all_used(&self) -> Result<()> {
-        let unused = self.rules.iter().filter(|rule| !rule.used.get()).map(|rule| {
-            format!("roles.txt:{}: {} has no parameter {}", rule.line, rule.functions, rule.param)
-        });
+        let unused = self
+            .rules
+            .iter()
+            .filter(|rule| !rule.used.get())
+            .map(|rule| {
+                format!(
+                    "roles.txt:{}: {} has no parameter {}",
+                    rule.line, rule.functions, rule.param
+                )
+            });
         let unused: Vec<String> = unused.collect();
         ensure!(unused.is_empty(), "{}", unused.join("\n"));
         Ok(())

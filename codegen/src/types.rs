@@ -30,7 +30,11 @@ impl Types {
         }
         let constant = target.is_const_qualified() || ty.get_display_name().starts_with("const ");
         let single = target.get_pointee_type().is_none() || target.is_const_qualified();
-        format!("{}{}*", if constant && single { "const " } else { "" }, self.of_value(target, ""))
+        format!(
+            "{}{}*",
+            if constant && single { "const " } else { "" },
+            self.of_value(target, "")
+        )
     }
 
     /// The type of a value. An anonymous struct or enum is called `fallback`.
@@ -64,9 +68,14 @@ impl Types {
         if self.definitions.contains_key(&name) {
             return name;
         }
-        let Some(declaration) = ty.get_declaration() else { return format!("u8[{size}]") };
+        let Some(declaration) = ty.get_declaration() else {
+            return format!("u8[{size}]");
+        };
         let definition = if ty.get_kind() == TypeKind::Enum {
-            Definition::Enum { size, values: self.constants(declaration) }
+            Definition::Enum {
+                size,
+                values: self.constants(declaration),
+            }
         } else {
             let fields = self.fields(ty, &name);
             if matches!(&fields[..], [(name, 0, ty)] if name == "handle" && ty == "u64") {
@@ -79,8 +88,13 @@ impl Types {
     }
 
     fn constants(&mut self, declaration: Entity) -> Vec<(String, i64)> {
-        let children = declaration.get_definition().unwrap_or(declaration).get_children();
-        let constants = children.iter().filter(|c| c.get_kind() == EntityKind::EnumConstantDecl);
+        let children = declaration
+            .get_definition()
+            .unwrap_or(declaration)
+            .get_children();
+        let constants = children
+            .iter()
+            .filter(|c| c.get_kind() == EntityKind::EnumConstantDecl);
         constants
             .filter_map(|constant| {
                 let name = constant.get_name()?;
@@ -95,7 +109,9 @@ impl Types {
     fn fields(&mut self, ty: Type, owner: &str) -> Vec<(String, u32, String)> {
         let mut fields = Vec::new();
         for (index, field) in ty.get_fields().unwrap_or_default().into_iter().enumerate() {
-            let name = field.get_name().unwrap_or_else(|| format!("anonymous{index}"));
+            let name = field
+                .get_name()
+                .unwrap_or_else(|| format!("anonymous{index}"));
             let (Some(ty), Ok(bit)) = (field.get_type(), field.get_offset_of_field()) else {
                 continue;
             };
@@ -109,8 +125,11 @@ impl Types {
 }
 
 fn array_element(ty: Type) -> Option<Type> {
-    matches!(ty.get_kind(), TypeKind::ConstantArray | TypeKind::IncompleteArray)
-        .then(|| ty.get_element_type())?
+    matches!(
+        ty.get_kind(),
+        TypeKind::ConstantArray | TypeKind::IncompleteArray
+    )
+    .then(|| ty.get_element_type())?
 }
 
 /// The C type that an attribute's documentation gives for its value.
@@ -120,7 +139,10 @@ pub fn documented_type(doc: &str) -> Option<String> {
     let (_, rest) = text.split_once("type of this attribute is ")?;
     let fillers = ["a", "an", "nul-terminated", "null-terminated"];
     let mut words = rest.split(' ').filter(|word| !fillers.contains(word));
-    let word = words.next()?.trim_start_matches([':', '@']).trim_end_matches(['.', ',']);
+    let word = words
+        .next()?
+        .trim_start_matches([':', '@'])
+        .trim_end_matches(['.', ',']);
     // "uint8_t array of ..." has a length that the sentence does not give as a number.
     (words.next() != Some("array")).then(|| word.to_string())
 }

@@ -44,15 +44,19 @@ pub fn entries(region: Region) -> Result<(Vec<Entry>, u64)> {
         let field = |index: u64| region.integer(at + 8 * index, 8, "a bundle entry");
         let (offset, size, id_len) = (field(0)?, field(1)?, field(2)?);
         if id_len > ID_LIMIT {
-            return Err(
-                region.error(at + 16, format!("an ID of {id_len} bytes; the limit is {ID_LIMIT}"))
-            );
+            return Err(region.error(
+                at + 16,
+                format!("an ID of {id_len} bytes; the limit is {ID_LIMIT}"),
+            ));
         }
         let id = String::from_utf8_lossy(&region.read(at + 24, id_len, "an entry's ID")?).into();
         entries.push(Entry { id, offset, size });
         at += 24 + id_len;
     }
-    let ends = entries.iter().filter(|e| e.size > 0).map(|e| e.offset.saturating_add(e.size));
+    let ends = entries
+        .iter()
+        .filter(|e| e.size > 0)
+        .map(|e| e.offset.saturating_add(e.size));
     let size = ends.fold(at, u64::max);
     Ok((entries, size))
 }
@@ -64,7 +68,9 @@ pub fn write(parts: &[(&str, &[u8])]) -> Vec<u8> {
     for (id, contents) in parts {
         offset = offset.next_multiple_of(4096);
         out.extend(
-            [offset, contents.len(), id.len()].iter().flat_map(|n| (*n as u64).to_le_bytes()),
+            [offset, contents.len(), id.len()]
+                .iter()
+                .flat_map(|n| (*n as u64).to_le_bytes()),
         );
         out.extend(id.as_bytes());
         offset += contents.len();
@@ -82,5 +88,7 @@ pub fn targets(image: Region) -> Result<Vec<String>> {
         return Ok(vec![Elf::new(image)?.target().to_string()]);
     }
     let code = entries(image)?.0.into_iter().filter(Entry::is_device_code);
-    Ok(code.map(|entry| Target::parse(&entry.id).map_or(entry.id, |t| t.to_string())).collect())
+    Ok(code
+        .map(|entry| Target::parse(&entry.id).map_or(entry.id, |t| t.to_string()))
+        .collect())
 }

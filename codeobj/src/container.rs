@@ -29,12 +29,20 @@ pub fn for_each<E: From<Error>>(
         let elf = Elf::new(file)?;
         if elf.is_code_object() {
             let (region, target) = (file.part(0, elf.size()?, "the code object")?, elf.target());
-            return visit(Found { region, elf: Some(elf), target, bundle: 0, compressed: false });
+            return visit(Found {
+                region,
+                elf: Some(elf),
+                target,
+                bundle: 0,
+                compressed: false,
+            });
         }
         let section = elf.section(".hip_fatbin")?;
         rest = section.ok_or_else(|| file.error(0, "a host file with no .hip_fatbin section"))?;
     } else if !is_bundle(file) {
-        return Err(file.error(0, "expected an ELF file or an offload bundle").into());
+        return Err(file
+            .error(0, "expected an ELF file or an offload bundle")
+            .into());
     }
     for index in 0.. {
         rest = skip_padding(rest)?;
@@ -47,7 +55,12 @@ pub fn for_each<E: From<Error>>(
             let inside = |error| rest.error(0, format!("in the unpacked bundle, {error}"));
             let (found, _) =
                 objects_of(Region::new(&bytes, bytes.len() as u64), index).map_err(inside)?;
-            found.into_iter().try_for_each(|found| visit(Found { compressed: true, ..found }))?;
+            found.into_iter().try_for_each(|found| {
+                visit(Found {
+                    compressed: true,
+                    ..found
+                })
+            })?;
             size
         } else {
             let (found, size) = objects_of(rest, index)?;
@@ -80,14 +93,25 @@ fn objects_of(bundle: Region, index: usize) -> Result<(Vec<Found>, u64)> {
     let mut found = Vec::new();
     for entry in entries.iter().filter(|entry| entry.is_device_code()) {
         let region = bundle.part(entry.offset, entry.size, &entry.id)?;
-        let elf = region.starts_with(elf::MAGIC).then(|| Elf::new(region)).transpose()?;
+        let elf = region
+            .starts_with(elf::MAGIC)
+            .then(|| Elf::new(region))
+            .transpose()?;
         // Only a `hipv4` ID is authoritative. For older kinds HIP asks the ELF header.
         let stated =
             Target::parse(&entry.id).filter(|_| entry.id.starts_with("hipv4") || elf.is_none());
         let target = stated.or_else(|| elf.map(|elf| elf.target()));
-        let target =
-            target.unwrap_or_else(|| Target { processor: entry.id.clone(), ..Target::default() });
-        found.push(Found { region, elf, target, bundle: index, compressed: false });
+        let target = target.unwrap_or_else(|| Target {
+            processor: entry.id.clone(),
+            ..Target::default()
+        });
+        found.push(Found {
+            region,
+            elf,
+            target,
+            bundle: index,
+            compressed: false,
+        });
     }
     Ok((found, size))
 }

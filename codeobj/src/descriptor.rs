@@ -35,13 +35,21 @@ impl Descriptor {
 
     /// Work-items in a wave.
     pub fn wave_size(&self) -> u32 {
-        if self.properties & 1 << 10 != 0 { 32 } else { 64 }
+        if self.properties & 1 << 10 != 0 {
+            32
+        } else {
+            64
+        }
     }
 
     /// The vector registers that the hardware sets aside for each work-item, accumulation
     /// registers included where they share one file.
     pub fn allocated_vgprs(&self, target: &Target) -> u32 {
-        let granule = if target.has_unified_registers() || self.wave_size() == 32 { 8 } else { 4 };
+        let granule = if target.has_unified_registers() || self.wave_size() == 32 {
+            8
+        } else {
+            4
+        };
         ((self.resources[0] & 0x3f) + 1) * granule
     }
 }
@@ -70,8 +78,16 @@ impl Descriptor {
             () if is(&["gfx1"]) => (1024, 16, 128 << 10),
             () => (256, 10, 64 << 10),
         };
-        let registers = if is(&["gfx1"]) { registers * 32 / self.wave_size() } else { registers };
-        let granule = if registers % 3 == 0 { registers / 64 } else { 1 };
+        let registers = if is(&["gfx1"]) {
+            registers * 32 / self.wave_size()
+        } else {
+            registers
+        };
+        let granule = if registers % 3 == 0 {
+            registers / 64
+        } else {
+            1
+        };
         let waves = work_items.div_ceil(self.wave_size()).max(1);
         let limits = [
             (most * 4 / waves, "wave slots"),
@@ -81,9 +97,15 @@ impl Descriptor {
             ),
             (lds_size / lds.max(1), "LDS"),
         ];
-        let (workgroups, limit) =
-            limits.into_iter().min_by_key(|limit| limit.0).unwrap_or_default();
-        Occupancy { waves: f64::from(workgroups.max(1)) * f64::from(waves) / 4.0, most, limit }
+        let (workgroups, limit) = limits
+            .into_iter()
+            .min_by_key(|limit| limit.0)
+            .unwrap_or_default();
+        Occupancy {
+            waves: f64::from(workgroups.max(1)) * f64::from(waves) / 4.0,
+            most,
+            limit,
+        }
     }
 }
 
@@ -100,11 +122,19 @@ mod tests {
         let gpu = Target::parse("gfx90a").unwrap();
         assert_eq!(
             with_vgprs(168).occupancy(&gpu, 256, 0),
-            Occupancy { waves: 3.0, most: 8, limit: "registers" }
+            Occupancy {
+                waves: 3.0,
+                most: 8,
+                limit: "registers"
+            }
         );
         assert_eq!(
             with_vgprs(64).occupancy(&gpu, 128, 30_000),
-            Occupancy { waves: 1.0, most: 8, limit: "LDS" }
+            Occupancy {
+                waves: 1.0,
+                most: 8,
+                limit: "LDS"
+            }
         );
     }
 }

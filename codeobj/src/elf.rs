@@ -82,16 +82,19 @@ impl<'a> Elf<'a> {
 
     fn segments(&self) -> Result<Vec<ProgramHeader64<LE>>> {
         let count = self.header.e_phnum.get(LE).into();
-        self.region.table(self.header.e_phoff.get(LE), count, "the program headers")
+        self.region
+            .table(self.header.e_phoff.get(LE), count, "the program headers")
     }
 
     fn sections(&self) -> Result<Vec<SectionHeader64<LE>>> {
         let count = self.header.e_shnum.get(LE).into();
-        self.region.table(self.header.e_shoff.get(LE), count, "the section headers")
+        self.region
+            .table(self.header.e_shoff.get(LE), count, "the section headers")
     }
 
     fn contents(&self, section: &SectionHeader64<LE>, what: &str) -> Result<Cow<'a, [u8]>> {
-        self.region.read(section.sh_offset.get(LE), section.sh_size.get(LE), what)
+        self.region
+            .read(section.sh_offset.get(LE), section.sh_size.get(LE), what)
     }
 
     /// The file's size, as its headers imply it.
@@ -99,15 +102,30 @@ impl<'a> Elf<'a> {
         let (sections, segments) = (self.sections()?, self.segments()?);
         let tables = [
             (0, 64),
-            (self.header.e_shoff.get(LE), size_of_val(&sections[..]) as u64),
-            (self.header.e_phoff.get(LE), size_of_val(&segments[..]) as u64),
+            (
+                self.header.e_shoff.get(LE),
+                size_of_val(&sections[..]) as u64,
+            ),
+            (
+                self.header.e_phoff.get(LE),
+                size_of_val(&segments[..]) as u64,
+            ),
         ];
-        let stored = sections.iter().filter(|section| section.sh_type.get(LE) != elf::SHT_NOBITS);
+        let stored = sections
+            .iter()
+            .filter(|section| section.sh_type.get(LE) != elf::SHT_NOBITS);
         let parts = stored
             .map(|section| (section.sh_offset.get(LE), section.sh_size.get(LE)))
-            .chain(segments.iter().map(|s| (s.p_offset.get(LE), s.p_filesz.get(LE))))
+            .chain(
+                segments
+                    .iter()
+                    .map(|s| (s.p_offset.get(LE), s.p_filesz.get(LE))),
+            )
             .chain(tables);
-        let size = parts.map(|(offset, len)| offset.saturating_add(len)).max().unwrap_or(0);
+        let size = parts
+            .map(|(offset, len)| offset.saturating_add(len))
+            .max()
+            .unwrap_or(0);
         self.region.part(0, size, "the ELF file").map(|_| size)
     }
 
@@ -122,14 +140,25 @@ impl<'a> Elf<'a> {
             section.sh_type.get(LE) != elf::SHT_NOBITS
                 && string_at(&names, section.sh_name.get(LE)) == name.as_bytes()
         });
-        found.map(|s| self.region.part(s.sh_offset.get(LE), s.sh_size.get(LE), name)).transpose()
+        found
+            .map(|s| {
+                self.region
+                    .part(s.sh_offset.get(LE), s.sh_size.get(LE), name)
+            })
+            .transpose()
     }
 
     /// What is loaded from an address to the end of its segment.
     pub fn at_address(&self, address: u64) -> Result<Region<'a>> {
-        for segment in self.segments()?.iter().filter(|s| s.p_type.get(LE) == elf::PT_LOAD) {
-            let (inside, size) =
-                (address.wrapping_sub(segment.p_vaddr.get(LE)), segment.p_filesz.get(LE));
+        for segment in self
+            .segments()?
+            .iter()
+            .filter(|s| s.p_type.get(LE) == elf::PT_LOAD)
+        {
+            let (inside, size) = (
+                address.wrapping_sub(segment.p_vaddr.get(LE)),
+                segment.p_filesz.get(LE),
+            );
             if inside < size {
                 return Ok(self
                     .region
@@ -137,7 +166,9 @@ impl<'a> Elf<'a> {
                     .after(inside));
             }
         }
-        Err(self.region.error(0, format!("no segment holds address {address:#x}")))
+        Err(self
+            .region
+            .error(0, format!("no segment holds address {address:#x}")))
     }
 
     /// Calls `visit` with the offset and the MessagePack of each metadata note. Tensile's assembly
@@ -146,10 +177,17 @@ impl<'a> Elf<'a> {
     /// The notes are at the start of the first segment, so a loaded image serves as well as a file.
     pub fn metadata_notes(&self, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
         let segments = self.segments()?;
-        let notes = segments.iter().filter(|segment| segment.p_type.get(LE) == elf::PT_NOTE);
-        let mut ranges: Vec<_> = notes.map(|s| (s.p_offset.get(LE), s.p_filesz.get(LE))).collect();
+        let notes = segments
+            .iter()
+            .filter(|segment| segment.p_type.get(LE) == elf::PT_NOTE);
+        let mut ranges: Vec<_> = notes
+            .map(|s| (s.p_offset.get(LE), s.p_filesz.get(LE)))
+            .collect();
         if segments.is_empty() {
-            let notes = self.sections()?.into_iter().filter(|s| s.sh_type.get(LE) == elf::SHT_NOTE);
+            let notes = self
+                .sections()?
+                .into_iter()
+                .filter(|s| s.sh_type.get(LE) == elf::SHT_NOTE);
             ranges.extend(notes.map(|s| (s.sh_offset.get(LE), s.sh_size.get(LE))));
         }
         ranges.sort_unstable();
@@ -160,7 +198,10 @@ impl<'a> Elf<'a> {
             }
             let bytes = self.region.read(offset, len, "the notes")?;
             end = offset + len;
-            let malformed = |error| self.region.error(offset, format!("malformed notes: {error}"));
+            let malformed = |error| {
+                self.region
+                    .error(offset, format!("malformed notes: {error}"))
+            };
             let mut notes =
                 NoteIterator::<FileHeader64<LE>>::new(LE, 4, &bytes).map_err(malformed)?;
             while let Some(note) = notes.next().map_err(malformed)? {
@@ -178,7 +219,11 @@ impl<'a> Elf<'a> {
         /// Names can share bytes of the string table, so their total is capped apart.
         const NAMES_LIMIT: usize = 512 << 20;
         let sections = self.sections()?;
-        let of_type = |kind| sections.iter().find(|section| section.sh_type.get(LE) == kind);
+        let of_type = |kind| {
+            sections
+                .iter()
+                .find(|section| section.sh_type.get(LE) == kind)
+        };
         let Some(table) = of_type(elf::SHT_DYNSYM).or_else(|| of_type(elf::SHT_SYMTAB)) else {
             return Ok(Vec::new());
         };
@@ -188,11 +233,16 @@ impl<'a> Elf<'a> {
         let names = self.contents(names, "the symbols' names")?;
         let count = table.sh_size.get(LE) / size_of::<Sym64<LE>>() as u64;
         let (mut symbols, mut total) = (Vec::new(), 0);
-        for symbol in self.region.table::<Sym64<LE>>(offset, count, "the symbols")? {
+        for symbol in self
+            .region
+            .table::<Sym64<LE>>(offset, count, "the symbols")?
+        {
             let name = String::from_utf8_lossy(string_at(&names, symbol.st_name.get(LE)));
             total += name.len();
             if total > NAMES_LIMIT {
-                return Err(self.region.error(offset, format!("names exceed {NAMES_LIMIT} bytes")));
+                return Err(self
+                    .region
+                    .error(offset, format!("names exceed {NAMES_LIMIT} bytes")));
             }
             let (name, kind) = match (symbol.st_type(), name.strip_suffix(".kd")) {
                 _ if name.is_empty() || symbol.st_bind() == elf::STB_LOCAL => continue,
@@ -203,7 +253,12 @@ impl<'a> Elf<'a> {
                 _ => continue,
             };
             let (address, size) = (symbol.st_value.get(LE), symbol.st_size.get(LE));
-            symbols.push(Symbol { name: name.into(), kind, address, size });
+            symbols.push(Symbol {
+                name: name.into(),
+                kind,
+                address,
+                size,
+            });
         }
         Ok(symbols)
     }

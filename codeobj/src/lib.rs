@@ -25,15 +25,24 @@ pub fn demangle(symbol: &str) -> String {
     impl std::fmt::Write for Capped {
         fn write_str(&mut self, text: &str) -> std::fmt::Result {
             self.0.push_str(text);
-            if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
+            if self.0.len() > 1 << 16 {
+                Err(std::fmt::Error)
+            } else {
+                Ok(())
+            }
         }
     }
     let demangled = || {
         // Clang marks a kernel with internal linkage by a suffix.
-        let mangled = symbol.split(".intern.").next().filter(|name| name.starts_with("_Z"))?;
+        let mangled = symbol
+            .split(".intern.")
+            .next()
+            .filter(|name| name.starts_with("_Z"))?;
         let mut out = Capped(String::new());
         let parsed = cpp_demangle::Symbol::new(mangled).ok()?;
-        parsed.structured_demangle(&mut out, &Default::default()).ok()?;
+        parsed
+            .structured_demangle(&mut out, &Default::default())
+            .ok()?;
         Some(out.0)
     };
     demangled().unwrap_or_else(|| symbol.into())

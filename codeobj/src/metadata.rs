@@ -71,19 +71,27 @@ impl Kernel {
     /// The name under which it is loaded and launched, without `.kd`.
     pub fn symbol(&self) -> &str {
         let symbol = &self.descriptor_symbol;
-        if symbol.is_empty() { &self.name } else { symbol.strip_suffix(".kd").unwrap_or(symbol) }
+        if symbol.is_empty() {
+            &self.name
+        } else {
+            symbol.strip_suffix(".kd").unwrap_or(symbol)
+        }
     }
 
     /// The arguments that the caller passes, as against those that the runtime adds.
     pub fn explicit_args(&self) -> impl Iterator<Item = &Argument> {
-        self.args.iter().filter(|arg| !arg.kind.starts_with("hidden_"))
+        self.args
+            .iter()
+            .filter(|arg| !arg.kind.starts_with("hidden_"))
     }
 }
 
 impl Argument {
     /// Its bytes among a launch's arguments, if they reach that far.
     pub fn bytes<'a>(&self, kernarg: &'a [u8]) -> Option<&'a [u8]> {
-        kernarg.get(self.offset as usize..)?.get(..self.size as usize)
+        kernarg
+            .get(self.offset as usize..)?
+            .get(..self.size as usize)
     }
 }
 
@@ -96,7 +104,9 @@ pub fn parse_note(bytes: &[u8]) -> std::result::Result<Vec<Kernel>, String> {
     }
     let mut input = rmp_serde::Deserializer::from_read_ref(bytes);
     input.set_max_depth(DEPTH_LIMIT);
-    Note::deserialize(&mut input).map(|note| note.kernels).map_err(|error| error.to_string())
+    Note::deserialize(&mut input)
+        .map(|note| note.kernels)
+        .map_err(|error| error.to_string())
 }
 
 /// The kernels in all the notes of a code object.
@@ -107,7 +117,10 @@ pub fn kernels(elf: &Elf) -> Result<Vec<Kernel>> {
     }
     let mut kernels = Vec::new();
     elf.metadata_notes(|offset, bytes| {
-        let malformed = |cause| elf.region().error(offset, format!("malformed metadata: {cause}"));
+        let malformed = |cause| {
+            elf.region()
+                .error(offset, format!("malformed metadata: {cause}"))
+        };
         kernels.extend(parse_note(bytes).map_err(malformed)?);
         Ok(())
     })?;

@@ -32,7 +32,9 @@ pub trait Source {
 impl Source for &[u8] {
     fn bytes(&self, offset: u64, len: usize) -> io::Result<Cow<'_, [u8]>> {
         let found = self.get(offset as usize..).and_then(|rest| rest.get(..len));
-        found.map(Cow::Borrowed).ok_or(io::ErrorKind::UnexpectedEof.into())
+        found
+            .map(Cow::Borrowed)
+            .ok_or(io::ErrorKind::UnexpectedEof.into())
     }
 }
 
@@ -55,7 +57,11 @@ pub struct Region<'a> {
 impl<'a> Region<'a> {
     /// The first `len` bytes of a source.
     pub fn new(source: &'a dyn Source, len: u64) -> Self {
-        Self { source, start: 0, len }
+        Self {
+            source,
+            start: 0,
+            len,
+        }
     }
 
     /// A source whose length is not known, such as memory of which only the start is.
@@ -75,31 +81,46 @@ impl<'a> Region<'a> {
 
     /// An error at an offset within the region.
     pub fn error(&self, offset: u64, cause: impl Into<String>) -> Error {
-        Error { offset: self.start.saturating_add(offset), cause: cause.into() }
+        Error {
+            offset: self.start.saturating_add(offset),
+            cause: cause.into(),
+        }
     }
 
     /// A part of the region. `what` names it in the error.
     pub fn part(&self, offset: u64, len: u64, what: &str) -> Result<Self> {
         if offset > self.len || len > self.len - offset {
             let left = self.len.saturating_sub(offset);
-            return Err(
-                self.error(offset, format!("{what} needs {len} bytes, but {left} are left"))
-            );
+            return Err(self.error(
+                offset,
+                format!("{what} needs {len} bytes, but {left} are left"),
+            ));
         }
-        Ok(Self { source: self.source, start: self.start + offset, len })
+        Ok(Self {
+            source: self.source,
+            start: self.start + offset,
+            len,
+        })
     }
 
     /// What follows an offset.
     pub fn after(&self, offset: u64) -> Self {
         let offset = offset.min(self.len);
-        Self { source: self.source, start: self.start + offset, len: self.len - offset }
+        Self {
+            source: self.source,
+            start: self.start + offset,
+            len: self.len - offset,
+        }
     }
 
     /// Reads a part of the region.
     pub fn read(&self, offset: u64, len: u64, what: &str) -> Result<Cow<'a, [u8]>> {
         let part = self.part(offset, len, what)?;
         if len > READ_LIMIT {
-            return Err(part.error(0, format!("{what} has {len} bytes; the limit is {READ_LIMIT}")));
+            return Err(part.error(
+                0,
+                format!("{what} has {len} bytes; the limit is {READ_LIMIT}"),
+            ));
         }
         let bytes = self.source.bytes(part.start, len as usize);
         bytes.map_err(|error| part.error(0, format!("cannot read {what}: {error}")))
@@ -107,18 +128,25 @@ impl<'a> Region<'a> {
 
     /// Whether the region starts with these bytes.
     pub fn starts_with(&self, magic: &[u8]) -> bool {
-        self.read(0, magic.len() as u64, "").is_ok_and(|bytes| *bytes == *magic)
+        self.read(0, magic.len() as u64, "")
+            .is_ok_and(|bytes| *bytes == *magic)
     }
 
     /// Reads a little-endian integer of `size` bytes, at most 8.
     pub(crate) fn integer(&self, offset: u64, size: u64, what: &str) -> Result<u64> {
-        Ok(self.read(offset, size, what)?.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte)))
+        Ok(self
+            .read(offset, size, what)?
+            .iter()
+            .rev()
+            .fold(0, |n, &byte| n << 8 | u64::from(byte)))
     }
 
     pub(crate) fn table<T: Pod>(&self, offset: u64, count: u64, what: &str) -> Result<Vec<T>> {
         let bytes = self.read(offset, count.saturating_mul(size_of::<T>() as u64), what)?;
         let items = object::slice_from_all_bytes(&bytes);
-        items.map(<[T]>::to_vec).map_err(|()| self.error(offset, format!("{what} is malformed")))
+        items
+            .map(<[T]>::to_vec)
+            .map_err(|()| self.error(offset, format!("{what} is malformed")))
     }
 }
 

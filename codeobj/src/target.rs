@@ -24,8 +24,16 @@ const GENERICS: [(&str, &[&str]); 6] = [
     ("gfx9-generic", &["900", "902", "904", "906", "909", "90c"]),
     ("gfx9-4-generic", &["942", "950"]),
     ("gfx10-1-generic", &["1010", "1011", "1012", "1013"]),
-    ("gfx10-3-generic", &["1030", "1031", "1032", "1033", "1034", "1035", "1036"]),
-    ("gfx11-generic", &["1100", "1101", "1102", "1103", "1150", "1151", "1152", "1153"]),
+    (
+        "gfx10-3-generic",
+        &["1030", "1031", "1032", "1033", "1034", "1035", "1036"],
+    ),
+    (
+        "gfx11-generic",
+        &[
+            "1100", "1101", "1102", "1103", "1150", "1151", "1152", "1153",
+        ],
+    ),
     ("gfx12-generic", &["1200", "1201"]),
 ];
 
@@ -56,7 +64,10 @@ impl Target {
     pub fn parse(text: &str) -> Option<Self> {
         let text = &text[text.find("gfx").or_else(|| text.find("amdgcnspirv"))?..];
         let mut parts = text.trim_end_matches('\0').split(':');
-        let mut target = Self { processor: parts.next()?.into(), ..Self::default() };
+        let mut target = Self {
+            processor: parts.next()?.into(),
+            ..Self::default()
+        };
         for feature in parts {
             match feature {
                 "sramecc+" | "sramecc-" => target.sramecc = Some(feature.ends_with('+')),
@@ -75,9 +86,16 @@ impl Target {
         // Before version 4 a clear bit could mean off or unsupported.
         let old = |bit: u32| (flags & bit != 0).then_some(true);
         let new = |shift: u32| (flags >> shift & 2 != 0).then_some(flags >> shift & 1 != 0);
-        let (xnack, sramecc) =
-            if version < 4 { (old(0x100), old(0x200)) } else { (new(8), new(10)) };
-        Self { processor, sramecc, xnack }
+        let (xnack, sramecc) = if version < 4 {
+            (old(0x100), old(0x200))
+        } else {
+            (new(8), new(10))
+        };
+        Self {
+            processor,
+            sramecc,
+            xnack,
+        }
     }
 
     /// Whether this names a real processor.
@@ -87,7 +105,9 @@ impl Target {
 
     /// Whether accumulation registers come out of the vector register file.
     pub fn has_unified_registers(&self) -> bool {
-        ["gfx90a", "gfx94", "gfx95", "gfx9-4"].iter().any(|start| self.processor.starts_with(start))
+        ["gfx90a", "gfx94", "gfx95", "gfx9-4"]
+            .iter()
+            .any(|start| self.processor.starts_with(start))
     }
 
     /// How code for this target suits `gpu`, or why it does not. A feature that `gpu` leaves out
@@ -104,15 +124,23 @@ impl Target {
         } else if self.processor == "amdgcnspirv" {
             Fit::Portable
         } else {
-            return Err(format!("it is for {}, not {}", self.processor, gpu.processor));
+            return Err(format!(
+                "it is for {}, not {}",
+                self.processor, gpu.processor
+            ));
         };
-        let features = [("sramecc", self.sramecc, gpu.sramecc), ("xnack", self.xnack, gpu.xnack)];
+        let features = [
+            ("sramecc", self.sramecc, gpu.sramecc),
+            ("xnack", self.xnack, gpu.xnack),
+        ];
         for (name, needed, present) in features {
             if let (Some(needed), Some(present)) = (needed, present)
                 && needed != present
             {
                 let (needed, present) = (sign(needed), sign(present));
-                return Err(format!("it needs {name}{needed}, and the GPU has {name}{present}"));
+                return Err(format!(
+                    "it needs {name}{needed}, and the GPU has {name}{present}"
+                ));
             }
         }
         Ok(fit)
@@ -138,7 +166,9 @@ mod tests {
     use super::*;
 
     fn fit(code: &str, gpu: &str) -> Result<Fit, String> {
-        Target::parse(code).unwrap().fit(&Target::parse(gpu).unwrap())
+        Target::parse(code)
+            .unwrap()
+            .fit(&Target::parse(gpu).unwrap())
     }
 
     #[test]
@@ -150,21 +180,33 @@ mod tests {
             fit("gfx90a:xnack+", gpu).unwrap_err(),
             "it needs xnack+, and the GPU has xnack-"
         );
-        assert_eq!(fit("gfx908", gpu).unwrap_err(), "it is for gfx908, not gfx90a");
+        assert_eq!(
+            fit("gfx908", gpu).unwrap_err(),
+            "it is for gfx908, not gfx90a"
+        );
     }
 
     #[test]
     fn generic_code_fits_its_members_only() {
         assert_eq!(fit("gfx11-generic", "gfx1151"), Ok(Fit::Generic));
-        assert_eq!(fit("hip-spirv64-amd-amdhsa--amdgcnspirv", "gfx942"), Ok(Fit::Portable));
+        assert_eq!(
+            fit("hip-spirv64-amd-amdhsa--amdgcnspirv", "gfx942"),
+            Ok(Fit::Portable)
+        );
         assert!(fit("gfx9-generic", "gfx90a").is_err());
     }
 
     #[test]
     fn flags_depend_on_the_version() {
-        assert_eq!(Target::from_flags(0xe3f, 4).to_string(), "gfx90a:sramecc+:xnack-");
+        assert_eq!(
+            Target::from_flags(0xe3f, 4).to_string(),
+            "gfx90a:sramecc+:xnack-"
+        );
         assert_eq!(Target::from_flags(0x53f, 5).to_string(), "gfx90a");
         assert_eq!(Target::from_flags(0x12c, 3).to_string(), "gfx900:xnack+");
-        assert_eq!(Target::from_flags(0x0100_0054, 6).to_string(), "gfx11-generic");
+        assert_eq!(
+            Target::from_flags(0x0100_0054, 6).to_string(),
+            "gfx11-generic"
+        );
     }
 }

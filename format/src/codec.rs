@@ -30,7 +30,11 @@ mod tests {
         let (mut words, mut time) = (Vec::new(), 5000u64);
         for _ in 0..random.usize(..200) {
             let op = random.u16(..40) * 200;
-            let len = if random.u8(..8) == 0 { random.usize(..60) } else { usize::from(op) % 41 };
+            let len = if random.u8(..8) == 0 {
+                random.usize(..60)
+            } else {
+                usize::from(op) % 41
+            };
             let values = [0, 1, u64::MAX, 1 << 63, random.u64(..)];
             let variety = random.usize(1..=values.len());
             let body: Vec<u64> = (0..len).map(|_| values[random.usize(..variety)]).collect();

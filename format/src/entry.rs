@@ -335,7 +335,12 @@ mod tests {
     #[test]
     fn an_entry_round_trips_and_no_damaged_frame_passes() {
         let command = vec!["a b".into(), "ü".into()];
-        let entry = Entry::from(Process { pid: 7, time: u64::MAX, command, ..Process::default() });
+        let entry = Entry::from(Process {
+            pid: 7,
+            time: u64::MAX,
+            command,
+            ..Process::default()
+        });
         let mut bytes = Vec::new();
         frame::put(&mut bytes, &entry);
         let read =
@@ -352,7 +357,13 @@ mod tests {
     #[test]
     fn later_tags_and_fields_are_skipped_and_missing_fields_default() {
         assert_eq!(Entry::parse(&[200, 1, 2]), Some(Entry::Unknown));
-        assert_eq!(Entry::parse(&[2, 5, 6, 7]), Some(Clock { ticks: 5, time: 6 }.into()));
-        assert_eq!(Entry::parse(&[2, 5]), Some(Clock { ticks: 5, time: 0 }.into()));
+        assert_eq!(
+            Entry::parse(&[2, 5, 6, 7]),
+            Some(Clock { ticks: 5, time: 6 }.into())
+        );
+        assert_eq!(
+            Entry::parse(&[2, 5]),
+            Some(Clock { ticks: 5, time: 0 }.into())
+        );
     }
 }

@@ -43,12 +43,18 @@ pub fn segment_name(offset: u64) -> String {
 
 /// This host's name.
 pub fn host_name() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
+    std::fs::read_to_string("/proc/sys/kernel/hostname")
+        .unwrap_or_default()
+        .trim()
+        .into()
 }
 
 /// Text made fit to be part of a file's name.
 pub fn plain(text: &str) -> String {
-    text.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_")
+    text.replace(
+        |c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-',
+        "_",
+    )
 }
 
 /// The name of a kept code object.

@@ -53,7 +53,9 @@ pub fn file_of(entries: &[Entry]) -> Vec<u8> {
 /// The length of the frame that `bytes` start with, if they start with a plausible header.
 pub fn frame_len(bytes: &[u8]) -> Option<usize> {
     let len = u32::from_le_bytes(*bytes.strip_prefix(&SYNC)?.first_chunk()?) as usize;
-    (1..=BODY_LIMIT).contains(&len).then_some(FRAME_HEADER_LEN + len)
+    (1..=BODY_LIMIT)
+        .contains(&len)
+        .then_some(FRAME_HEADER_LEN + len)
 }
 
 /// The body of a whole frame, if its check sum holds.

@@ -75,12 +75,17 @@ impl ApiId {
 
     /// The function with this number.
     pub fn from_number(number: u16) -> Option<Self> {
-        Self::ALL.binary_search_by_key(&number, |id| *id as u16).ok().map(|at| Self::ALL[at])
+        Self::ALL
+            .binary_search_by_key(&number, |id| *id as u16)
+            .ok()
+            .map(|at| Self::ALL[at])
     }
 
     /// The API that it belongs to.
     pub fn domain(self) -> Domain {
-        let found = Domain::ALL.into_iter().find(|domain| domain.ids().contains(&(self as u16)));
+        let found = Domain::ALL
+            .into_iter()
+            .find(|domain| domain.ids().contains(&(self as u16)));
         found.unwrap_or(Domain::Hsa)
     }
 }
@@ -94,7 +99,11 @@ mod tests {
         for &id in ApiId::ALL {
             assert_eq!(ApiId::from_name(id.name()), Some(id));
             assert_eq!(ApiId::from_number(id as u16), Some(id));
-            assert_eq!(id.name().starts_with("hsa_"), id.domain() == Domain::Hsa, "{id:?}");
+            assert_eq!(
+                id.name().starts_with("hsa_"),
+                id.domain() == Domain::Hsa,
+                "{id:?}"
+            );
         }
         assert_eq!(ApiId::from_name("cudaMalloc"), None);
     }

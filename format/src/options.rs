@@ -86,19 +86,33 @@ impl Options {
         let setters: [(&str, Setter); 9] = [
             ("HSATAP_DOMAINS", Self::set_domains),
             ("HSATAP_FUNCTIONS", Self::set_functions),
-            ("HSATAP_PAUSED", |o, text| parse_switch(text).map(|on| o.paused = on)),
-            ("HSATAP_DELAY", |o, text| parse_duration(text).map(|d| o.delay = Some(d))),
-            ("HSATAP_DURATION", |o, text| parse_duration(text).map(|d| o.duration = Some(d))),
+            ("HSATAP_PAUSED", |o, text| {
+                parse_switch(text).map(|on| o.paused = on)
+            }),
+            ("HSATAP_DELAY", |o, text| {
+                parse_duration(text).map(|d| o.delay = Some(d))
+            }),
+            ("HSATAP_DURATION", |o, text| {
+                parse_duration(text).map(|d| o.duration = Some(d))
+            }),
             ("HSATAP_KEEP_LAST", Self::set_keep_last),
             ("HSATAP_KERNEL_ARGS", Self::set_kernel_args),
-            ("HSATAP_KEEP_OBJECTS", |o, text| parse_switch(text).map(|on| o.keep_objects = on)),
-            ("HSATAP_STACKS", |o, text| parse_switch(text).map(|on| o.stacks = on)),
+            ("HSATAP_KEEP_OBJECTS", |o, text| {
+                parse_switch(text).map(|on| o.keep_objects = on)
+            }),
+            ("HSATAP_STACKS", |o, text| {
+                parse_switch(text).map(|on| o.stacks = on)
+            }),
         ];
         let (mut options, mut problems) = (Self::default(), Vec::new());
         for (name, set) in setters {
             let text = variable(name).unwrap_or_default();
             if !text.trim().is_empty() {
-                problems.extend(set(&mut options, text.trim()).err().map(|cause| (name, cause)));
+                problems.extend(
+                    set(&mut options, text.trim())
+                        .err()
+                        .map(|cause| (name, cause)),
+                );
             }
         }
         (options, problems)
@@ -107,10 +121,18 @@ impl Options {
     /// Whether calls of this function are recorded.
     pub fn selects(&self, id: ApiId) -> bool {
         let matches = |glob: &str| glob_matches(glob, id.name());
-        let mut wanted = self.functions.iter().filter(|glob| !glob.starts_with('-')).peekable();
+        let mut wanted = self
+            .functions
+            .iter()
+            .filter(|glob| !glob.starts_with('-'))
+            .peekable();
         self.apis.contains(&id.domain())
             && (wanted.peek().is_none() || wanted.any(|glob| matches(glob)))
-            && !self.functions.iter().filter_map(|glob| glob.strip_prefix('-')).any(matches)
+            && !self
+                .functions
+                .iter()
+                .filter_map(|glob| glob.strip_prefix('-'))
+                .any(matches)
     }
 
     fn set_domains(&mut self, text: &str) -> Result<(), String> {
@@ -153,8 +175,13 @@ impl Options {
 }
 
 /// The variables that give a process its rank under a launcher, the most specific first.
-pub const RANK_VARIABLES: [&str; 5] =
-    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+pub const RANK_VARIABLES: [&str; 5] = [
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "SLURM_PROCID",
+];
 
 /// Whether a trace keeps this environment variable: it bears on ROCm or on ranks.
 pub fn is_recorded_variable(name: &str) -> bool {
@@ -179,8 +206,16 @@ pub fn is_recorded_variable(name: &str) -> bool {
         "GPU_FORCE_",
         "GPU_DEVICE_",
     ];
-    let others = ["CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "LOCAL_RANK", "WORLD_SIZE", "SLURM_JOB_ID"];
-    let secret = ["TOKEN", "SECRET", "PASSW", "KEY", "CREDENTIAL"].iter().any(|s| name.contains(s));
+    let others = [
+        "CUDA_VISIBLE_DEVICES",
+        "LD_PRELOAD",
+        "LOCAL_RANK",
+        "WORLD_SIZE",
+        "SLURM_JOB_ID",
+    ];
+    let secret = ["TOKEN", "SECRET", "PASSW", "KEY", "CREDENTIAL"]
+        .iter()
+        .any(|s| name.contains(s));
     let known = prefixes.iter().any(|prefix| name.starts_with(prefix)) || others.contains(&name);
     RANK_VARIABLES.contains(&name) || (known && !secret)
 }
@@ -188,7 +223,10 @@ pub fn is_recorded_variable(name: &str) -> bool {
 /// A value for `HSA_TOOLS_LIB` that has `library` before the `others`. Later tools wrap earlier
 /// ones, so the first sees what the GPU is really given.
 pub fn tools_with(library: &str, others: &str) -> String {
-    let escaped = library.replace('\\', "\\\\").replace('"', "\\\"").replace(' ', "\\ ");
+    let escaped = library
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace(' ', "\\ ");
     format!("{escaped} {others}").trim_end().into()
 }
 
@@ -202,7 +240,11 @@ pub fn absolute_plugins(list: &str) -> String {
             .filter(|_| is_path)
             .map_or(name.into(), |path| path.to_string_lossy().into_owned())
     };
-    list.split(':').filter(|name| !name.is_empty()).map(absolute).collect::<Vec<_>>().join(":")
+    list.split(':')
+        .filter(|name| !name.is_empty())
+        .map(absolute)
+        .collect::<Vec<_>>()
+        .join(":")
 }
 
 fn list(text: &str) -> impl Iterator<Item = &str> {
@@ -260,7 +302,12 @@ mod tests {
     use super::*;
 
     fn read(pairs: &[(&str, &str)]) -> (Options, Vec<(&'static str, String)>) {
-        Options::read(|name| pairs.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into()))
+        Options::read(|name| {
+            pairs
+                .iter()
+                .find(|pair| pair.0 == name)
+                .map(|pair| pair.1.into())
+        })
     }
 
     #[test]
@@ -274,8 +321,10 @@ mod tests {
 
     #[test]
     fn domains_and_patterns_select_functions() {
-        let (options, problems) =
-            read(&[("HSATAP_DOMAINS", "HIP, kernels"), ("HSATAP_FUNCTIONS", "hipMem*,-*Async")]);
+        let (options, problems) = read(&[
+            ("HSATAP_DOMAINS", "HIP, kernels"),
+            ("HSATAP_FUNCTIONS", "hipMem*,-*Async"),
+        ]);
         assert_eq!(problems, []);
         assert!(options.kernels && !options.copies);
         assert!(options.selects(ApiId::hipMemcpy));
@@ -301,7 +350,10 @@ mod tests {
         assert_eq!(parse_size("2GiB"), Ok(2 << 30));
         assert_eq!(parse_size("500mb"), Ok(500_000_000));
         for bad in ["", "-1", "1,5s", "NaN", "5 parsecs", "1e99"] {
-            assert!(parse_duration(bad).is_err() && parse_size(bad).is_err(), "{bad}");
+            assert!(
+                parse_duration(bad).is_err() && parse_size(bad).is_err(),
+                "{bad}"
+            );
         }
     }
 }

@@ -63,9 +63,15 @@ impl<'a> Iterator for Records<'a> {
     fn next(&mut self) -> Option<Record<'a>> {
         let first = *self.0.first()?;
         let (record, rest) = self.0.split_at_checked((first >> 16) as u16 as usize)?;
-        let [_, time, body @ ..] = record else { return None };
+        let [_, time, body @ ..] = record else {
+            return None;
+        };
         self.0 = rest;
-        Some(Record { op: first as u16, time: *time, body })
+        Some(Record {
+            op: first as u16,
+            time: *time,
+            body,
+        })
     }
 }
 
@@ -104,7 +110,14 @@ impl ChunkStart {
     pub fn to_words(&self) -> [u64; 6] {
         let name = u128::from_le_bytes(self.name);
         let thread = pair(self.thread, self.tid);
-        [self.sequence, thread, self.last_call, self.depth.into(), name as u64, (name >> 64) as u64]
+        [
+            self.sequence,
+            thread,
+            self.last_call,
+            self.depth.into(),
+            name as u64,
+            (name >> 64) as u64,
+        ]
     }
 
     /// Reads a body.
@@ -112,7 +125,14 @@ impl ChunkStart {
         let &[sequence, thread, last_call, depth, low, high] = body.first_chunk()?;
         let (thread, tid) = halves(thread);
         let name = (u128::from(low) | u128::from(high) << 64).to_le_bytes();
-        Some(Self { sequence, thread, tid, last_call, depth: depth as u32, name })
+        Some(Self {
+            sequence,
+            thread,
+            tid,
+            last_call,
+            depth: depth as u32,
+            name,
+        })
     }
 }
 
@@ -179,8 +199,18 @@ impl Dispatch {
         let ((kernel, args_len), (x, y), (z, lds)) = (halves(kernel), halves(xy), halves(z));
         let workgroup = [0, 16, 32].map(|shift| (group >> shift) as u16);
         let (header, grid, scratch) = ((group >> 48) as u16, [x, y, z], scratch as u32);
-        let fixed =
-            Self { key, kernel, args_len, workgroup, header, grid, lds, scratch, call, stream };
+        let fixed = Self {
+            key,
+            kernel,
+            args_len,
+            workgroup,
+            header,
+            grid,
+            lds,
+            scratch,
+            call,
+            stream,
+        };
         Some((fixed, args))
     }
 }
@@ -206,7 +236,10 @@ impl Done {
     #[inline]
     pub fn from_words(body: &[u64]) -> Option<Self> {
         let &[key, start, length] = body.first_chunk()?;
-        Some(Self { key, times: (start != 0).then(|| (start, start.wrapping_add(length))) })
+        Some(Self {
+            key,
+            times: (start != 0).then(|| (start, start.wrapping_add(length))),
+        })
     }
 }
 
@@ -230,14 +263,28 @@ pub struct Copy {
 impl Copy {
     /// The record's body.
     pub fn to_words(&self) -> [u64; 8] {
-        let Self { key, call, stream, addresses: [from, to], agents: [a, b], bytes } = *self;
+        let Self {
+            key,
+            call,
+            stream,
+            addresses: [from, to],
+            agents: [a, b],
+            bytes,
+        } = *self;
         [key, call, stream, from, to, a, b, bytes]
     }
 
     /// Reads a body.
     pub fn from_words(body: &[u64]) -> Option<Self> {
         let &[key, call, stream, from, to, a, b, bytes] = body.first_chunk()?;
-        Some(Self { key, call, stream, addresses: [from, to], agents: [a, b], bytes })
+        Some(Self {
+            key,
+            call,
+            stream,
+            addresses: [from, to],
+            agents: [a, b],
+            bytes,
+        })
     }
 }
 
@@ -291,8 +338,14 @@ mod tests {
             call: 10,
             stream: NO_STREAM,
         };
-        assert_eq!(Dispatch::from_words(&dispatch.to_words()), Some((dispatch, &[][..])));
-        let reversed = Done { key: 1, times: Some((900, 800)) };
+        assert_eq!(
+            Dispatch::from_words(&dispatch.to_words()),
+            Some((dispatch, &[][..]))
+        );
+        let reversed = Done {
+            key: 1,
+            times: Some((900, 800)),
+        };
         assert_eq!(Done::from_words(&reversed.to_words()), Some(reversed));
     }
 }

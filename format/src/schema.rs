@@ -86,7 +86,10 @@ impl Pointee {
 
     /// Whether the function writes it.
     pub fn is_output(&self) -> bool {
-        matches!(self, Self::Out(_) | Self::OutList(_) | Self::OutText | Self::Info { .. })
+        matches!(
+            self,
+            Self::Out(_) | Self::OutList(_) | Self::OutText | Self::Info { .. }
+        )
     }
 }
 

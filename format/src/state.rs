@@ -50,7 +50,11 @@ impl Counter {
 
 /// A counter's word: 48 bits of value and 16 that reveal a damaged byte. Zero stands for zero.
 pub const fn pack(value: u64) -> u64 {
-    let value = if value >> 48 == 0 { value } else { (1 << 48) - 1 };
+    let value = if value >> 48 == 0 {
+        value
+    } else {
+        (1 << 48) - 1
+    };
     value | (value ^ value >> 16 ^ value >> 32) << 48
 }
 

@@ -31,7 +31,12 @@ impl Argument<'_> {
     pub fn as_u64(&self) -> Option<u64> {
         let is_scalar =
             ![abi::VALUE_FLOAT, abi::VALUE_STRUCT, abi::VALUE_NONE].contains(&self.kind);
-        is_scalar.then(|| self.bytes.iter().rev().fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
+        is_scalar.then(|| {
+            self.bytes
+                .iter()
+                .rev()
+                .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+        })
     }
 
     /// A signed integer.
@@ -44,7 +49,11 @@ impl Argument<'_> {
 
     /// A `float`.
     pub fn as_f32(&self) -> Option<f32> {
-        self.bytes.try_into().ok().filter(|_| self.kind == abi::VALUE_FLOAT).map(f32::from_le_bytes)
+        self.bytes
+            .try_into()
+            .ok()
+            .filter(|_| self.kind == abi::VALUE_FLOAT)
+            .map(f32::from_le_bytes)
     }
 }
 
@@ -61,7 +70,9 @@ impl Call<'_> {
 
     /// Its function's name.
     pub fn name(&self) -> &'static str {
-        self.host.function_name(self.raw.function).unwrap_or_default()
+        self.host
+            .function_name(self.raw.function)
+            .unwrap_or_default()
     }
 
     /// Whether it has returned.
@@ -97,14 +108,27 @@ impl Call<'_> {
             // long as the call, and the vector below.
             unsafe {
                 let abi::Argument {
-                    kind, name, r#type, value, value_size, has_output, output, ..
+                    kind,
+                    name,
+                    r#type,
+                    value,
+                    value_size,
+                    has_output,
+                    output,
+                    ..
                 } = *argument;
                 let [name, c_type] = [name, r#type].map(|text| text_at(text).unwrap_or_default());
                 let (bytes, output) = (
                     std::slice::from_raw_parts(value.cast(), value_size as usize),
                     (has_output != 0).then_some(output),
                 );
-                (*all.cast::<Vec<Argument>>()).push(Argument { name, c_type, bytes, output, kind });
+                (*all.cast::<Vec<Argument>>()).push(Argument {
+                    name,
+                    c_type,
+                    bytes,
+                    output,
+                    kind,
+                });
             }
             0
         }
@@ -116,7 +140,9 @@ impl Call<'_> {
 
     /// The argument with this name.
     pub fn argument(&self, name: &str) -> Option<Argument<'_>> {
-        self.arguments().into_iter().find(|argument| argument.name == name)
+        self.arguments()
+            .into_iter()
+            .find(|argument| argument.name == name)
     }
 
     /// Its result, at the exit.

@@ -76,11 +76,31 @@ impl std::ops::BitOr for Domains {
 #[non_exhaustive]
 #[allow(missing_docs)] // `include/hsatap.h` documents the fields.
 pub enum Event<'a> {
-    Agent { handle: u64, index: u32, target: &'a str },
-    ObjectLoad { id: u32, agent: u64, address: u64, bytes: u64, uri: &'a str },
-    ObjectUnload { id: u32 },
-    Kernel { id: u32, object: u32, address: u64, symbol: &'a str },
-    HostSymbol { address: u64, symbol: &'a str },
+    Agent {
+        handle: u64,
+        index: u32,
+        target: &'a str,
+    },
+    ObjectLoad {
+        id: u32,
+        agent: u64,
+        address: u64,
+        bytes: u64,
+        uri: &'a str,
+    },
+    ObjectUnload {
+        id: u32,
+    },
+    Kernel {
+        id: u32,
+        object: u32,
+        address: u64,
+        symbol: &'a str,
+    },
+    HostSymbol {
+        address: u64,
+        symbol: &'a str,
+    },
 }
 
 /// # Safety
@@ -149,7 +169,10 @@ impl Host {
     }
 
     fn ids(self, functions: &[&str]) -> Result<Vec<u32>> {
-        functions.iter().map(|name| self.function_id(name).ok_or(Error::Argument)).collect()
+        functions
+            .iter()
+            .map(|name| self.function_id(name).ok_or(Error::Argument))
+            .collect()
     }
 }
 
@@ -202,17 +225,44 @@ impl Context {
         unsafe extern "C" fn relay<F: Fn(Event)>(event: *const abi::Event, data: abi::Data) {
             // SAFETY: the host passes a live event, and the data that was leaked below.
             let (callback, event, name) = unsafe {
-                (&*data.cast::<F>(), &*event, text_at((*event).name).unwrap_or_default())
+                (
+                    &*data.cast::<F>(),
+                    &*event,
+                    text_at((*event).name).unwrap_or_default(),
+                )
             };
-            let abi::Event { id, object_id: object, agent, address, bytes, .. } = *event;
+            let abi::Event {
+                id,
+                object_id: object,
+                agent,
+                address,
+                bytes,
+                ..
+            } = *event;
             let event = match event.kind {
-                abi::EVENT_AGENT => Event::Agent { handle: agent, index: id, target: name },
-                abi::EVENT_OBJECT_LOAD => {
-                    Event::ObjectLoad { id, agent, address, bytes, uri: name }
-                }
+                abi::EVENT_AGENT => Event::Agent {
+                    handle: agent,
+                    index: id,
+                    target: name,
+                },
+                abi::EVENT_OBJECT_LOAD => Event::ObjectLoad {
+                    id,
+                    agent,
+                    address,
+                    bytes,
+                    uri: name,
+                },
                 abi::EVENT_OBJECT_UNLOAD => Event::ObjectUnload { id },
-                abi::EVENT_KERNEL => Event::Kernel { id, object, address, symbol: name },
-                abi::EVENT_HOST_SYMBOL => Event::HostSymbol { address, symbol: name },
+                abi::EVENT_KERNEL => Event::Kernel {
+                    id,
+                    object,
+                    address,
+                    symbol: name,
+                },
+                abi::EVENT_HOST_SYMBOL => Event::HostSymbol {
+                    address,
+                    symbol: name,
+                },
                 _ => return,
             };
             guarded(|| callback(event));
@@ -242,12 +292,18 @@ impl Context {
         ) {
             // SAFETY: the host passes `count` live records, and the data that was leaked below.
             let (callback, records) = unsafe {
-                (&*data.cast::<F>(), std::slice::from_raw_parts(records.cast::<&Record>(), count))
+                (
+                    &*data.cast::<F>(),
+                    std::slice::from_raw_parts(records.cast::<&Record>(), count),
+                )
             };
             guarded(|| callback(records, dropped));
         }
-        let (ids, add, mut buffer) =
-            (self.0.ids(functions)?, self.0.0.add_buffer, std::ptr::null());
+        let (ids, add, mut buffer) = (
+            self.0.ids(functions)?,
+            self.0.0.add_buffer,
+            std::ptr::null(),
+        );
         // SAFETY: the list has this length, and the callback goes with the data.
         let status = unsafe {
             add(
@@ -295,8 +351,10 @@ impl Entry {
             // SAFETY: the data is the entry below.
             guarded(unsafe { (*entry.cast::<Entry>()).1 });
         }
-        let (size, data) =
-            (size_of::<abi::Plugin>() as u32, std::ptr::from_ref(self).cast_mut().cast());
+        let (size, data) = (
+            size_of::<abi::Plugin>() as u32,
+            std::ptr::from_ref(self).cast_mut().cast(),
+        );
         abi::Plugin {
             size,
             api_version: abi::API_VERSION,

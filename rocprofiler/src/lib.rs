@@ -31,8 +31,12 @@ extern "C" fn initialize(_: usize, _: usize) -> c_int {
 /// The trace is whole at every moment, so there is nothing to finish.
 extern "C" fn finalize(_: usize) {}
 
-static CONFIGURATION: Configuration =
-    Configuration { size: size_of::<Configuration>(), initialize, finalize, data: 0 };
+static CONFIGURATION: Configuration = Configuration {
+    size: size_of::<Configuration>(),
+    initialize,
+    finalize,
+    data: 0,
+};
 
 unsafe extern "C" fn on_table(
     kind: c_int,
@@ -67,9 +71,14 @@ fn find_tracer() -> Option<*mut c_void> {
             (libc::dladdr(find_tracer as *const c_void, &mut info) != 0)
                 .then(|| CStr::from_ptr(info.dli_fname).to_bytes())?
         };
-        let folder =
-            &own[..own.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1)];
-        open(&CString::new([folder, b"libhsatap.so"].concat()).ok()?, libc::RTLD_LOCAL)
+        let folder = &own[..own
+            .iter()
+            .rposition(|byte| *byte == b'/')
+            .map_or(0, |slash| slash + 1)];
+        open(
+            &CString::new([folder, b"libhsatap.so"].concat()).ok()?,
+            libc::RTLD_LOCAL,
+        )
     };
     symbol(libc::RTLD_DEFAULT, c"hsatap_attach_table")
         .or_else(|| symbol(beside()?, c"hsatap_attach_table"))
@@ -78,9 +87,16 @@ fn find_tracer() -> Option<*mut c_void> {
 /// The SDK may have been opened locally, where only its own handle finds it.
 fn find_sdk() -> Option<*mut c_void> {
     let name = c"rocprofiler_at_intercept_table_registration";
-    let files = [c"librocprofiler-sdk.so.1", c"librocprofiler-sdk.so.0", c"librocprofiler-sdk.so"];
-    symbol(libc::RTLD_DEFAULT, name)
-        .or_else(|| files.iter().find_map(|file| symbol(open(file, libc::RTLD_NOLOAD)?, name)))
+    let files = [
+        c"librocprofiler-sdk.so.1",
+        c"librocprofiler-sdk.so.0",
+        c"librocprofiler-sdk.so",
+    ];
+    symbol(libc::RTLD_DEFAULT, name).or_else(|| {
+        files
+            .iter()
+            .find_map(|file| symbol(open(file, libc::RTLD_NOLOAD)?, name))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -103,7 +119,11 @@ unsafe extern "C" fn rocprofiler_configure(
                 std::mem::transmute::<*mut c_void, Attach>(tracer),
             )
         };
-        if status == 0 { Ok(()) } else { Err("the SDK refused to hand over its tables") }
+        if status == 0 {
+            Ok(())
+        } else {
+            Err("the SDK refused to hand over its tables")
+        }
     };
     register()
         .map_err(|cause| writeln!(std::io::stderr(), "hsatap: nothing is traced: {cause}"))

@@ -16,14 +16,22 @@ pub struct Bench {
 
 /// YAML takes a number for a float only if it has a point.
 fn real(value: f64) -> String {
-    if value.abs() < 1e15 { value.to_string() } else { format!("{value:.1}") }
+    if value.abs() < 1e15 {
+        value.to_string()
+    } else {
+        format!("{value:.1}")
+    }
 }
 
 impl Bench {
     /// `None` if too little of the problem is known.
     pub fn new(problem: &Problem, name: &Name, tuning: &Tuning) -> Option<Self> {
         let mut bench = Self {
-            tool: if tuning.lite { "hipblaslt-bench" } else { "rocblas-bench" },
+            tool: if tuning.lite {
+                "hipblaslt-bench"
+            } else {
+                "rocblas-bench"
+            },
             settings: Vec::new(),
         };
         let strided = problem.batch > 1 && !problem.pointer_array;
@@ -35,9 +43,11 @@ impl Bench {
         };
         bench.spell("-f", "function", function);
         // With alpha 0 no product is formed, and any K does.
-        for (flag, key, size) in
-            [("-m", "M", problem.m), ("-n", "N", problem.n), ("-k", "K", problem.k.unwrap_or(0))]
-        {
+        for (flag, key, size) in [
+            ("-m", "M", problem.m),
+            ("-n", "N", problem.n),
+            ("-k", "K", problem.k.unwrap_or(0)),
+        ] {
             bench.spell(flag, key, size);
         }
         for (matrix, trans) in ["A", "B"].iter().zip(problem.trans) {
@@ -45,8 +55,10 @@ impl Bench {
             bench.spell(&flag, &format!("trans{matrix}"), trans);
         }
         let types = &problem.types;
-        for ((matrix, ty), strides) in
-            "abcd".chars().zip([types.a, types.b, types.d?, types.d?]).zip(problem.strides)
+        for ((matrix, ty), strides) in "abcd"
+            .chars()
+            .zip([types.a, types.b, types.d?, types.d?])
+            .zip(problem.strides)
         {
             let [leading, stride] = strides?;
             bench.set(&format!("{matrix}_type"), ty.bench_name());
@@ -73,7 +85,8 @@ impl Bench {
     }
 
     fn spell(&mut self, flag: &str, key: &str, value: impl ToString) {
-        self.settings.push((flag.into(), key.into(), Some(value.to_string())));
+        self.settings
+            .push((flag.into(), key.into(), Some(value.to_string())));
     }
 
     fn set(&mut self, key: &str, value: impl ToString) {
@@ -81,7 +94,8 @@ impl Bench {
     }
 
     fn switch(&mut self, on: bool, flag: &str, key: &str) {
-        self.settings.extend(on.then(|| (format!("--{flag}"), key.into(), None)));
+        self.settings
+            .extend(on.then(|| (format!("--{flag}"), key.into(), None)));
     }
 
     fn add_rocblas(&mut self, problem: &Problem, name: &Name) {
@@ -92,7 +106,12 @@ impl Bench {
         if name.flags.contains('R') {
             self.set(
                 "flags",
-                ALTERNATIVE_F16 | if name.flags.contains('Z') { ROUND_NEAR_ZERO } else { 0 },
+                ALTERNATIVE_F16
+                    | if name.flags.contains('Z') {
+                        ROUND_NEAR_ZERO
+                    } else {
+                        0
+                    },
             );
         }
         if problem.types.math.is_some() {
@@ -106,7 +125,10 @@ impl Bench {
             Some("X") => ("xf32_r".into(), "c_xf32_r".into()),
             Some("B") => ("f32_bf16_r".into(), "c_f32_fast_bf16_r".into()),
             Some("H") => ("f32_f16_r".into(), "c_f32_fast_f16_r".into()),
-            _ => (types.compute.bench_name(), format!("c_{}", types.compute.bench_name())),
+            _ => (
+                types.compute.bench_name(),
+                format!("c_{}", types.compute.bench_name()),
+            ),
         };
         self.spell("--compute_type", "", flag);
         self.spell("", "compute_type", key);
@@ -127,17 +149,29 @@ impl Bench {
                 .filter(|pair| ["A", "B"].contains(&pair[1]))
                 .inspect(|pair| self.set("bias_source", pair[1].to_lowercase()));
         }
-        epilogue.activation_name().inspect(|activation| self.set("activation_type", activation));
-        for (matrix, _) in "ABCD".chars().zip(epilogue.scaled).filter(|(_, scaled)| *scaled) {
+        epilogue
+            .activation_name()
+            .inspect(|activation| self.set("activation_type", activation));
+        for (matrix, _) in "ABCD"
+            .chars()
+            .zip(epilogue.scaled)
+            .filter(|(_, scaled)| *scaled)
+        {
             self.set(
                 &format!("scale{matrix}"),
-                if matrix < 'C' && name.has("SABV") { 2 } else { 1 },
+                if matrix < 'C' && name.has("SABV") {
+                    2
+                } else {
+                    1
+                },
             );
         }
         self.switch(epilogue.scaled[4], "scaleAlpha_vector", "scaleAlpha_vector");
         self.switch(epilogue.aux, "use_e", "use_e");
         self.switch(
-            name.features.iter().any(|feature| feature.starts_with("Grad")),
+            name.features
+                .iter()
+                .any(|feature| feature.starts_with("Grad")),
             "gradient",
             "gradient",
         );
@@ -159,23 +193,32 @@ impl Bench {
     /// The command line. It holds only words of ours and numbers.
     pub fn line(&self) -> String {
         let settings = self.settings.iter().filter(|(flag, ..)| !flag.is_empty());
-        let words =
-            settings.flat_map(|(flag, _, value)| [Some(&**flag), value.as_deref()]).flatten();
-        [self.tool].into_iter().chain(words).collect::<Vec<_>>().join(" ")
+        let words = settings
+            .flat_map(|(flag, _, value)| [Some(&**flag), value.as_deref()])
+            .flatten();
+        [self.tool]
+            .into_iter()
+            .chain(words)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// One item of the list that the tool's `--yaml` takes. It leaves the solution to the library.
     pub fn yaml(&self) -> String {
-        let pairs =
-            self.settings.iter().filter(|(_, key, _)| !key.is_empty()).map(|(_, key, value)| {
-                match value.as_deref() {
-                    Some(letter @ ("N" | "T" | "C")) => format!("{key}: '{letter}'"),
-                    Some(function) if key == "function" && self.tool == "rocblas-bench" => {
-                        format!("rocblas_function: rocblas_{function}")
-                    }
-                    value => format!("{key}: {}", value.unwrap_or("true")),
+        let pairs = self
+            .settings
+            .iter()
+            .filter(|(_, key, _)| !key.is_empty())
+            .map(|(_, key, value)| match value.as_deref() {
+                Some(letter @ ("N" | "T" | "C")) => format!("{key}: '{letter}'"),
+                Some(function) if key == "function" && self.tool == "rocblas-bench" => {
+                    format!("rocblas_function: rocblas_{function}")
                 }
+                value => format!("{key}: {}", value.unwrap_or("true")),
             });
-        format!("- {{ {}, cold_iters: 2, iters: 10 }}", pairs.collect::<Vec<_>>().join(", "))
+        format!(
+            "- {{ {}, cold_iters: 2, iters: 10 }}",
+            pairs.collect::<Vec<_>>().join(", ")
+        )
     }
 }

@@ -40,8 +40,12 @@ struct Checker<'a> {
 
 /// Checks a library. `progress` gets the number of files read so far.
 pub fn check(library: &Library, progress: &mut dyn FnMut(usize)) -> Report {
-    let mut checker =
-        Checker { library, report: Report::default(), first_indices: BTreeMap::new(), progress };
+    let mut checker = Checker {
+        library,
+        report: Report::default(),
+        first_indices: BTreeMap::new(),
+        progress,
+    };
     library.masters().for_each(|master| checker.master(master));
     checker.xnack_variants();
     checker.mapping();
@@ -61,7 +65,8 @@ impl Checker<'_> {
     fn opened<T>(&mut self, file: &str, read: Result<T, Error>) -> Option<T> {
         self.report.files.insert(file.into());
         (self.progress)(self.report.files.len());
-        read.map_err(|error| self.fault(file, None, error.cause)).ok()
+        read.map_err(|error| self.fault(file, None, error.cause))
+            .ok()
     }
 
     fn document(&mut self, file: &str) -> Option<Document> {
@@ -72,7 +77,9 @@ impl Checker<'_> {
     }
 
     fn master(&mut self, master: &str) {
-        let Some(document) = self.document(master) else { return };
+        let Some(document) = self.document(master) else {
+            return;
+        };
         let (processors, mut owners) =
             (self.library.processors(master, &document), BTreeMap::new());
         self.solutions(master, &document, &processors, &mut owners);
@@ -103,14 +110,21 @@ impl Checker<'_> {
                 );
                 continue;
             };
-            let Some(shard) = self.document(file) else { continue };
+            let Some(shard) = self.document(file) else {
+                continue;
+            };
             let own = processors
                 .iter()
                 .filter(|processor| processor_of(file).is_none_or(|own| own == *processor))
                 .cloned()
                 .collect();
             self.first_indices.extend(
-                shard.solutions.iter().map(|s| s.index).min().map(|first| (name.into(), first)),
+                shard
+                    .solutions
+                    .iter()
+                    .map(|s| s.index)
+                    .min()
+                    .map(|first| (name.into(), first)),
             );
             self.solutions(file, &shard, &own, &mut owners);
         }
@@ -134,8 +148,15 @@ impl Checker<'_> {
             }
         }
         let chosen = document.library.indices();
-        let own: BTreeSet<i64> = document.solutions.iter().map(|solution| solution.index).collect();
-        for (index, _) in chosen.iter().filter(|(index, _)| *index >= 0 && !own.contains(index)) {
+        let own: BTreeSet<i64> = document
+            .solutions
+            .iter()
+            .map(|solution| solution.index)
+            .collect();
+        for (index, _) in chosen
+            .iter()
+            .filter(|(index, _)| *index >= 0 && !own.contains(index))
+        {
             self.fault(
                 file,
                 None,
@@ -144,12 +165,16 @@ impl Checker<'_> {
         }
         let serves = document.serves(processors);
         for processor in processors.iter().filter(|_| !own.is_empty()) {
-            let solutions =
-                document.solutions.iter().filter(|solution| serves(solution.index, processor));
+            let solutions = document
+                .solutions
+                .iter()
+                .filter(|solution| serves(solution.index, processor));
             self.code(
                 file,
                 processor,
-                solutions.map(|s| (s.kernel(), s.size_mapping.source_kernel)).collect(),
+                solutions
+                    .map(|s| (s.kernel(), s.size_mapping.source_kernel))
+                    .collect(),
             );
         }
     }
@@ -157,15 +182,21 @@ impl Checker<'_> {
     /// `named` has each kernel that the file's solutions launch, and whether it is compiled source.
     fn code(&mut self, file: &str, processor: &str, named: BTreeMap<&str, bool>) {
         let files = self.library.code_files(file, processor);
-        let contents: Vec<_> =
-            files.into_iter().map(|code| (code, self.kernels_in(code, processor))).collect();
+        let contents: Vec<_> = files
+            .into_iter()
+            .map(|code| (code, self.kernels_in(code, processor)))
+            .collect();
         for (code, kernels) in &contents {
             for kernel in kernels
                 .iter()
                 .flatten()
                 .filter(|kernel| !named.contains_key(&***kernel) && Name::parse(kernel).is_some())
             {
-                self.fault(code, Some(kernel), format!("no solution in {file} names this kernel"));
+                self.fault(
+                    code,
+                    Some(kernel),
+                    format!("no solution in {file} names this kernel"),
+                );
             }
         }
         for (kernel, is_source) in named {
@@ -175,7 +206,9 @@ impl Checker<'_> {
                 .filter(|(code, _)| is_master(file) || code.ends_with(extension))
                 .collect();
             let has = |kernels: &Option<BTreeSet<String>>| {
-                kernels.as_ref().is_none_or(|kernels| kernels.contains(kernel))
+                kernels
+                    .as_ref()
+                    .is_none_or(|kernels| kernels.contains(kernel))
             };
             let lacking = homes.iter().filter(|(_, kernels)| !has(kernels));
             if homes.is_empty() {
@@ -211,7 +244,9 @@ impl Checker<'_> {
     }
 
     fn isa(&mut self, file: &str, kernel: &str, processor: &str) {
-        let Some(isa) = Name::parse(kernel).and_then(|name| name.parameter("ISA")) else { return };
+        let Some(isa) = Name::parse(kernel).and_then(|name| name.parameter("ISA")) else {
+            return;
+        };
         // Some builds write gfx90a's 9,0,10 in decimal.
         let decimal = processor.replace('a', "10").replace('c', "12");
         if isa == "000" {
@@ -227,15 +262,26 @@ impl Checker<'_> {
 
     fn kernels_in(&mut self, file: &str, processor: &str) -> Option<BTreeSet<String>> {
         let objects = self.opened(file, self.library.code(file))?;
-        for object in objects.iter().filter(|object| object.target.processor != processor) {
+        for object in objects
+            .iter()
+            .filter(|object| object.target.processor != processor)
+        {
             let kernel = object.kernels.first().map(|kernel| &**kernel);
             self.fault(
                 file,
                 kernel,
-                format!("the code is for {}, but the file is for {processor}", object.target),
+                format!(
+                    "the code is for {}, but the file is for {processor}",
+                    object.target
+                ),
             );
         }
-        Some(objects.into_iter().flat_map(|object| object.kernels).collect())
+        Some(
+            objects
+                .into_iter()
+                .flat_map(|object| object.kernels)
+                .collect(),
+        )
     }
 
     /// Where a processor has both settings of xnack, a file for one needs its twin for the other.
@@ -254,8 +300,12 @@ impl Checker<'_> {
     }
 
     fn mapping(&mut self) {
-        let Some(file) = self.library.file_of(MAPPING) else { return };
-        let Some(Some(mapping)) = self.opened(file, self.library.mapping()) else { return };
+        let Some(file) = self.library.file_of(MAPPING) else {
+            return;
+        };
+        let Some(Some(mapping)) = self.opened(file, self.library.mapping()) else {
+            return;
+        };
         for (first, name) in &mapping {
             match self.first_indices.get(name).copied() {
                 None if self.library.file_of(name).is_none() => {
@@ -279,7 +329,9 @@ impl Checker<'_> {
             co_path: String,
         }
         type ByName<T> = BTreeMap<String, T>;
-        let Some(file) = self.library.file_of(EXT_OPS) else { return };
+        let Some(file) = self.library.file_of(EXT_OPS) else {
+            return;
+        };
         let all: Option<ByName<ByName<ByName<Vec<Operation>>>>> =
             self.opened(file, document::read(&self.library.path(file)));
         let mut read = BTreeMap::new();
@@ -298,7 +350,10 @@ impl Checker<'_> {
                 let kernels = read
                     .entry(co_path.clone())
                     .or_insert_with(|| self.kernels_in(code, &processor));
-                if kernels.as_ref().is_some_and(|kernels| !kernels.contains(&func_name)) {
+                if kernels
+                    .as_ref()
+                    .is_some_and(|kernels| !kernels.contains(&func_name))
+                {
                     self.fault(
                         code,
                         Some(&func_name),

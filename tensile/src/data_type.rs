@@ -14,7 +14,12 @@ pub struct DataType {
 }
 
 const fn ty(name: &'static str, code: &'static str, record: &'static str, bits: u32) -> DataType {
-    DataType { name, code, record, bits }
+    DataType {
+        name,
+        code,
+        record,
+        bits,
+    }
 }
 
 /// Single precision.
@@ -67,9 +72,13 @@ impl DataType {
     /// The type with this code, record name or name of ours.
     pub fn from_name(name: &str) -> Option<Self> {
         let names = |ty: &Self| {
-            [ty.record, ty.code, ty.name].iter().any(|own| own.eq_ignore_ascii_case(name))
+            [ty.record, ty.code, ty.name]
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(name))
         };
-        ALL.into_iter().find(names).or(name.eq_ignore_ascii_case("single").then_some(F32))
+        ALL.into_iter()
+            .find(names)
+            .or(name.eq_ignore_ascii_case("single").then_some(F32))
     }
 
     /// Whether it has two parts.

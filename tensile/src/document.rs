@@ -14,9 +14,10 @@ const DEPTH_LIMIT: usize = 100;
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     match path.metadata().map_err(about(path))? {
         found if !found.is_file() => Err(about(path)("not a file")),
-        found if found.len() > SIZE_LIMIT => {
-            Err(about(path)(format!("it has {} bytes; the limit is {SIZE_LIMIT}", found.len())))
-        }
+        found if found.len() > SIZE_LIMIT => Err(about(path)(format!(
+            "it has {} bytes; the limit is {SIZE_LIMIT}",
+            found.len()
+        ))),
         _ => std::fs::read(path).map_err(about(path)),
     }
 }
@@ -39,7 +40,15 @@ pub fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
 /// Text as any editor saves it.
 pub fn text(bytes: &[u8]) -> String {
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+        String::from_utf16_lossy(
+            &rest
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(unit)
+                .collect::<Vec<_>>(),
+        )
     };
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
@@ -73,7 +82,9 @@ pub fn parse_text<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 /// Writes YAML to a `.yaml` file, and MessagePack to any other.
 pub fn write(path: &Path, value: &impl serde::Serialize) -> Result {
     let bytes = if path.extension().is_some_and(|ending| ending == "yaml") {
-        serde_norway::to_string(value).map_err(about(path))?.into_bytes()
+        serde_norway::to_string(value)
+            .map_err(about(path))?
+            .into_bytes()
     } else {
         rmp_serde::to_vec_named(value).map_err(about(path))?
     };

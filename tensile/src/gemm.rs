@@ -95,7 +95,10 @@ impl Problem {
     pub fn operations(&self) -> Option<f64> {
         let each = if self.types.a.is_complex() { 8.0 } else { 2.0 };
         Some(
-            [self.m, self.n, self.k?, self.batch].into_iter().map(f64::from).product::<f64>()
+            [self.m, self.n, self.k?, self.batch]
+                .into_iter()
+                .map(f64::from)
+                .product::<f64>()
                 * each,
         )
     }
@@ -133,7 +136,9 @@ impl Problem {
         ];
         let fits = |matrix: usize| {
             matrix < 2 && k == 0
-                || self.leading(matrix).is_none_or(|leading| leading >= rows[matrix])
+                || self
+                    .leading(matrix)
+                    .is_none_or(|leading| leading >= rows[matrix])
         };
         ![self.m, self.n, self.batch].contains(&0) && (0..4).all(fits)
     }
@@ -152,22 +157,36 @@ impl Problem {
     /// Takes C and D from the arguments of the kernel that sums the workspace. They have no names
     /// and vary with its features, but end with the strides of D, the workspace and C, and the sizes.
     pub fn read_post_gsu(&mut self, symbol: &str, kernarg: &[u8]) {
-        let words: Vec<u32> =
-            kernarg.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
-        let gaps = if symbol.contains("Bias") { [1, 0] } else { [0, 1] };
+        let words: Vec<u32> = kernarg
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u32::from_le_bytes(*word))
+            .collect();
+        let gaps = if symbol.contains("Bias") {
+            [1, 0]
+        } else {
+            [0, 1]
+        };
         let sizes = (0..words.len())
             .rev()
             .filter(|at| words[*at..].starts_with(&[self.m, self.n, self.batch]));
-        let found = sizes.flat_map(|at| gaps.map(|gap| (at, gap))).find_map(|(at, gap)| {
-            let &[ldd, stride_d, leading, stride, ldc, stride_c] =
-                words[at.checked_sub(6 + gap)?..].first_chunk()?;
-            let is_workspace =
-                leading == self.m && [0, self.m.wrapping_mul(self.n)].contains(&stride);
-            (is_workspace && ldd >= self.m && ldc >= self.m)
-                .then_some([[ldc, stride_c], [ldd, stride_d]])
-        });
+        let found = sizes
+            .flat_map(|at| gaps.map(|gap| (at, gap)))
+            .find_map(|(at, gap)| {
+                let &[ldd, stride_d, leading, stride, ldc, stride_c] =
+                    words[at.checked_sub(6 + gap)?..].first_chunk()?;
+                let is_workspace =
+                    leading == self.m && [0, self.m.wrapping_mul(self.n)].contains(&stride);
+                (is_workspace && ldd >= self.m && ldc >= self.m)
+                    .then_some([[ldc, stride_c], [ldd, stride_d]])
+            });
         if let Some([c, d]) = found {
-            let first = if symbol.contains("_Aux") || symbol.contains("_Grad") { 2 } else { 0 };
+            let first = if symbol.contains("_Aux") || symbol.contains("_Grad") {
+                2
+            } else {
+                0
+            };
             let in_place = words.get(first..first + 2) == words.get(first + 4..first + 6);
             (self.strides[2], self.strides[3], self.in_place) = (Some(c), Some(d), in_place);
         }
@@ -184,14 +203,17 @@ struct Arguments<'a> {
 
 impl Arguments<'_> {
     fn of(&self, arg: &Argument) -> Option<&[u8]> {
-        self.bytes.get(arg.offset.checked_sub(self.error)? as usize..)?.get(..arg.size as usize)
+        self.bytes
+            .get(arg.offset.checked_sub(self.error)? as usize..)?
+            .get(..arg.size as usize)
     }
 
     fn named(&self, name: &str) -> Option<&[u8]> {
-        self.of(self
-            .all
-            .iter()
-            .find(|arg| arg.name.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(name)))?)
+        self.of(self.all.iter().find(|arg| {
+            arg.name
+                .as_deref()
+                .is_some_and(|own| own.eq_ignore_ascii_case(name))
+        })?)
     }
 
     fn word(&self, name: &str) -> Option<u32> {
@@ -200,15 +222,24 @@ impl Arguments<'_> {
 
     /// The words of one array, or of its numbered elements.
     fn words(&self, whole: &str, element: &str) -> Vec<u32> {
-        let elements =
-            || (0..3).map_while(|place| self.word(&format!("{element}{place}"))).collect();
+        let elements = || {
+            (0..3)
+                .map_while(|place| self.word(&format!("{element}{place}")))
+                .collect()
+        };
         self.named(whole).map_or_else(elements, |bytes| {
-            bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|word| u32::from_le_bytes(*word))
+                .collect()
         })
     }
 
     fn is_set(&self, name: &str) -> bool {
-        self.named(name).is_some_and(|bytes| bytes.iter().any(|byte| *byte != 0))
+        self.named(name)
+            .is_some_and(|bytes| bytes.iter().any(|byte| *byte != 0))
     }
 }
 
@@ -222,15 +253,23 @@ struct Fields<'a> {
 }
 
 fn by_name<'a>(args: &'a Arguments) -> Option<Fields<'a>> {
-    let sizes = [args.words("SizesFree", "SizesFree"), args.words("SizesSum", "SizesSum")]
-        .concat()
-        .try_into()
-        .ok()?;
+    let sizes = [
+        args.words("SizesFree", "SizesFree"),
+        args.words("SizesSum", "SizesSum"),
+    ]
+    .concat()
+    .try_into()
+    .ok()?;
     // A kernel with explicit first strides has three words, of which the last two matter.
-    let [a, b, c, d] = ["A", "B", "C", "D"]
-        .map(|m| args.words(&format!("Strides{m}"), &format!("stride{m}")).last_chunk().copied());
-    let address =
-        |matrix: &str| args.named(&format!("Address{matrix}")).or_else(|| args.named(matrix));
+    let [a, b, c, d] = ["A", "B", "C", "D"].map(|m| {
+        args.words(&format!("Strides{m}"), &format!("stride{m}"))
+            .last_chunk()
+            .copied()
+    });
+    let address = |matrix: &str| {
+        args.named(&format!("Address{matrix}"))
+            .or_else(|| args.named(matrix))
+    };
     let scalars = [args.named("alpha")?, args.named("beta").unwrap_or(&[0; 16])];
     Some(Fields {
         sizes,
@@ -242,17 +281,30 @@ fn by_name<'a>(args: &'a Arguments) -> Option<Fields<'a>> {
 
 fn by_position<'a>(args: &'a Arguments, name: &Name) -> Option<Fields<'a>> {
     // Old source kernels start with the lengths of the tensors.
-    let rest = args.all.iter().skip_while(|arg| arg.kind != "global_buffer");
+    let rest = args
+        .all
+        .iter()
+        .skip_while(|arg| arg.kind != "global_buffer");
     let all: Vec<&[u8]> = rest.map_while(|arg| args.of(arg)).collect();
     let (&[d, c, _, _], rest) = all.split_first_chunk()?;
     let has_offsets = name.has("GB") && rest.iter().take(4).all(|arg| arg.len() == 8);
-    let (&scalars, rest) = rest.get(if has_offsets { 4 } else { 0 }..)?.split_first_chunk()?;
-    let mut words = rest.iter().map_while(|arg| Some(u32::from_le_bytes((*arg).try_into().ok()?)));
-    let (first_cd, first_ab) =
-        (name.flags.contains("Ic"), name.flags.replace("Ic", "").contains('I'));
+    let (&scalars, rest) = rest
+        .get(if has_offsets { 4 } else { 0 }..)?
+        .split_first_chunk()?;
+    let mut words = rest
+        .iter()
+        .map_while(|arg| Some(u32::from_le_bytes((*arg).try_into().ok()?)));
+    let (first_cd, first_ab) = (
+        name.flags.contains("Ic"),
+        name.flags.replace("Ic", "").contains('I'),
+    );
     let mut pair = |has_first: bool| Some([words.nth(has_first.into())?, words.next()?]);
-    let [stride_d, stride_c, stride_a, stride_b] =
-        [pair(first_cd)?, pair(first_cd)?, pair(first_ab)?, pair(first_ab)?];
+    let [stride_d, stride_c, stride_a, stride_b] = [
+        pair(first_cd)?,
+        pair(first_cd)?,
+        pair(first_ab)?,
+        pair(first_ab)?,
+    ];
     let sizes = words.take(4).collect::<Vec<_>>().try_into().ok()?;
     Some(Fields {
         sizes,
@@ -263,15 +315,28 @@ fn by_position<'a>(args: &'a Arguments, name: &Name) -> Option<Fields<'a>> {
 }
 
 fn problem_in(args: &Arguments, name: &Name) -> Option<Problem> {
-    let is_named = args
-        .all
-        .iter()
-        .any(|arg| arg.name.as_deref().is_some_and(|name| name.starts_with("SizesSum")));
-    let Fields { sizes: [m, n, batch, k], strides, scalars, in_place } =
-        if is_named { by_name(args) } else { by_position(args, name) }?;
+    let is_named = args.all.iter().any(|arg| {
+        arg.name
+            .as_deref()
+            .is_some_and(|name| name.starts_with("SizesSum"))
+    });
+    let Fields {
+        sizes: [m, n, batch, k],
+        strides,
+        scalars,
+        in_place,
+    } = if is_named {
+        by_name(args)
+    } else {
+        by_position(args, name)
+    }?;
     // Old `HB` kernels that sum in f32 still take f16 scalars, of which a word holds two.
-    let [alpha, beta] =
-        scalars.map(|bytes| name.types.compute.read(bytes).or_else(|| name.types.a.read(bytes)));
+    let [alpha, beta] = scalars.map(|bytes| {
+        name.types
+            .compute
+            .read(bytes)
+            .or_else(|| name.types.a.read(bytes))
+    });
     let epilogue = Epilogue {
         bias: args
             .word("biasType")
@@ -311,7 +376,8 @@ fn tuning_in(args: &Arguments, name: &Name) -> Tuning {
     match (
         args.word("kernel info0"),
         args.word("kernel info1"),
-        args.word("kernel info").or_else(|| args.word("internalArgs")),
+        args.word("kernel info")
+            .or_else(|| args.word("internalArgs")),
     ) {
         (Some(first), Some(second), _) => Tuning {
             lite: true,
@@ -337,7 +403,10 @@ pub fn decode(
     workgroups: [u32; 3],
 ) -> (Tuning, Result<Problem, &'static str>) {
     let mut args = Arguments {
-        all: metadata.into_iter().flat_map(Kernel::explicit_args).collect(),
+        all: metadata
+            .into_iter()
+            .flat_map(Kernel::explicit_args)
+            .collect(),
         bytes: kernarg,
         error: 0,
     };

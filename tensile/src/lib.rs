@@ -31,5 +31,8 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Makes errors about one file.
 fn about<E: Display>(path: &Path) -> impl Fn(E) -> Error {
-    |cause| Error { path: path.into(), cause: cause.to_string() }
+    |cause| Error {
+        path: path.into(),
+        cause: cause.to_string(),
+    }
 }

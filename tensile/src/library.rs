@@ -80,10 +80,13 @@ impl Solution {
 impl ProblemType {
     /// The transposes of A and B, such as `NT`, or else the whole operation.
     pub fn operation(&self) -> String {
-        let symbol =
-            self.operation_identifier.replace("Contraction_l", "Cijk").replace("Cijk_Dijk", "SB");
-        crate::name::Name::parse(&symbol)
-            .map_or(self.operation_identifier.clone(), |name| name.trans.iter().collect())
+        let symbol = self
+            .operation_identifier
+            .replace("Contraction_l", "Cijk")
+            .replace("Cijk_Dijk", "SB");
+        crate::name::Name::parse(&symbol).map_or(self.operation_identifier.clone(), |name| {
+            name.trans.iter().collect()
+        })
     }
 
     /// Our names for the types of A, B and D.
@@ -146,10 +149,13 @@ impl Node {
         visit: &mut impl FnMut(&'a Self, Option<&'a str>),
     ) {
         visit(self, processor);
-        self.rows
-            .iter()
-            .for_each(|row| row.library.each(processor_in(&row.predicate).or(processor), visit));
-        self.map.values().for_each(|node| node.each(processor, visit));
+        self.rows.iter().for_each(|row| {
+            row.library
+                .each(processor_in(&row.predicate).or(processor), visit)
+        });
+        self.map
+            .values()
+            .for_each(|node| node.each(processor, visit));
     }
 
     /// The shards that it names.
@@ -165,7 +171,13 @@ impl Node {
     pub fn indices(&self) -> BTreeSet<(i64, Option<&str>)> {
         let mut all = BTreeSet::new();
         self.each(None, &mut |node, processor| {
-            all.extend(node.table.0.iter().chain(&node.index).map(|index| (*index, processor)))
+            all.extend(
+                node.table
+                    .0
+                    .iter()
+                    .chain(&node.index)
+                    .map(|index| (*index, processor)),
+            )
         });
         all
     }
@@ -194,7 +206,9 @@ impl Document {
         let chosen = (all.len() != 1).then(|| self.library.indices());
         move |index, processor| {
             chosen.as_ref().is_none_or(|chosen| {
-                let mut rows = chosen.range((index, None)..).take_while(|row| row.0 == index);
+                let mut rows = chosen
+                    .range((index, None)..)
+                    .take_while(|row| row.0 == index);
                 rows.any(|row| row.1.is_none_or(|own| own == processor))
             })
         }
@@ -222,12 +236,16 @@ pub struct Library {
 
 /// A master's or shard's name without its extension.
 pub fn stem(file: &str) -> Option<&str> {
-    EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension))
+    EXTENSIONS
+        .iter()
+        .find_map(|extension| file.strip_suffix(extension))
 }
 
 /// The processor in a file's name.
 pub fn processor_of(file: &str) -> Option<&str> {
-    file[file.rfind("gfx")?..].split(|c: char| !c.is_ascii_alphanumeric()).next()
+    file[file.rfind("gfx")?..]
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .next()
 }
 
 /// Whether a file is a master.
@@ -242,42 +260,58 @@ impl Library {
     /// Opens a folder that has at least one master.
     pub fn open(folder: &Path) -> Result<Self> {
         let names = std::fs::read_dir(folder).map_err(about(folder))?;
-        let files: BTreeSet<String> =
-            names.flatten().filter_map(|item| item.file_name().into_string().ok()).collect();
+        let files: BTreeSet<String> = names
+            .flatten()
+            .filter_map(|item| item.file_name().into_string().ok())
+            .collect();
         if !files.iter().any(|file| is_master(file)) {
             return Err(about(folder)(
                 "not a Tensile library: it has no master file such as TensileLibrary_lazy_gfx90a.dat",
             ));
         }
-        Ok(Self { folder: folder.into(), files })
+        Ok(Self {
+            folder: folder.into(),
+            files,
+        })
     }
 
     /// The library in a folder, or those in its `library` or `gfx*` folders.
     pub fn open_all(folder: &Path) -> Result<Vec<Self>> {
-        Self::open(folder).map(|library| vec![library]).or_else(|error| {
-            let mut inner: Vec<PathBuf> = std::fs::read_dir(folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|item| item.path())
-                .collect();
-            inner.sort();
-            inner.retain(|path| {
-                !path.is_symlink()
-                    || path.canonicalize().is_ok_and(|real| !folder.starts_with(real))
-            });
-            let is_step = |name: &str| {
-                name == "library"
-                    || name.starts_with("gfx")
-                    || name.starts_with(|c: char| c.is_ascii_digit())
-            };
-            let steps = inner.iter().filter(|path| {
-                path.file_name().and_then(|name| name.to_str()).is_some_and(is_step)
-            });
-            let found: Vec<Self> =
-                steps.flat_map(|path| Self::open_all(path).unwrap_or_default()).collect();
-            if found.is_empty() { Err(error) } else { Ok(found) }
-        })
+        Self::open(folder)
+            .map(|library| vec![library])
+            .or_else(|error| {
+                let mut inner: Vec<PathBuf> = std::fs::read_dir(folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|item| item.path())
+                    .collect();
+                inner.sort();
+                inner.retain(|path| {
+                    !path.is_symlink()
+                        || path
+                            .canonicalize()
+                            .is_ok_and(|real| !folder.starts_with(real))
+                });
+                let is_step = |name: &str| {
+                    name == "library"
+                        || name.starts_with("gfx")
+                        || name.starts_with(|c: char| c.is_ascii_digit())
+                };
+                let steps = inner.iter().filter(|path| {
+                    path.file_name()
+                        .and_then(|name| name.to_str())
+                        .is_some_and(is_step)
+                });
+                let found: Vec<Self> = steps
+                    .flat_map(|path| Self::open_all(path).unwrap_or_default())
+                    .collect();
+                if found.is_empty() {
+                    Err(error)
+                } else {
+                    Ok(found)
+                }
+            })
     }
 
     /// The path of one of its files.
@@ -287,7 +321,10 @@ impl Library {
 
     /// Its masters.
     pub fn masters(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().map(|file| &**file).filter(|file| is_master(file))
+        self.files
+            .iter()
+            .map(|file| &**file)
+            .filter(|file| is_master(file))
     }
 
     /// The file with this stem.
@@ -305,7 +342,9 @@ impl Library {
 
     /// The first index of each shard, if the library has such a mapping.
     pub fn mapping(&self) -> Result<Option<BTreeMap<i64, String>>> {
-        self.file_of(MAPPING).map(|file| document::read(&self.path(file))).transpose()
+        self.file_of(MAPPING)
+            .map(|file| document::read(&self.path(file)))
+            .transpose()
     }
 
     /// The logic file and the position in it that each index came from, if that is on record.
@@ -335,11 +374,16 @@ impl Library {
     pub fn code_files(&self, file: &str, processor: &str) -> Vec<&str> {
         let own = stem(file).unwrap_or(file);
         let holds = |code: &&str| {
-            let Some(name) = code.strip_suffix(".co").or_else(|| code.strip_suffix(".hsaco"))
+            let Some(name) = code
+                .strip_suffix(".co")
+                .or_else(|| code.strip_suffix(".hsaco"))
             else {
                 return false;
             };
-            let rest = name.split("-xnack").next().and_then(|name| name.strip_prefix(own));
+            let rest = name
+                .split("-xnack")
+                .next()
+                .and_then(|name| name.strip_prefix(own));
             let matches = if is_master(file) {
                 !name.contains("_Contraction_")
             } else {
@@ -347,7 +391,11 @@ impl Library {
             };
             matches && processor_of(name) == Some(processor)
         };
-        self.files.iter().map(|file| &**file).filter(holds).collect()
+        self.files
+            .iter()
+            .map(|file| &**file)
+            .filter(holds)
+            .collect()
     }
 
     /// The code objects in one of its files.
@@ -363,7 +411,11 @@ impl Library {
         let (opened, mut all) = (File::open(&path).map_err(about(&path))?, Vec::new());
         let read =
             container::for_each::<hsatap_codeobj::Error>(Region::new(&opened, size), |found| {
-                let symbols = found.elf.map(|elf| elf.symbols()).transpose()?.unwrap_or_default();
+                let symbols = found
+                    .elf
+                    .map(|elf| elf.symbols())
+                    .transpose()?
+                    .unwrap_or_default();
                 let kernels = symbols
                     .into_iter()
                     .filter(|symbol| symbol.kind == SymbolKind::Kernel)
@@ -387,7 +439,10 @@ impl Library {
         mut visit: impl FnMut(&str, &BTreeSet<String>, Document) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         let mut shards: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
-        for master in self.masters().filter(|master| processor_of(master).is_none_or(&wanted)) {
+        for master in self
+            .masters()
+            .filter(|master| processor_of(master).is_none_or(&wanted))
+        {
             let document = self.read(master)?;
             let processors = self.processors(master, &document);
             for name in document.library.shards() {
@@ -433,13 +488,18 @@ pub enum Numbering {
 impl Numbering {
     /// The numbering of the rocBLAS with this file name, such as `librocblas.so.5.2`.
     pub fn of_library(path: &str) -> Option<Self> {
-        let mut version =
-            path.split_once("librocblas.so.")?.1.split('.').map(|part| part.parse::<u32>().ok());
-        Some(if (version.next()??, version.next().flatten().unwrap_or(0)) >= (5, 1) {
-            Self::Negative
-        } else {
-            Self::Positive
-        })
+        let mut version = path
+            .split_once("librocblas.so.")?
+            .1
+            .split('.')
+            .map(|part| part.parse::<u32>().ok());
+        Some(
+            if (version.next()??, version.next().flatten().unwrap_or(0)) >= (5, 1) {
+                Self::Negative
+            } else {
+                Self::Positive
+            },
+        )
     }
 
     /// The number that the bench tools take for a solution. hipBLASLt's take the index itself.

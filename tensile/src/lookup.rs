@@ -55,8 +55,9 @@ pub fn find(library: &Library, kernels: &[Launched]) -> Result<Vec<Candidates>> 
         .iter()
         .filter(|file| file.starts_with("TensileLibrary") && stem(file).is_some())
     {
-        let wanted: Vec<usize> =
-            (0..kernels.len()).filter(|place| may_hold(file, &kernels[*place])).collect();
+        let wanted: Vec<usize> = (0..kernels.len())
+            .filter(|place| may_hold(file, &kernels[*place]))
+            .collect();
         if wanted.is_empty() {
             continue;
         }
@@ -73,11 +74,14 @@ pub fn find(library: &Library, kernels: &[Launched]) -> Result<Vec<Candidates>> 
                     .indices()
                     .into_iter()
                     .filter(|(index, _)| *index == solution.index);
-                rows.map(|(_, own)| own.is_some_and(|own| own != processor)).reduce(|a, b| a && b)
+                rows.map(|(_, own)| own.is_some_and(|own| own != processor))
+                    .reduce(|a, b| a && b)
                     == Some(true)
             };
             for place in wanted {
-                let Launched { symbol, processor, .. } = &kernels[place];
+                let Launched {
+                    symbol, processor, ..
+                } = &kernels[place];
                 let own = document.solutions.iter().filter(|s| {
                     s.kernel() == symbol && !(is_master(file) && elsewhere(s, processor))
                 });
@@ -88,30 +92,35 @@ pub fn find(library: &Library, kernels: &[Launched]) -> Result<Vec<Candidates>> 
     // One name is often in several files. rocBLAS loads them from memory, so only the size tells.
     // It launches from the first loaded object that has the name, whichever solution it chose.
     let mut sizes: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
-    for (kernel, candidates) in
-        kernels.iter().zip(&mut found).filter(|(_, all)| all.iter().any(|one| one.0 != all[0].0))
+    for (kernel, candidates) in kernels
+        .iter()
+        .zip(&mut found)
+        .filter(|(_, all)| all.iter().any(|one| one.0 != all[0].0))
     {
         let mut is_among = |file: &str, wanted: &[u64]| {
-            library.code_files(file, &kernel.processor).into_iter().any(|code| {
-                let read = || {
-                    library
-                        .code(code)
-                        .unwrap_or_default()
-                        .iter()
-                        .map(|object| object.size)
-                        .collect()
-                };
-                kernel.file.as_deref().map_or_else(
-                    || {
-                        sizes
-                            .entry(code)
-                            .or_insert_with(read)
+            library
+                .code_files(file, &kernel.processor)
+                .into_iter()
+                .any(|code| {
+                    let read = || {
+                        library
+                            .code(code)
+                            .unwrap_or_default()
                             .iter()
-                            .any(|size| wanted.contains(size))
-                    },
-                    |own| own == code,
-                )
-            })
+                            .map(|object| object.size)
+                            .collect()
+                    };
+                    kernel.file.as_deref().map_or_else(
+                        || {
+                            sizes
+                                .entry(code)
+                                .or_insert_with(read)
+                                .iter()
+                                .any(|size| wanted.contains(size))
+                        },
+                        |own| own == code,
+                    )
+                })
         };
         narrow(candidates, |(file, _)| is_among(file, &kernel.loaded_sizes));
         candidates.sort_by_cached_key(|(file, _)| !is_among(file, &[kernel.object_size]));
@@ -133,8 +142,14 @@ fn narrow(candidates: &mut Candidates, mut test: impl FnMut(&(String, Solution))
 /// this split of K, because the caller or the library chose it at run time.
 pub fn narrow_by_tuning(candidates: &mut Candidates, tuning: &Tuning) -> bool {
     let own_split = !tuning.lite
-        || narrow(candidates, |(_, s)| s.size_mapping.global_split_u == tuning.split_k as i32);
-    narrow(candidates, |(_, s)| Some(s.size_mapping.work_group_mapping) == tuning.mapping);
-    narrow(candidates, |(_, s)| Some(s.size_mapping.stagger_u) == tuning.stagger);
+        || narrow(candidates, |(_, s)| {
+            s.size_mapping.global_split_u == tuning.split_k as i32
+        });
+    narrow(candidates, |(_, s)| {
+        Some(s.size_mapping.work_group_mapping) == tuning.mapping
+    });
+    narrow(candidates, |(_, s)| {
+        Some(s.size_mapping.stagger_u) == tuning.stagger
+    });
     own_split
 }

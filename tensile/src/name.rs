@@ -57,7 +57,11 @@ impl Helper {
             ("Dijk", _) if has("Reduction") => Some(Self::Reduction),
             ("Cijk", rest) if rest.starts_with('A') => None,
             ("Cijk", _) if has("PostGSU") => Some(Self::PostGsu),
-            ("Cijk", _) => Some(if has("GA") { Self::Workspace } else { Self::BetaOnly }),
+            ("Cijk", _) => Some(if has("GA") {
+                Self::Workspace
+            } else {
+                Self::BetaOnly
+            }),
             _ => None,
         }
     }
@@ -104,11 +108,30 @@ fn types_of(
         (_, "I8") => (None, I32),
         (_, "B8") => (Some(BF16), F32),
         _ if a.bits <= 8 => (None, F32),
-        _ => (Some(a), if flags.contains('H') && a.bits < 32 { F32 } else { a }),
+        _ => (
+            Some(a),
+            if flags.contains('H') && a.bits < 32 {
+                F32
+            } else {
+                a
+            },
+        ),
     };
     Some(match *stored {
-        [stored_a, stored_b] => Types { a: stored_a, b: stored_b, d, compute, math: Some(a) },
-        _ => Types { a, b: *second, d, compute, math },
+        [stored_a, stored_b] => Types {
+            a: stored_a,
+            b: stored_b,
+            d,
+            compute,
+            math: Some(a),
+        },
+        _ => Types {
+            a,
+            b: *second,
+            d,
+            compute,
+            math,
+        },
     })
 }
 
@@ -124,7 +147,10 @@ impl<'a> Name<'a> {
             .map_or((symbol, ""), |(at, _)| (&symbol[..at], &symbol[at + 1..]));
         let parameters = parameters::split(tail);
         let tile = parameters.first().and_then(|(_, sizes)| {
-            sizes.split('x').map(|n| n.parse().ok()).collect::<Option<Vec<u32>>>()
+            sizes
+                .split('x')
+                .map(|n| n.parse().ok())
+                .collect::<Option<Vec<u32>>>()
         });
         let tile = tile
             .and_then(|sizes| sizes.try_into().ok())
@@ -144,8 +170,12 @@ impl<'a> Name<'a> {
                 });
             }
             ["Cijk", a, b, ref rest @ ..] => {
-                let a = ["Ailk", "Alik", "AlikC"].iter().position(|form| *form == a)?;
-                let b = ["Bljk", "Bjlk", "BjlkC"].iter().position(|form| *form == b)?;
+                let a = ["Ailk", "Alik", "AlikC"]
+                    .iter()
+                    .position(|form| *form == a)?;
+                let b = ["Bljk", "Bjlk", "BjlkC"]
+                    .iter()
+                    .position(|form| *form == b)?;
                 ([a, b].map(|place| ['N', 'T', 'C'][place]), rest)
             }
             _ => return None,
@@ -166,9 +196,15 @@ impl<'a> Name<'a> {
                 .filter(|(_, flags)| is_flags(flags))
                 .map(|(ty, flags)| (vec![ty], flags, 0))?,
         };
-        let features: Vec<&str> =
-            rest[..end].iter().filter(is_mode).chain(&rest[end + 1..]).copied().collect();
-        let math = features.iter().find_map(|word| DataType::from_name(word.strip_prefix('M')?));
+        let features: Vec<&str> = rest[..end]
+            .iter()
+            .filter(is_mode)
+            .chain(&rest[end + 1..])
+            .copied()
+            .collect();
+        let math = features
+            .iter()
+            .find_map(|word| DataType::from_name(word.strip_prefix('M')?));
         Some(Self {
             trans,
             types: types_of(&main, &stored, flags, math)?,
@@ -181,7 +217,10 @@ impl<'a> Name<'a> {
 
     /// The value of a setting.
     pub fn parameter(&self, key: &str) -> Option<&'a str> {
-        self.parameters.iter().find(|found| found.0 == key).map(|found| found.1)
+        self.parameters
+            .iter()
+            .find(|found| found.0 == key)
+            .map(|found| found.1)
     }
 
     /// The value of a setting that is one number.
@@ -206,16 +245,29 @@ impl<'a> Name<'a> {
 impl Types {
     /// Such as `f16`, or `f16>f32` where the output differs.
     pub fn label(&self) -> String {
-        let b = Some(self.b).filter(|b| *b != self.a).map(|b| format!("*{}", b.name));
-        let d = self.d.filter(|d| *d != self.a).map(|d| format!(">{}", d.name));
+        let b = Some(self.b)
+            .filter(|b| *b != self.a)
+            .map(|b| format!("*{}", b.name));
+        let d = self
+            .d
+            .filter(|d| *d != self.a)
+            .map(|d| format!(">{}", d.name));
         [self.a.name, &b.unwrap_or_default(), &d.unwrap_or_default()].concat()
     }
 }
 
 /// The short form of a Tensile kernel's name, such as `gemm NT f16 128x128x32`.
 pub fn short(symbol: &str) -> Option<String> {
-    if let Some(Name { trans: [a, b], types, tile, .. }) = Name::parse(symbol) {
-        let tile = tile.map(|[m, n, k]| format!(" {m}x{n}x{k}")).unwrap_or_default();
+    if let Some(Name {
+        trans: [a, b],
+        types,
+        tile,
+        ..
+    }) = Name::parse(symbol)
+    {
+        let tile = tile
+            .map(|[m, n, k]| format!(" {m}x{n}x{k}"))
+            .unwrap_or_default();
         return Some(format!("gemm {a}{b} {}{tile}", types.label()));
     }
     let job = match Helper::parse(symbol)? {
@@ -224,8 +276,16 @@ pub fn short(symbol: &str) -> Option<String> {
         Helper::PostGsu => "split-K sum",
         Helper::Reduction => "bias sum",
     };
-    let ty = symbol.split('_').nth(1).and_then(codes).and_then(|codes| codes.last().copied());
-    Some(format!("gemm {job} {}", ty.map_or("", |ty| ty.name)).trim_end().into())
+    let ty = symbol
+        .split('_')
+        .nth(1)
+        .and_then(codes)
+        .and_then(|codes| codes.last().copied());
+    Some(
+        format!("gemm {job} {}", ty.map_or("", |ty| ty.name))
+            .trim_end()
+            .into(),
+    )
 }
 
 #[cfg(test)]
@@ -235,20 +295,41 @@ mod tests {
     #[test]
     fn both_dialects_get_short_forms() {
         let cases = [
-            ("Cijk_Ailk_Bjlk_HHS_BH_MT128x128x32_MI32x32x8x1_SE_K1", "gemm NT f16 128x128x32"),
-            ("Cijk_Alik_Bljk_SB_GB_MT064x064x08_SN", "gemm TN f32 64x64x8"),
+            (
+                "Cijk_Ailk_Bjlk_HHS_BH_MT128x128x32_MI32x32x8x1_SE_K1",
+                "gemm NT f16 128x128x32",
+            ),
+            (
+                "Cijk_Alik_Bljk_SB_GB_MT064x064x08_SN",
+                "gemm TN f32 64x64x8",
+            ),
             ("Cijk_AlikC_BjlkC_ZB_MT16x16x4_SN", "gemm CC f64_c 16x16x4"),
-            ("Cijk_Ailk_Bljk_S_MX_B_Bias_HA_S_MT8x8x8_SN", "gemm NN f32 8x8x8"),
+            (
+                "Cijk_Ailk_Bljk_S_MX_B_Bias_HA_S_MT8x8x8_SN",
+                "gemm NN f32 8x8x8",
+            ),
             ("Cijk_Ailk_Bljk_HH_BHS_BH_Bias_MT8x8x8", "gemm NN f16 8x8x8"),
             ("Cijk_Ailk_Bljk_F8B8S_BH_MT8x8x8", "gemm NN f8>bf8 8x8x8"),
-            ("Cijk_Ailk_Bljk_F8B8SS_BH_MT8x8x8", "gemm NN f8*bf8>f32 8x8x8"),
-            ("DGEMM_Aldebaran_NN_MT128x128x16_MI16x16x4x1_GRVW2", "gemm NN f64 128x128x16"),
+            (
+                "Cijk_Ailk_Bljk_F8B8SS_BH_MT8x8x8",
+                "gemm NN f8*bf8>f32 8x8x8",
+            ),
+            (
+                "DGEMM_Aldebaran_NN_MT128x128x16_MI16x16x4x1_GRVW2",
+                "gemm NN f64 128x128x16",
+            ),
             ("Cijk_SH_BiasS_PostGSU8_VW4", "gemm split-K sum f16"),
         ];
         for (symbol, expected) in cases {
             assert_eq!(short(symbol).as_deref(), Some(expected));
         }
-        for other in ["", "Cijk_A", "Cijk_Ailk_Bljk", "Cijk_Ailk_Bljk_é_MT1é", "_Z4axpyPf"] {
+        for other in [
+            "",
+            "Cijk_A",
+            "Cijk_Ailk_Bljk",
+            "Cijk_Ailk_Bljk_é_MT1é",
+            "_Z4axpyPf",
+        ] {
             assert_eq!(short(other), None, "{other}");
         }
     }

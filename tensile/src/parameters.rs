@@ -10,7 +10,10 @@ const MEANINGS: &[(&str, &str)] = &[
     ("WG", "shape of a workgroup"),
     ("WS", "work-items in a wave"),
     ("GSU", "split-K: workgroups that share one tile's sum"),
-    ("GSUA", "how split sums meet: SB one buffer, MB several, MBSK several in one kernel"),
+    (
+        "GSUA",
+        "how split sums meet: SB one buffer, MB several, MBSK several in one kernel",
+    ),
     ("WGM", "order in which tiles go to workgroups"),
     ("WGMXCC", "compute dies that the tile order allows for"),
     ("WGMXCCG", "compute units in a group of that order"),
@@ -60,7 +63,8 @@ const WITH_DIGITS: [&str; 4] = ["1LDSB", "AF0EM", "AF1EM", "U64SL"];
 /// Splits the part of a name from `MT` on into keys and values.
 pub fn split(text: &str) -> Vec<(&str, &str)> {
     let continues = |rest: &str| {
-        rest.trim_start_matches('n').starts_with(|c: char| c.is_ascii_digit())
+        rest.trim_start_matches('n')
+            .starts_with(|c: char| c.is_ascii_digit())
             && !rest.starts_with("1LDSB")
     };
     let mut starts: Vec<usize> = text
@@ -70,8 +74,10 @@ pub fn split(text: &str) -> Vec<(&str, &str)> {
         .collect();
     starts.insert(0, 0);
     starts.push(text.len() + 1);
-    let tokens =
-        starts.windows(2).map(|pair| &text[pair[0]..pair[1] - 1]).filter(|token| !token.is_empty());
+    let tokens = starts
+        .windows(2)
+        .map(|pair| &text[pair[0]..pair[1] - 1])
+        .filter(|token| !token.is_empty());
     tokens
         .map(|token| {
             let known = LETTERED
@@ -90,7 +96,12 @@ pub fn split(text: &str) -> Vec<(&str, &str)> {
 
 /// What a key sets.
 pub fn meaning(key: &str) -> Option<String> {
-    let find = |key: &str| MEANINGS.iter().find(|known| known.0 == key).map(|known| known.1);
+    let find = |key: &str| {
+        MEANINGS
+            .iter()
+            .find(|known| known.0 == key)
+            .map(|known| known.1)
+    };
     find(key).map(String::from).or_else(|| {
         let (stem, matrix) = key.split_at_checked(key.len().checked_sub(1)?)?;
         Some(format!(

@@ -12,7 +12,10 @@ use crate::{Result, about, document};
 /// Takes out of a master's tree what leads only to other shards than the `kept`. Says whether anything is left.
 fn prune(node: &mut Value, kept: &BTreeSet<&str>) -> bool {
     if let Some(Value::Array(rows)) = node.get_mut("rows") {
-        rows.retain_mut(|row| row.get_mut("library").is_some_and(|library| prune(library, kept)));
+        rows.retain_mut(|row| {
+            row.get_mut("library")
+                .is_some_and(|library| prune(library, kept))
+        });
         return !rows.is_empty();
     }
     if let Some(Value::Object(map)) = node.get_mut("map") {
@@ -20,7 +23,9 @@ fn prune(node: &mut Value, kept: &BTreeSet<&str>) -> bool {
         return !map.is_empty();
     }
     node["type"] != "Placeholder"
-        || node["value"].as_str().is_some_and(|shard| kept.contains(shard))
+        || node["value"]
+            .as_str()
+            .is_some_and(|shard| kept.contains(shard))
 }
 
 /// `used` has each master or shard that had a launched kernel, with the GPU that it ran on. The
@@ -28,7 +33,8 @@ fn prune(node: &mut Value, kept: &BTreeSet<&str>) -> bool {
 pub fn trim(library: &Library, used: &[(&str, Target)], output: &Path) -> Result {
     let shards: BTreeSet<&str> = used.iter().filter_map(|(file, _)| stem(file)).collect();
     let serves = |file: &str| {
-        used.iter().any(|(_, gpu)| processor_of(file).is_none_or(|own| own == gpu.processor))
+        used.iter()
+            .any(|(_, gpu)| processor_of(file).is_none_or(|own| own == gpu.processor))
     };
     let mut copied: BTreeSet<&str> = library
         .files
@@ -40,14 +46,19 @@ pub fn trim(library: &Library, used: &[(&str, Target)], output: &Path) -> Result
         let masters = library
             .masters()
             .filter(|master| processor_of(master).is_none_or(|own| own == gpu.processor));
-        let code = masters.chain([*file]).flat_map(|file| library.code_files(file, &gpu.processor));
+        let code = masters
+            .chain([*file])
+            .flat_map(|file| library.code_files(file, &gpu.processor));
         let other_xnack = gpu.xnack.map(|on| if on { "-xnack-" } else { "-xnack+" });
         copied.extend(
             code.filter(|code| other_xnack.is_none_or(|other| !code.contains(other)))
                 .chain([*file]),
         );
     }
-    for master in library.masters().filter(|master| serves(master) && !copied.contains(master)) {
+    for master in library
+        .masters()
+        .filter(|master| serves(master) && !copied.contains(master))
+    {
         let mut contents: Value = document::read(&library.path(master))?;
         contents.get_mut("library").map(|tree| prune(tree, &shards));
         document::write(&output.join(master), &contents)?;

@@ -35,12 +35,20 @@ impl Case {
         let mut firsts = BTreeMap::new();
         logged.iter().for_each(|line| {
             _ = firsts
-                .entry((line["pid"].clone(), line["queue"].clone(), line["gpu"].clone()))
+                .entry((
+                    line["pid"].clone(),
+                    line["queue"].clone(),
+                    line["gpu"].clone(),
+                ))
                 .or_insert(number(line, "start_ns"))
         });
         logged.sort_by_key(|line| {
             (
-                firsts[&(line["pid"].clone(), line["queue"].clone(), line["gpu"].clone())],
+                firsts[&(
+                    line["pid"].clone(),
+                    line["queue"].clone(),
+                    line["gpu"].clone(),
+                )],
                 number(line, "start_ns"),
             )
         });
@@ -51,13 +59,24 @@ impl Case {
                 .or_insert(int(&row["start_ns"]))
         });
         sorted.sort_by_key(|row| {
-            (firsts[&(int(&row["process"]), int(&row["queue"]))], int(&row["start_ns"]))
+            (
+                firsts[&(int(&row["process"]), int(&row["queue"]))],
+                int(&row["start_ns"]),
+            )
         });
         for (launch, line) in sorted.into_iter().zip(&logged) {
             let flat = |key: &str| launch[key].to_string().trim_matches(['[', ']']).to_string();
             let keys = ["pid", "gpu", "grid", "workgroup", "lds", "scratch"];
-            assert_eq!(keys.map(flat), keys.map(|key| line[key].clone()), "on {:?}", self.stack);
-            assert_eq!(format!("{}.kd", launch["symbol"].as_str().unwrap()), line["name"]);
+            assert_eq!(
+                keys.map(flat),
+                keys.map(|key| line[key].clone()),
+                "on {:?}",
+                self.stack
+            );
+            assert_eq!(
+                format!("{}.kd", launch["symbol"].as_str().unwrap()),
+                line["name"]
+            );
             for key in ["start_ns", "end_ns"] {
                 assert!(
                     (int(&launch[key]) - number(line, key)).abs() <= 1000,
@@ -77,8 +96,17 @@ impl Case {
         let seen = |file| {
             let all = self.dispatches(file).into_iter();
             all.map(|line| {
-                ["gpu", "header", "setup", "grid", "workgroup", "lds", "scratch", "name"]
-                    .map(|key| line[key].clone())
+                [
+                    "gpu",
+                    "header",
+                    "setup",
+                    "grid",
+                    "workgroup",
+                    "lds",
+                    "scratch",
+                    "name",
+                ]
+                .map(|key| line[key].clone())
             })
             .collect::<Vec<_>>()
         };

@@ -50,14 +50,19 @@ pub fn model() -> Vec<u8> {
         &(numbers.len() as u64 + 3).to_le_bytes(),
     ]
     .concat();
-    for (key, value) in [("general.architecture", "llama"), ("tokenizer.ggml.model", "none")] {
+    for (key, value) in [
+        ("general.architecture", "llama"),
+        ("tokenizer.ggml.model", "none"),
+    ] {
         text(&mut out, key);
         out.extend(8u32.to_le_bytes());
         text(&mut out, value);
     }
     let epsilon = ("attention.layer_norm_rms_epsilon", 6, 1e-5f32.to_bits());
-    for (key, kind, bits) in
-        numbers.into_iter().map(|(key, value)| (key, 4u32, value as u32)).chain([epsilon])
+    for (key, kind, bits) in numbers
+        .into_iter()
+        .map(|(key, value)| (key, 4u32, value as u32))
+        .chain([epsilon])
     {
         text(&mut out, &format!("llama.{key}"));
         out.extend([kind, bits].into_iter().flat_map(u32::to_le_bytes));

@@ -47,7 +47,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { status: output.status, out: text(&output.stdout), err: text(&output.stderr) }
+        Self {
+            status: output.status,
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 }
 
@@ -94,7 +98,10 @@ impl Ran {
     }
 
     pub fn rows(&self) -> Vec<Value> {
-        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
@@ -114,7 +121,11 @@ pub fn line_of(command: &Command) -> String {
 
 /// Starts a command, and waits for its first line.
 pub fn start(command: &mut Command) -> Child {
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     next_line(&mut child);
     child
 }
@@ -137,7 +148,10 @@ pub fn wait_until(condition: impl FnMut() -> bool) {
 
 pub fn wait_at_most(seconds: u32, mut condition: impl FnMut() -> bool) {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
-    assert!((0..seconds * 100).any(|_| condition() || (pause(), false).1), "it never happened");
+    assert!(
+        (0..seconds * 100).any(|_| condition() || (pause(), false).1),
+        "it never happened"
+    );
 }
 
 pub fn named<'a>(rows: &'a [Value], name: &str) -> Vec<&'a Value> {
@@ -145,7 +159,9 @@ pub fn named<'a>(rows: &'a [Value], name: &str) -> Vec<&'a Value> {
 }
 
 pub fn int(value: &Value) -> i64 {
-    value.as_i64().unwrap_or_else(|| panic!("{value} is no integer"))
+    value
+        .as_i64()
+        .unwrap_or_else(|| panic!("{value} is no integer"))
 }
 
 /// One experiment. Its trace is `t`, and the device's log is `log`.
@@ -178,7 +194,10 @@ impl Case {
     }
 
     pub fn on(self, gpu: &str) -> Self {
-        Self { gpu: gpu.into(), ..self }
+        Self {
+            gpu: gpu.into(),
+            ..self
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -226,7 +245,11 @@ impl Case {
     }
 
     pub fn library(&self, flag: &str) -> String {
-        self.hsatap(&format!("lib-path {flag}")).ok().out.trim().into()
+        self.hsatap(&format!("lib-path {flag}"))
+            .ok()
+            .out
+            .trim()
+            .into()
     }
 
     /// A program on the virtual GPU, with no `record`. `preload` comes before the driver.
@@ -239,7 +262,9 @@ impl Case {
     }
 
     pub fn untraced(&self, program: &str) -> Ran {
-        run(self.bare("", program).env("HSATAP_VGPU_LOG", "untraced-log"))
+        run(self
+            .bare("", program)
+            .env("HSATAP_VGPU_LOG", "untraced-log"))
     }
 
     /// A program of this machine, which has no ROCm of its own.
@@ -253,7 +278,9 @@ impl Case {
 
     /// A listing of the trace, such as `calls --name hipFree`.
     pub fn rows(&self, listing: &str) -> Vec<Value> {
-        self.hsatap(&format!("{listing} t --format json")).ok().rows()
+        self.hsatap(&format!("{listing} t --format json"))
+            .ok()
+            .rows()
     }
 
     pub fn summary(&self) -> Value {

@@ -15,7 +15,12 @@ pub const B: Stack = Stack("6.4");
 pub const C: Stack = Stack("7.2");
 pub const STACKS: [Stack; 3] = [A, B, C];
 
-const FOLDERS: [&str; 4] = ["tests/programs", "examples", "examples/plugins", "bench/programs"];
+const FOLDERS: [&str; 4] = [
+    "tests/programs",
+    "examples",
+    "examples/plugins",
+    "bench/programs",
+];
 
 /// A file's text, with that of the files that it includes from the project.
 fn whole_text(path: &Path) -> String {
@@ -25,9 +30,17 @@ fn whole_text(path: &Path) -> String {
         .filter_map(|line| line.strip_prefix("#include "))
         .map(|name| name.trim_matches(['"', '<', '>']));
     let included = names
-        .flat_map(|name| [path.with_file_name(name), project().join("include").join(name)])
+        .flat_map(|name| {
+            [
+                path.with_file_name(name),
+                project().join("include").join(name),
+            ]
+        })
         .filter(|path| path.is_file());
-    included.map(|path| whole_text(&path)).chain([text.clone()]).collect()
+    included
+        .map(|path| whole_text(&path))
+        .chain([text.clone()])
+        .collect()
 }
 
 impl Stack {

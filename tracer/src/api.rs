@@ -2,7 +2,12 @@
 //!
 //! Each function has a module of its name with its `Args`, its `wrapper`, and `real()`, the
 //! runtime's own function. A wrapper calls `NEXT[op]`: the real function, or a hook around it.
-#![allow(non_snake_case, non_camel_case_types, clippy::too_many_arguments, clippy::unused_unit)]
+#![allow(
+    non_snake_case,
+    non_camel_case_types,
+    clippy::too_many_arguments,
+    clippy::unused_unit
+)]
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -33,7 +38,10 @@ impl Slot {
     /// Puts `real` behind the wrapper, with its hook among `hooks` in between, and returns the
     /// wrapper's address.
     pub fn bind(&self, real: usize, hooks: &[Slot]) -> usize {
-        let hook = hooks.iter().find(|hook| hook.op == self.op).map(|hook| hook.wrapper as usize);
+        let hook = hooks
+            .iter()
+            .find(|hook| hook.op == self.op)
+            .map(|hook| hook.wrapper as usize);
         REAL[usize::from(self.op)].store(real, Ordering::Release);
         NEXT[usize::from(self.op)].store(hook.unwrap_or(real), Ordering::Release);
         self.wrapper as usize

@@ -40,7 +40,8 @@ static STOPPED: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn flags(id: u16) -> u8 {
-    MASK.get(usize::from(id)).map_or(0, |flags| flags.load(Relaxed))
+    MASK.get(usize::from(id))
+        .map_or(0, |flags| flags.load(Relaxed))
 }
 
 #[inline]
@@ -72,7 +73,10 @@ pub fn set_paused(paused: bool) {
     if PAUSED.swap(paused, SeqCst) != paused {
         apply();
         if let Some(process) = recorder::existing() {
-            process.write(Window { time: clock::now(), paused });
+            process.write(Window {
+                time: clock::now(),
+                paused,
+            });
         }
     }
 }
@@ -120,7 +124,9 @@ pub fn apply() {
 pub fn follow_timed_window() -> Option<Duration> {
     let options = setup::options();
     let elapsed = Duration::from_nanos(clock::now().saturating_sub(setup::config().start));
-    let end = options.duration.map(|duration| duration + options.delay.unwrap_or_default());
+    let end = options
+        .duration
+        .map(|duration| duration + options.delay.unwrap_or_default());
     for (passed, moment, paused) in [(1, options.delay, false), (2, end, true)] {
         match moment {
             Some(moment) if moment > elapsed => return Some(moment - elapsed),

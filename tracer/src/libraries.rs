@@ -50,7 +50,9 @@ fn describe(info: &libc::dl_phdr_info) -> Library {
     let loaded = || segments(info, libc::PT_LOAD);
     Library {
         // SAFETY: the loader's name is a C string. The program's own is empty.
-        path: unsafe { CStr::from_ptr(info.dlpi_name) }.to_string_lossy().into(),
+        path: unsafe { CStr::from_ptr(info.dlpi_name) }
+            .to_string_lossy()
+            .into(),
         bias: info.dlpi_addr,
         start: loaded().map(|(start, _)| start).min().unwrap_or(0),
         end: loaded().map(|(start, len)| start + len).max().unwrap_or(0),
@@ -73,7 +75,9 @@ pub fn holding(address: usize) -> Option<(usize, Library)> {
     let (mut place, mut found) = (0, None);
     each(|info| {
         let holds = |(start, len): (u64, u64)| (address as u64).wrapping_sub(start) < len;
-        found = segments(info, libc::PT_LOAD).any(holds).then(|| (place, describe(info)));
+        found = segments(info, libc::PT_LOAD)
+            .any(holds)
+            .then(|| (place, describe(info)));
         place += 1;
         found.is_none()
     });
@@ -90,7 +94,11 @@ pub fn own_path() -> Option<String> {
 
 /// The file that a loader's name leads to.
 pub fn real_path(name: &str) -> String {
-    let path = std::fs::canonicalize(if name.is_empty() { "/proc/self/exe" } else { name });
+    let path = std::fs::canonicalize(if name.is_empty() {
+        "/proc/self/exe"
+    } else {
+        name
+    });
     path.map_or_else(|_| name.into(), |path| path.to_string_lossy().into())
 }
 
@@ -98,9 +106,11 @@ pub fn real_path(name: &str) -> String {
 /// locks, which a `fork` on another thread would leave held in its child.
 pub fn has_written(addresses: &[u64]) -> bool {
     let written = &lock(WRITTEN.get()).1;
-    addresses
-        .iter()
-        .all(|address| written.iter().any(|file| (file.start..file.end).contains(address)))
+    addresses.iter().all(|address| {
+        written
+            .iter()
+            .any(|file| (file.start..file.end).contains(address))
+    })
 }
 
 /// Writes the files that have been loaded since the last time.
@@ -116,7 +126,10 @@ pub fn record_new() {
     let all = all();
     let written = &mut lock(WRITTEN.get()).1;
     for library in all.iter().filter(|library| !written.contains(library)) {
-        recorder::write(Library { path: real_path(&library.path), ..library.clone() });
+        recorder::write(Library {
+            path: real_path(&library.path),
+            ..library.clone()
+        });
     }
     *written = all;
 }

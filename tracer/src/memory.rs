@@ -24,12 +24,16 @@ pub fn bytes<'a>(address: u64, len: usize) -> Option<&'a [u8]> {
     let last = address.checked_add(len.max(1) as u64 - 1)?;
     let mut pages = (address / PAGE..=last / PAGE).map(|page| address.max(page * PAGE));
     // SAFETY: every page was just found readable.
-    pages.all(is_readable).then(|| unsafe { std::slice::from_raw_parts(address as *const u8, len) })
+    pages
+        .all(is_readable)
+        .then(|| unsafe { std::slice::from_raw_parts(address as *const u8, len) })
 }
 
 /// The word at an address, or 0.
 pub fn peek(address: u64) -> u64 {
-    bytes(address, 8).and_then(<[u8]>::first_chunk).map_or(0, |word| u64::from_le_bytes(*word))
+    bytes(address, 8)
+        .and_then(<[u8]>::first_chunk)
+        .map_or(0, |word| u64::from_le_bytes(*word))
 }
 
 /// The C string at an address, and whether it was cut at `limit` bytes or an unreadable page.
@@ -44,8 +48,12 @@ pub fn text<'a>(address: u64, limit: usize) -> Option<(&'a [u8], bool)> {
         (len, ended) = (len + found, found < room);
     }
     // SAFETY: these bytes have just been read.
-    (ended || len > 0)
-        .then(|| (unsafe { std::slice::from_raw_parts(address as *const u8, len) }, !ended))
+    (ended || len > 0).then(|| {
+        (
+            unsafe { std::slice::from_raw_parts(address as *const u8, len) },
+            !ended,
+        )
+    })
 }
 
 /// A name that the program passed. Real ones reach a few thousand bytes.
@@ -63,7 +71,12 @@ pub struct At(pub u64);
 
 impl Source for At {
     fn bytes(&self, offset: u64, len: usize) -> io::Result<Cow<'_, [u8]>> {
-        let found = self.0.checked_add(offset).and_then(|address| bytes(address, len));
-        found.map(Cow::Borrowed).ok_or(io::ErrorKind::InvalidInput.into())
+        let found = self
+            .0
+            .checked_add(offset)
+            .and_then(|address| bytes(address, len));
+        found
+            .map(Cow::Borrowed)
+            .ok_or(io::ErrorKind::InvalidInput.into())
     }
 }

@@ -23,7 +23,8 @@ impl<T: Default + Sync> PerProcess<T> {
             let made: &'static T = Box::leak(Box::default());
             let pointer = std::ptr::from_ref(made).cast_mut();
             let _ =
-                self.0.compare_exchange(null_mut(), pointer, Ordering::AcqRel, Ordering::Acquire);
+                self.0
+                    .compare_exchange(null_mut(), pointer, Ordering::AcqRel, Ordering::Acquire);
             self.peek().unwrap_or(made)
         })
     }

@@ -45,8 +45,11 @@ impl Copier {
 
     #[inline(always)]
     fn put(&mut self, bytes: Option<&[u8]>, cut: bool) {
-        let Some(bytes) = bytes else { return self.writer.put(ABSENT) };
-        self.writer.put(bytes.len() as u64 | if cut { CUT } else { 0 });
+        let Some(bytes) = bytes else {
+            return self.writer.put(ABSENT);
+        };
+        self.writer
+            .put(bytes.len() as u64 | if cut { CUT } else { 0 });
         self.writer.put_bytes(bytes);
     }
 
@@ -62,15 +65,20 @@ impl Copier {
 
     /// A struct whose first field says how much of it the runtime filled in.
     pub fn sized(&mut self, address: u64, size: usize) {
-        let stated =
-            self.bytes(address, 4).and_then(<[u8]>::first_chunk).map(|b| u32::from_le_bytes(*b));
+        let stated = self
+            .bytes(address, 4)
+            .and_then(<[u8]>::first_chunk)
+            .map(|b| u32::from_le_bytes(*b));
         self.output(address, size.min(stated.unwrap_or(0) as usize));
     }
 
     pub fn input_list(&mut self, address: u64, size: usize, count: u64) {
         let kept = count.min((POINTEE_LIMIT / size) as u64);
-        let bytes =
-            if count == 0 { Some(&[][..]) } else { self.bytes(address, kept as usize * size) };
+        let bytes = if count == 0 {
+            Some(&[][..])
+        } else {
+            self.bytes(address, kept as usize * size)
+        };
         self.put(bytes, kept < count);
     }
 

@@ -27,12 +27,16 @@ pub struct Config {
 
 impl Config {
     pub fn variable(&self, name: &str) -> Option<&OsString> {
-        let found = self.environment.iter().find(|(key, value)| key == name && !value.is_empty());
+        let found = self
+            .environment
+            .iter()
+            .find(|(key, value)| key == name && !value.is_empty());
         found.map(|(_, value)| value)
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
-        self.variable(name).map(|value| value.to_string_lossy().into())
+        self.variable(name)
+            .map(|value| value.to_string_lossy().into())
     }
 }
 
@@ -75,7 +79,9 @@ pub fn config() -> &'static Config {
         config.plugins = absolute_plugins(&config.text("HSATAP_PLUGINS").unwrap_or_default());
         let unasked = !config.plugins.is_empty() && config.variable("HSATAP_OUTPUT").is_none();
         config.records = !unasked
-            && config.text("HSATAP_NO_TRACE").is_none_or(|text| parse_switch(&text) != Ok(true));
+            && config
+                .text("HSATAP_NO_TRACE")
+                .is_none_or(|text| parse_switch(&text) != Ok(true));
         let output = config.variable("HSATAP_OUTPUT").map(PathBuf::from);
         let output = output.unwrap_or_else(|| format!("hsatap-{}", std::process::id()).into());
         config.output = std::path::absolute(&output).unwrap_or(output);
@@ -87,9 +93,14 @@ pub fn config() -> &'static Config {
 /// After a bare `LD_PRELOAD`, sets what `hsatap record` would have set. The program has no threads
 /// yet. When the runtime opened the library it may have, and nothing is needed.
 fn prepare_environment(config: &mut Config) {
-    let Some(own) = libraries::own_path() else { return };
+    let Some(own) = libraries::own_path() else {
+        return;
+    };
     let file_name = own.rsplit('/').next().unwrap_or(&own);
-    if !config.text("LD_PRELOAD").is_some_and(|list| list.contains(file_name)) {
+    if !config
+        .text("LD_PRELOAD")
+        .is_some_and(|list| list.contains(file_name))
+    {
         return;
     }
     let set = |name: &std::ffi::CStr, value: OsString, replace: bool| {
@@ -119,7 +130,9 @@ fn prepare_environment(config: &mut Config) {
             .for_each(|name| set(name, config.plugins.clone().into(), true));
     }
     if config.records
-        && config.variable("HSATAP_OUTPUT").is_none_or(|given| *given != config.output)
+        && config
+            .variable("HSATAP_OUTPUT")
+            .is_none_or(|given| *given != config.output)
     {
         set(c"HSATAP_OUTPUT", config.output.clone().into(), true);
     }
@@ -140,7 +153,11 @@ pub fn options() -> &'static Options {
 pub fn activate() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        clock::choose(config().text("HSATAP_CLOCK").is_none_or(|name| name != "boottime"));
+        clock::choose(
+            config()
+                .text("HSATAP_CLOCK")
+                .is_none_or(|name| name != "boottime"),
+        );
         // SAFETY: the handlers only store to atomics and remove a mapping.
         unsafe { libc::pthread_atfork(None, Some(recorder::note_fork), Some(in_forked_child)) };
         control::start();

@@ -9,14 +9,24 @@ use crate::sys::syscall;
 /// Sleeps while `word` holds `value`, or for `timeout`. Returns whether the time ran out.
 pub fn wait(word: &AtomicU32, value: u32, timeout: Duration) -> bool {
     let time = [timeout.as_secs(), timeout.subsec_nanos().into()];
-    let args = [word.as_ptr() as u64, libc::FUTEX_WAIT as u64, value.into(), time.as_ptr() as u64];
+    let args = [
+        word.as_ptr() as u64,
+        libc::FUTEX_WAIT as u64,
+        value.into(),
+        time.as_ptr() as u64,
+    ];
     // SAFETY: both addresses are live.
     unsafe { syscall(libc::SYS_futex, args) == -i64::from(libc::ETIMEDOUT) }
 }
 
 /// Wakes all who sleep on `word`, in any process.
 pub fn wake(word: &AtomicU32) {
-    let args = [word.as_ptr() as u64, libc::FUTEX_WAKE as u64, i32::MAX as u64, 0];
+    let args = [
+        word.as_ptr() as u64,
+        libc::FUTEX_WAKE as u64,
+        i32::MAX as u64,
+        0,
+    ];
     // SAFETY: the address is live.
     unsafe { syscall(libc::SYS_futex, args) };
 }

@@ -44,7 +44,10 @@ impl Discreet {
         // SAFETY: both are the calling thread's own state.
         unsafe {
             pthread_setcancelstate(DISABLE, &mut cancel_state);
-            Self { errno: *libc::__errno_location(), cancel_state }
+            Self {
+                errno: *libc::__errno_location(),
+                cancel_state,
+            }
         }
     }
 }
@@ -90,10 +93,17 @@ pub fn spawn<T: Sync>(name: &CStr, run: fn(&'static T), argument: &'static T) ->
 
 /// Fails where a file of this length would bring `SIGXFSZ` on the program.
 pub fn check_file_limit(len: u64) -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: 0,
+    };
     // SAFETY: `limit` is a valid place for the result.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    if len > limit.rlim_cur { Err(io::Error::from_raw_os_error(libc::EFBIG)) } else { Ok(()) }
+    if len > limit.rlim_cur {
+        Err(io::Error::from_raw_os_error(libc::EFBIG))
+    } else {
+        Ok(())
+    }
 }
 
 /// Sets disk space aside for part of a file, so that no store to a mapping of it can fault.
@@ -121,12 +131,22 @@ impl Mapping {
         let (protection, fd) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
         // SAFETY: this makes a new mapping, and replaces none.
         let address = unsafe {
-            libc::mmap(std::ptr::null_mut(), len, protection, libc::MAP_SHARED, fd, offset as i64)
+            libc::mmap(
+                std::ptr::null_mut(),
+                len,
+                protection,
+                libc::MAP_SHARED,
+                fd,
+                offset as i64,
+            )
         };
         if address == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Self { address: address as usize, len })
+        Ok(Self {
+            address: address as usize,
+            len,
+        })
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -178,7 +198,11 @@ pub fn remember_stderr() {
 /// Tells the user, unless descriptor 2 has become one of the program's own files.
 pub fn warn(message: impl std::fmt::Display) {
     let (line, identity) = (format!("hsatap: {message}\n"), stderr_identity());
-    let mut state = libc::pollfd { fd: 2, events: libc::POLLOUT, revents: 0 };
+    let mut state = libc::pollfd {
+        fd: 2,
+        events: libc::POLLOUT,
+        revents: 0,
+    };
     // SAFETY: the buffer and `state` are live. A full or broken pipe is left alone, so that the
     // program neither blocks nor gets SIGPIPE.
     unsafe {

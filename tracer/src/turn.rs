@@ -27,7 +27,9 @@ pub enum Outcome {
 impl Turn {
     #[inline]
     pub fn try_take(&self) -> bool {
-        self.0.compare_exchange(FREE, this_thread(), Acquire, Relaxed).is_ok()
+        self.0
+            .compare_exchange(FREE, this_thread(), Acquire, Relaxed)
+            .is_ok()
     }
 
     fn is_deserted(&self, seen: u64) -> bool {
@@ -42,7 +44,10 @@ impl Turn {
     #[must_use]
     pub fn take(&self) -> bool {
         let mut attempt = 0;
-        while let Err(seen) = self.0.compare_exchange(FREE, this_thread(), Acquire, Relaxed) {
+        while let Err(seen) = self
+            .0
+            .compare_exchange(FREE, this_thread(), Acquire, Relaxed)
+        {
             if self.is_deserted(seen) {
                 return false;
             }
@@ -57,7 +62,11 @@ impl Turn {
     pub fn take_or_ask(&self) -> Outcome {
         let mut seen = FREE;
         loop {
-            let wanted = if seen == FREE { this_thread() } else { seen | ASKED };
+            let wanted = if seen == FREE {
+                this_thread()
+            } else {
+                seen | ASKED
+            };
             match self.0.compare_exchange(seen, wanted, AcqRel, Relaxed) {
                 Ok(FREE) => return Outcome::Taken,
                 Ok(_) => return Outcome::Asked,
@@ -70,7 +79,11 @@ impl Turn {
     /// Gives the turn up, after calling `serve` for the requests that were left meanwhile.
     #[inline]
     pub fn leave(&self, mut serve: impl FnMut()) {
-        while self.0.compare_exchange(this_thread(), FREE, Release, Relaxed).is_err() {
+        while self
+            .0
+            .compare_exchange(this_thread(), FREE, Release, Relaxed)
+            .is_err()
+        {
             self.0.swap(this_thread(), Acquire);
             serve();
         }

@@ -17,7 +17,11 @@ fn request(number: u64, first: u64, second: u64) {
 
 /// Programs pass structs with padding, which the codec compares.
 pub fn mark_defined(words: &[u64]) {
-    request(MAKE_MEM_DEFINED, words.as_ptr() as u64, size_of_val(words) as u64);
+    request(
+        MAKE_MEM_DEFINED,
+        words.as_ptr() as u64,
+        size_of_val(words) as u64,
+    );
 }
 
 /// Runs a probe, which is meant to meet unreadable or unset bytes.

@@ -70,7 +70,10 @@ fn model(scenario: fn()) {
 fn every_chunk_is_drained_once_and_a_full_ring_wakes_its_writer() {
     const CHUNKS: u64 = 4;
     model(|| {
-        let ring = Arc::new((handoff::Handoff::<2>::default(), [Cell::default(), Cell::default()]));
+        let ring = Arc::new((
+            handoff::Handoff::<2>::default(),
+            [Cell::default(), Cell::default()],
+        ));
         let shared = ring.clone();
         let writer = thread::spawn(move || {
             let (handoff, places) = &*shared;
@@ -93,7 +96,11 @@ fn every_chunk_is_drained_once_and_a_full_ring_wakes_its_writer() {
             ready
                 .clone()
                 .for_each(|chunk| assert_eq!(places[chunk as usize % 2].replace(0), chunk + 1));
-            if ready.is_empty() { thread::yield_now() } else { handoff.release(ready.end) }
+            if ready.is_empty() {
+                thread::yield_now()
+            } else {
+                handoff.release(ready.end)
+            }
         }
         writer.join().unwrap();
     });
@@ -102,7 +109,11 @@ fn every_chunk_is_drained_once_and_a_full_ring_wakes_its_writer() {
 #[test]
 fn a_doorbell_that_finds_the_turn_taken_is_served_by_its_holder() {
     model(|| {
-        let queue = Arc::new((turn::Turn::default(), sync::AtomicU64::new(0), Cell::default()));
+        let queue = Arc::new((
+            turn::Turn::default(),
+            sync::AtomicU64::new(0),
+            Cell::default(),
+        ));
         let ring = |queue: Arc<(turn::Turn, sync::AtomicU64, Cell)>, is_doorbell: bool| {
             let (turn, written, published) = &*queue;
             let publish = || _ = published.replace(written.load(sync::Ordering::Relaxed));

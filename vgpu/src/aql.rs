@@ -72,7 +72,9 @@ impl Running {
                 kernel.end > now
             });
         }
-        let Some(packet) = queue.next_packet(64) else { return step };
+        let Some(packet) = queue.next_packet(64) else {
+            return step;
+        };
         let header = packet.u16().load(Acquire);
         let in_order = header & BARRIER_BIT != 0 || !config::get().overlap;
         if header as u8 == INVALID || (in_order && !self.kernels.is_empty()) {
@@ -115,15 +117,21 @@ impl Running {
         self.launched += 1;
         let mut fault = None;
         if let Some([to, from, len]) = upload_of(device, packet).filter(|_| name.is_none()) {
-            device.reach(to, len).copy_from(device.reach(from, len), len);
+            device
+                .reach(to, len)
+                .copy_from(device.reach(from, len), len);
         } else if config.computes {
             let shown = || name.as_deref().unwrap_or("?").into();
             fault = compute::run(device, queue, place, shown).err();
             end = clock::now();
         }
         if let Some((_, offset)) = config.fault.as_ref().filter(|(part, _)| named(part)) {
-            fault =
-                Some(device.reach(packet.kernarg, 8).read::<u64>().wrapping_add_signed(*offset));
+            fault = Some(
+                device
+                    .reach(packet.kernarg, 8)
+                    .read::<u64>()
+                    .wrapping_add_signed(*offset),
+            );
         }
         if let Some(address) = fault
             && !device.events.raise_fault(FIRST_GPU_ID + queue.gpu, address)
@@ -136,7 +144,12 @@ impl Running {
         if config.log.is_some() {
             log::dispatch(queue, packet, [start, end], name.as_deref());
         }
-        Kernel { signal, start, end, reversed: config.reverse.as_ref().is_some_and(named) }
+        Kernel {
+            signal,
+            start,
+            end,
+            reversed: config.reverse.as_ref().is_some_and(named),
+        }
     }
 }
 
@@ -146,8 +159,10 @@ fn upload_of(device: &Device, packet: &Dispatch) -> Option<[u64; 3]> {
     if packet.workgroup[0] != 64 {
         return None;
     }
-    let args: [u64; 11] =
-        lock(&device.memory).find(packet.kernarg)?.reach(packet.kernarg, 88)?.read();
+    let args: [u64; 11] = lock(&device.memory)
+        .find(packet.kernarg)?
+        .reach(packet.kernarg, 88)?
+        .read();
     let len = args[8].wrapping_sub(args[0]);
     let fits = args[10] as u32 == packet.grid[0] && len == args[9].wrapping_sub(args[1]);
     (fits && len > 0).then_some([args[1], args[0], len])
@@ -164,7 +179,9 @@ fn is_open(packet: Shared, kind: u8) -> bool {
         BARRIER_AND => dependencies().all(|signal| value_of(signal) == 0),
         BARRIER_OR => dependencies().count() == 0 || dependencies().any(|s| value_of(s) == 0),
         VENDOR if packet.at(2).read::<u8>() == VENDOR_BARRIER_VALUE => {
-            let Some(signal) = packet.at(8).follow() else { return true };
+            let Some(signal) = packet.at(8).follow() else {
+                return true;
+            };
             let [wanted, mask] = packet.at(16).read::<[i64; 2]>();
             let value = value_of(signal) & mask;
             match packet.at(32).read::<u32>() {
@@ -188,8 +205,14 @@ fn complete(
 ) {
     let Some(signal) = signal else { return };
     if queue.read_pointer.at(PROPERTIES_OFFSET).u32().load(Acquire) & PROFILING != 0 {
-        signal.at(32).u64().store(clock::ticks(times[usize::from(reversed)]), Relaxed);
-        signal.at(40).u64().store(clock::ticks(times[usize::from(!reversed)]), Release);
+        signal
+            .at(32)
+            .u64()
+            .store(clock::ticks(times[usize::from(reversed)]), Relaxed);
+        signal
+            .at(40)
+            .u64()
+            .store(clock::ticks(times[usize::from(!reversed)]), Release);
     }
     // These are read first: the signal may be destroyed as soon as its value drops.
     let (mailbox, event) = (signal.at(16).follow(), signal.at(24).read::<u32>());

@@ -24,32 +24,44 @@ struct Reach<'a> {
 impl Reach<'_> {
     #[inline]
     fn at(&mut self, address: u64, len: usize) -> Option<Shared> {
-        self.recent.iter().find_map(|buffer| buffer.reach(address, len as u64)).or_else(|| {
-            let buffer = lock(&self.device.memory).find(address)?;
-            self.recent.truncate(RECENT - 1);
-            self.recent.insert(0, buffer);
-            buffer.reach(address, len as u64)
-        })
+        self.recent
+            .iter()
+            .find_map(|buffer| buffer.reach(address, len as u64))
+            .or_else(|| {
+                let buffer = lock(&self.device.memory).find(address)?;
+                self.recent.truncate(RECENT - 1);
+                self.recent.insert(0, buffer);
+                buffer.reach(address, len as u64)
+            })
     }
 }
 
 impl hsatap_gfx900::Memory for Reach<'_> {
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        self.at(address, bytes.len()).map(|place| place.read_bytes(bytes))
+        self.at(address, bytes.len())
+            .map(|place| place.read_bytes(bytes))
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()> {
-        self.at(address, bytes.len()).map(|place| place.write_bytes(bytes))
+        self.at(address, bytes.len())
+            .map(|place| place.write_bytes(bytes))
     }
 
     fn update(&mut self, address: u64, size: usize, change: &dyn Fn(u64) -> u64) -> Option<u64> {
-        match (self.at(address, size).filter(|_| address.is_multiple_of(size as u64))?, size) {
+        match (
+            self.at(address, size)
+                .filter(|_| address.is_multiple_of(size as u64))?,
+            size,
+        ) {
             (place, 4) => place
                 .u32()
                 .fetch_update(SeqCst, SeqCst, |old| Some(change(old.into()) as u32))
                 .ok()
                 .map(u64::from),
-            (place, _) => place.u64().fetch_update(SeqCst, SeqCst, |old| Some(change(old))).ok(),
+            (place, _) => place
+                .u64()
+                .fetch_update(SeqCst, SeqCst, |old| Some(change(old)))
+                .ok(),
         }
     }
 }
@@ -61,17 +73,43 @@ pub fn run(
     place: Shared,
     name: impl Fn() -> String,
 ) -> Result<(), u64> {
-    let Dispatch { kernel: descriptor, kernarg, grid, workgroup, lds, scratch, setup, .. } =
-        place.read();
+    let Dispatch {
+        kernel: descriptor,
+        kernarg,
+        grid,
+        workgroup,
+        lds,
+        scratch,
+        setup,
+        ..
+    } = place.read();
     // A packet may leave the sizes of the dimensions that it does not use at 0.
     let used = |sizes: [u32; 3]| {
-        [0, 1, 2].map(|axis| if axis < setup & 3 { sizes[usize::from(axis)] } else { 1 })
+        [0, 1, 2].map(|axis| {
+            if axis < setup & 3 {
+                sizes[usize::from(axis)]
+            } else {
+                1
+            }
+        })
     };
     let (grid, workgroup) = (used(grid), used(workgroup.map(u32::from)));
-    let (packet, index, queue) =
-        (place.address(), queue.position, queue.read_pointer.address() - READ_POINTER_OFFSET);
-    let launch =
-        Launch { descriptor, kernarg, packet, queue, index, grid, workgroup, lds, scratch };
+    let (packet, index, queue) = (
+        place.address(),
+        queue.position,
+        queue.read_pointer.address() - READ_POINTER_OFFSET,
+    );
+    let launch = Launch {
+        descriptor,
+        kernarg,
+        packet,
+        queue,
+        index,
+        grid,
+        workgroup,
+        lds,
+        scratch,
+    };
     hsatap_gfx900::run(&launch, &mut Reach { device, recent: Vec::new() }).map_err(|stop| match stop {
         Stop::Fault(address) => address,
         Stop::Trap => die(format!("kernel {} trapped: it called abort, or an assertion failed", name())),

@@ -38,17 +38,25 @@ pub fn get() -> &'static Config {
 impl Config {
     /// The index of the GPU with this ID.
     pub fn gpu_of(&self, id: u32) -> Result<u32, libc::c_int> {
-        Some(id.wrapping_sub(FIRST_GPU_ID)).filter(|gpu| *gpu < self.gpus).ok_or(libc::EINVAL)
+        Some(id.wrapping_sub(FIRST_GPU_ID))
+            .filter(|gpu| *gpu < self.gpus)
+            .ok_or(libc::EINVAL)
     }
 }
 
 fn text(name: &str) -> Option<String> {
-    std::env::var(format!("HSATAP_VGPU_{name}")).ok().filter(|text| !text.is_empty())
+    std::env::var(format!("HSATAP_VGPU_{name}"))
+        .ok()
+        .filter(|text| !text.is_empty())
 }
 
 fn number<T: FromStr>(name: &str, text: &str) -> T {
     let parsed = text.trim().parse();
-    parsed.unwrap_or_else(|_| die(format!("HSATAP_VGPU_{name}: `{text}` is not a whole number")))
+    parsed.unwrap_or_else(|_| {
+        die(format!(
+            "HSATAP_VGPU_{name}: `{text}` is not a whole number"
+        ))
+    })
 }
 
 fn read() -> Config {
@@ -69,7 +77,10 @@ fn read() -> Config {
         model,
         gpus,
         computes: target == "gfx900" && text("TIMING_ONLY").is_none_or(|text| text == "0"),
-        kernel_ns: times.split(',').map(|time| number("KERNEL_NS", time)).collect(),
+        kernel_ns: times
+            .split(',')
+            .map(|time| number("KERNEL_NS", time))
+            .collect(),
         overlap: text("OVERLAP").is_some_and(|text| text != "0"),
         drift_ppm: text("DRIFT_PPM").map_or(0, |text| number("DRIFT_PPM", &text)),
         hang: text("HANG"),

@@ -73,7 +73,11 @@ impl Device {
             // The loser of a race leaks its device, which nothing uses.
             let _ = DEVICE.compare_exchange(null_mut(), made, Ordering::AcqRel, Ordering::Acquire);
         }
-        Ok(current().ok_or(io::ErrorKind::NotFound)?.file.try_clone()?.into_raw_fd())
+        Ok(current()
+            .ok_or(io::ErrorKind::NotFound)?
+            .file
+            .try_clone()?
+            .into_raw_fd())
     }
 
     fn new() -> io::Result<Self> {
@@ -82,18 +86,34 @@ impl Device {
         let (fd, protection) = (file.as_raw_fd(), libc::PROT_READ | libc::PROT_WRITE);
         // SAFETY: this makes a new mapping, which is never removed.
         let doorbells = unsafe {
-            match libc::mmap(null_mut(), len as usize, protection, libc::MAP_SHARED, fd, 0) {
+            match libc::mmap(
+                null_mut(),
+                len as usize,
+                protection,
+                libc::MAP_SHARED,
+                fd,
+                0,
+            ) {
                 libc::MAP_FAILED => return Err(io::Error::last_os_error()),
                 address => Shared::new(address as u64),
             }
         };
         let (memory, events, queues) = (Mutex::default(), Events::new(), Queues::new());
-        Ok(Self { identity: identity_of(fd), file, doorbells, memory, events, queues })
+        Ok(Self {
+            identity: identity_of(fd),
+            file,
+            doorbells,
+            memory,
+            events,
+            queues,
+        })
     }
 
     /// Where `len` bytes at a GPU address are. A stray access by a DMA engine stops the process.
     pub fn reach(&self, address: u64, len: u64) -> Shared {
-        let found = lock(&self.memory).find(address).and_then(|buffer| buffer.reach(address, len));
+        let found = lock(&self.memory)
+            .find(address)
+            .and_then(|buffer| buffer.reach(address, len));
         found.unwrap_or_else(|| die(format!("access to {len} unmapped bytes at {address:#x}")))
     }
 }

@@ -21,7 +21,10 @@ const COPY_LINEAR: u64 = 0;
 const COPY_RECT: u64 = 4;
 
 pub fn step(device: &Device, queue: &mut Queue) -> Step {
-    let Some(words) = queue.next_packet(1).and_then(|at| Packet { device, at }.run()) else {
+    let Some(words) = queue
+        .next_packet(1)
+        .and_then(|at| Packet { device, at }.run())
+    else {
         return Step::Idle;
     };
     queue.advance(4 * words);
@@ -60,12 +63,17 @@ impl Packet<'_> {
                 13
             }
             (FENCE, _) => {
-                self.operand(1, 4).u32().store(self.bits(3, 0, 32) as u32, Release);
+                self.operand(1, 4)
+                    .u32()
+                    .store(self.bits(3, 0, 32) as u32, Release);
                 4
             }
             (TRAP, _) => {
                 // ROCr also sends traps that name no event.
-                let _ = self.device.events.change(self.bits(1, 0, 28) as u32, Change::Set);
+                let _ = self
+                    .device
+                    .events
+                    .change(self.bits(1, 0, 28) as u32, Change::Set);
                 2
             }
             // ROCr polls memory only for equality. The register form flushes a cache.
@@ -88,7 +96,9 @@ impl Packet<'_> {
                 5
             }
             (TIMESTAMP, _) => {
-                self.operand(1, 8).u64().store(clock::ticks(clock::now()), Release);
+                self.operand(1, 8)
+                    .u64()
+                    .store(clock::ticks(clock::now()), Release);
                 3
             }
             (CACHE, _) => 5,
@@ -105,7 +115,10 @@ impl Packet<'_> {
         let row = |side: u64, y: u64, z: u64| {
             let pitch = self.bits(side + 3, pitch_low, 32 - pitch_low) + 1;
             let slice = self.bits(side + 4, 0, 32) + 1;
-            let (y, z) = (y + self.bits(side + 2, 16, 16), z + self.bits(side + 3, 0, z_width));
+            let (y, z) = (
+                y + self.bits(side + 2, 16, 16),
+                z + self.bits(side + 3, 0, z_width),
+            );
             let offset = (z * slice + y * pitch + self.bits(side + 2, 0, 16)) << element_log2;
             self.device.reach(self.pair(side) + offset, len)
         };

@@ -51,6 +51,8 @@ fn info(args: Shared) -> Status {
         }
         _ => return Err(libc::EINVAL),
     }
-    args.follow().ok_or(libc::EFAULT)?.write_bytes(&answer[..size as usize]);
+    args.follow()
+        .ok_or(libc::EFAULT)?
+        .write_bytes(&answer[..size as usize]);
     Ok(())
 }

@@ -75,16 +75,31 @@ pub struct Events {
 
 impl Events {
     pub fn new() -> Self {
-        Self { all: Mutex::new(vec![Event::default(); EVENT_LIMIT]), changed: Condvar::new() }
+        Self {
+            all: Mutex::new(vec![Event::default(); EVENT_LIMIT]),
+            changed: Condvar::new(),
+        }
     }
 
     pub fn create(&self, args: &mut CreateArgs) -> Status {
         let is_signal = [KIND_SIGNAL, KIND_DEBUG].contains(&args.kind);
-        let mut ids = if is_signal { 1..SIGNAL_LIMIT } else { SIGNAL_LIMIT..EVENT_LIMIT };
+        let mut ids = if is_signal {
+            1..SIGNAL_LIMIT
+        } else {
+            SIGNAL_LIMIT..EVENT_LIMIT
+        };
         let mut all = lock(&self.all);
-        let id = ids.find(|&id| !all[id].used && all[id].waiters == 0).ok_or(libc::ENOMEM)?;
+        let id = ids
+            .find(|&id| !all[id].used && all[id].waiters == 0)
+            .ok_or(libc::ENOMEM)?;
         let (auto_reset, kind) = (args.auto_reset != 0, args.kind);
-        all[id] = Event { used: true, auto_reset, kind, age: 1, ..Event::default() };
+        all[id] = Event {
+            used: true,
+            auto_reset,
+            kind,
+            age: 1,
+            ..Event::default()
+        };
         (args.id, args.slot, args.trigger_data) = (id as u32, id as u32, id as u32);
         // The runtime owns the signal page. A non-zero offset makes it hand out mailbox slots.
         args.page_offset = if is_signal { 2 << 62 } else { 0 };
@@ -93,7 +108,10 @@ impl Events {
 
     pub fn change(&self, id: u32, change: Change) -> Status {
         let mut all = lock(&self.all);
-        let event = all.get_mut(id as usize).filter(|event| event.used).ok_or(libc::EINVAL)?;
+        let event = all
+            .get_mut(id as usize)
+            .filter(|event| event.used)
+            .ok_or(libc::EINVAL)?;
         let wake = event.waiters > 0;
         event.set = change == Change::Set && !(event.auto_reset && wake);
         event.age += u64::from(change == Change::Set);
@@ -112,7 +130,12 @@ impl Events {
             return false;
         };
         let address = address & !4095;
-        all[id].fault = Some(Fault { reasons: [1, 0, 0, 0], address, gpu_id, error_kind: 0 });
+        all[id].fault = Some(Fault {
+            reasons: [1, 0, 0, 0],
+            address,
+            gpu_id,
+            error_kind: 0,
+        });
         drop(all);
         self.change(id as u32, Change::Set).is_ok()
     }
@@ -128,7 +151,11 @@ impl Events {
             let event = all.get(id).filter(|event| event.used).ok_or(libc::EINVAL)?;
             // The first word of a signal's item is the age that the caller last saw, or 0.
             let seen = Some(item.read::<u64>()).filter(|age| id < SIGNAL_LIMIT && *age != 0);
-            let old_age = if event.set { 0 } else { seen.unwrap_or(event.age) };
+            let old_age = if event.set {
+                0
+            } else {
+                seen.unwrap_or(event.age)
+            };
             waits.push((item, id, seen.is_some(), old_age));
         }
         for &(_, id, ..) in &waits {
@@ -136,14 +163,25 @@ impl Events {
             all[id].waiters += 1;
         }
         let (done, destroyed) = loop {
-            let fired = waits.iter().filter(|&&(_, id, _, age)| all[id].age != age).count();
-            let done = if args.wait_for_all != 0 { fired == waits.len() } else { fired > 0 };
+            let fired = waits
+                .iter()
+                .filter(|&&(_, id, _, age)| all[id].age != age)
+                .count();
+            let done = if args.wait_for_all != 0 {
+                fired == waits.len()
+            } else {
+                fired > 0
+            };
             let destroyed = waits.iter().any(|&(_, id, ..)| !all[id].used);
             let left = deadline.saturating_duration_since(Instant::now());
             if done || destroyed || left.is_zero() {
                 break (done, destroyed);
             }
-            all = self.changed.wait_timeout(all, left).unwrap_or_else(PoisonError::into_inner).0;
+            all = self
+                .changed
+                .wait_timeout(all, left)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         };
         for (item, id, tracks_age, _) in waits {
             match all[id].fault {

@@ -64,23 +64,33 @@ fn or_errno(result: io::Result<c_int>) -> c_int {
 
 unsafe fn text_of<'a>(path: *const c_char) -> &'a str {
     // SAFETY: the caller passes null or a C string.
-    if path.is_null() { "" } else { unsafe { CStr::from_ptr(path) }.to_str().unwrap_or("") }
+    if path.is_null() {
+        ""
+    } else {
+        unsafe { CStr::from_ptr(path) }.to_str().unwrap_or("")
+    }
 }
 
 /// Opens `path`, if it is one of ours.
 fn open_virtual(path: &str) -> Option<c_int> {
     let result = if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
         let gpu = minor.parse::<u32>().ok()?.wrapping_sub(FIRST_RENDER_MINOR);
-        if gpu < config::get().gpus { Device::open() } else { Err(io::ErrorKind::NotFound.into()) }
+        if gpu < config::get().gpus {
+            Device::open()
+        } else {
+            Err(io::ErrorKind::NotFound.into())
+        }
     } else if path == "/dev/kfd" {
         Device::open()
     } else if path.starts_with(topology::ROOT) || path == topology::DRIVER_STATE {
-        topology::describe(path).ok_or(io::ErrorKind::NotFound.into()).and_then(|text| {
-            let mut file = memory_file()?;
-            file.write_all(text.as_bytes())?;
-            file.rewind()?;
-            Ok(file.into_raw_fd())
-        })
+        topology::describe(path)
+            .ok_or(io::ErrorKind::NotFound.into())
+            .and_then(|text| {
+                let mut file = memory_file()?;
+                file.write_all(text.as_bytes())?;
+                file.rewind()?;
+                Ok(file.into_raw_fd())
+            })
     } else {
         return None;
     };
@@ -115,8 +125,11 @@ unsafe extern "C-unwind" fn ioctl(fd: c_int, request: c_ulong, args: u64) -> c_i
             return next!(c"ioctl" as fn(c_int, c_ulong, u64) -> c_int)(fd, request, args);
         };
         let args = Shared::new(args);
-        let status =
-            if kind == b'K' { kfd::ioctl(device, number, args) } else { drm::ioctl(number, args) };
+        let status = if kind == b'K' {
+            kfd::ioctl(device, number, args)
+        } else {
+            drm::ioctl(number, args)
+        };
         or_errno(status.map(|()| 0).map_err(io::Error::from_raw_os_error))
     }
 }
@@ -128,7 +141,16 @@ unsafe extern "C-unwind" fn ioctl(fd: c_int, request: c_ulong, args: u64) -> c_i
 pub unsafe fn map_anonymous(address: u64, len: u64, flags: c_int) -> *mut c_void {
     let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: the caller's promise.
-    unsafe { map(address, len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) }
+    unsafe {
+        map(
+            address,
+            len,
+            libc::PROT_READ | libc::PROT_WRITE,
+            flags,
+            -1,
+            0,
+        )
+    }
 }
 
 unsafe fn map(
@@ -209,7 +231,11 @@ unsafe extern "C-unwind" fn popen(command: *const c_char, mode: *const c_char) -
     // SAFETY: all are C strings.
     unsafe {
         let asks = text_of(command) == "lsmod | grep amdgpu";
-        let command = if asks { c"echo amdgpu".as_ptr() } else { command };
+        let command = if asks {
+            c"echo amdgpu".as_ptr()
+        } else {
+            command
+        };
         next!(c"popen" as fn(*const c_char, *const c_char) -> *mut FILE)(command, mode)
     }
 }

@@ -58,7 +58,9 @@ pub fn ioctl(device: &'static Device, number: u8, args: Shared) -> Status {
         DESTROY_QUEUE => return device.queues.destroy(args.read()),
         UPDATE_QUEUE => {
             let (ring, percentage) = (args.read::<u64>(), args.at(16).read::<u32>());
-            return device.queues.set_active(args.at(8).read(), ring != 0 && percentage != 0);
+            return device
+                .queues
+                .set_active(args.at(8).read(), ring != 0 && percentage != 0);
         }
         // A negative mode is a query. XNACK stays off.
         SET_XNACK_MODE if args.read::<i32>() > 0 => return Err(libc::EPERM),
@@ -78,12 +80,24 @@ fn typed<'a, T>(args: Shared) -> &'a mut T {
 fn apertures(args: Shared) {
     let gpus = config::get().gpus;
     for gpu in 0..gpus.min(args.at(8).read()) {
-        let (lds, scratch, window) =
-            (hsatap_gfx900::LDS_APERTURE, hsatap_gfx900::SCRATCH_APERTURE, u64::from(u32::MAX));
+        let (lds, scratch, window) = (
+            hsatap_gfx900::LDS_APERTURE,
+            hsatap_gfx900::SCRATCH_APERTURE,
+            u64::from(u32::MAX),
+        );
         let id = u64::from(FIRST_GPU_ID + gpu);
-        let item = [lds, lds + window, scratch, scratch + window, 0x10000, (1 << 47) - 1, id];
+        let item = [
+            lds,
+            lds + window,
+            scratch,
+            scratch + window,
+            0x10000,
+            (1 << 47) - 1,
+            id,
+        ];
         if let Some(list) = args.follow() {
-            list.at(u64::from(gpu) * size_of_val(&item) as u64).write(item);
+            list.at(u64::from(gpu) * size_of_val(&item) as u64)
+                .write(item);
         }
     }
     args.at(8).write(gpus);

@@ -53,7 +53,11 @@ impl Memory {
     pub fn allocate(&mut self, args: &mut AllocArgs) -> Status {
         let gpu = config::get().gpu_of(args.gpu_id)? as usize;
         let pinned = args.flags & FLAG_USERPTR != 0;
-        let vram = if args.flags & FLAG_VRAM != 0 { args.size } else { 0 };
+        let vram = if args.flags & FLAG_VRAM != 0 {
+            args.size
+        } else {
+            0
+        };
         if vram > self.available(gpu) {
             return Err(libc::ENOMEM);
         }
@@ -65,12 +69,23 @@ impl Memory {
                 return Err(libc::ENOMEM);
             }
         }
-        let cpu_address = if pinned { args.mmap_offset } else { args.address };
-        let buffer = Buffer { address: args.address, cpu_address, size: args.size, gpu, vram };
+        let cpu_address = if pinned {
+            args.mmap_offset
+        } else {
+            args.address
+        };
+        let buffer = Buffer {
+            address: args.address,
+            cpu_address,
+            size: args.size,
+            gpu,
+            vram,
+        };
         self.last_handle += 1;
         self.by_handle.insert(self.last_handle, buffer);
         if args.address != 0 {
-            self.by_address.insert((args.address, self.last_handle), buffer);
+            self.by_address
+                .insert((args.address, self.last_handle), buffer);
         }
         self.vram_used[gpu] += vram;
         (args.handle, args.mmap_offset) = (self.last_handle, 0);

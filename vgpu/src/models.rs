@@ -20,7 +20,15 @@ pub struct Model {
 
 const fn model(name: &'static str, version: u32, device: (u32, u32), rest: [u32; 4]) -> Model {
     let [family, compute_units, engines, dies] = rest;
-    Model { name, version, device, family, compute_units, engines, dies }
+    Model {
+        name,
+        version,
+        device,
+        family,
+        compute_units,
+        engines,
+        dies,
+    }
 }
 
 /// The target that is presented when none is named.

@@ -75,7 +75,9 @@ impl Queue {
             self.last_doorbell = doorbell;
             self.limit = self.write_pointer.u64().load(Acquire);
         }
-        let Some(mut running) = self.running.take() else { return dma::step(device, self) };
+        let Some(mut running) = self.running.take() else {
+            return dma::step(device, self);
+        };
         let step = running.step(device, self);
         self.running = Some(running);
         step
@@ -91,7 +93,11 @@ pub struct Queues {
 
 impl Queues {
     pub fn new() -> Self {
-        Self { all: Mutex::default(), waiting: AtomicU32::new(0), engine: Once::new() }
+        Self {
+            all: Mutex::default(),
+            waiting: AtomicU32::new(0),
+            engine: Once::new(),
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Queue>> {
@@ -108,8 +114,12 @@ impl Queues {
         }
         self.engine.call_once(|| start_engine(device));
         let mut all = self.lock();
-        let id = (0..QUEUE_LIMIT).find(|id| !all.contains_key(id)).ok_or(libc::ENOMEM)?;
-        let doorbell = device.doorbells.at(u64::from(gpu) * DOORBELL_PAGE + u64::from(id) * 8);
+        let id = (0..QUEUE_LIMIT)
+            .find(|id| !all.contains_key(id))
+            .ok_or(libc::ENOMEM)?;
+        let doorbell = device
+            .doorbells
+            .at(u64::from(gpu) * DOORBELL_PAGE + u64::from(id) * 8);
         doorbell.u64().store(u64::MAX, Release);
         // SAFETY: the runtime keeps a queue's memory until it has destroyed the queue.
         let shared = |address| unsafe { Shared::new(address) };
@@ -139,7 +149,10 @@ impl Queues {
     }
 
     pub fn set_active(&self, id: u32, active: bool) -> Status {
-        self.lock().get_mut(&id).map(|queue| queue.active = active).ok_or(libc::EINVAL)
+        self.lock()
+            .get_mut(&id)
+            .map(|queue| queue.active = active)
+            .ok_or(libc::EINVAL)
     }
 }
 
@@ -150,8 +163,9 @@ fn start_engine(device: &'static Device) {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let started =
-            std::thread::Builder::new().name("virtual-gpu".into()).spawn(|| engine(device));
+        let started = std::thread::Builder::new()
+            .name("virtual-gpu".into())
+            .spawn(|| engine(device));
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         started
     };
@@ -165,7 +179,11 @@ fn engine(device: &Device) {
     let mut last_busy = 0;
     loop {
         let mut all = lock(&device.queues.all);
-        let step = all.values_mut().filter(|q| q.active).map(|queue| queue.step(device)).max();
+        let step = all
+            .values_mut()
+            .filter(|q| q.active)
+            .map(|queue| queue.step(device))
+            .max();
         drop(all);
         while device.queues.waiting.load(Relaxed) > 0 {
             std::thread::yield_now();

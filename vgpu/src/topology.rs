@@ -16,21 +16,33 @@ pub fn describe(path: &str) -> Option<String> {
     if path == DRIVER_STATE {
         return Some("live\n".into());
     }
-    let parts: Vec<&str> = path.strip_prefix(ROOT)?.split('/').filter(|p| !p.is_empty()).collect();
+    let parts: Vec<&str> = path
+        .strip_prefix(ROOT)?
+        .split('/')
+        .filter(|p| !p.is_empty())
+        .collect();
     match parts[..] {
         ["generation_id"] => Some("1\n".into()),
-        ["system_properties"] => {
-            Some(lines(&[("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)]))
-        }
-        ["nodes", node, ref file @ ..] => {
-            node_file(node.parse().ok().filter(|node| *node <= config::get().gpus)?, file)
-        }
+        ["system_properties"] => Some(lines(&[
+            ("platform_oem", 0),
+            ("platform_id", 0),
+            ("platform_rev", 0),
+        ])),
+        ["nodes", node, ref file @ ..] => node_file(
+            node.parse()
+                .ok()
+                .filter(|node| *node <= config::get().gpus)?,
+            file,
+        ),
         _ => None,
     }
 }
 
 fn lines(properties: &[(&str, u64)]) -> String {
-    properties.iter().map(|(name, value)| format!("{name} {value}\n")).collect()
+    properties
+        .iter()
+        .map(|(name, value)| format!("{name} {value}\n"))
+        .collect()
 }
 
 fn system_value(name: libc::c_int) -> u64 {

@@ -36,8 +36,14 @@ pub enum Verdict {
 
 impl Verdict {
     /// All of them, in the order of a report.
-    pub const ALL: [Self; 6] =
-        [Self::Slower, Self::Faster, Self::New, Self::Gone, Self::TooFew, Self::WithinNoise];
+    pub const ALL: [Self; 6] = [
+        Self::Slower,
+        Self::Faster,
+        Self::New,
+        Self::Gone,
+        Self::TooFew,
+        Self::WithinNoise,
+    ];
 
     /// Its name.
     pub fn name(self) -> &'static str {
@@ -101,8 +107,9 @@ impl Change<'_> {
 
     /// How much more GPU time it takes in all.
     pub fn added_time(&self) -> f64 {
-        let [before, after] =
-            self.both(|side| side.durations.total()).map(|total| total.unwrap_or(0) as f64);
+        let [before, after] = self
+            .both(|side| side.durations.total())
+            .map(|total| total.unwrap_or(0) as f64);
         after - before
     }
 }
@@ -139,8 +146,10 @@ listing! {
 /// Compares two runs, leaving out the first `skip` launches of everything. The changes come in the
 /// order of their verdicts, and then by the time that they add or save.
 pub fn diff<'t>(traces: [&'t Trace; 2], skip: u64) -> Result<Vec<Change<'t>>> {
-    let (names, sides) =
-        (ShortNames::new(&traces), [Side::new(traces[0], skip)?, Side::new(traces[1], skip)?]);
+    let (names, sides) = (
+        ShortNames::new(&traces),
+        [Side::new(traces[0], skip)?, Side::new(traces[1], skip)?],
+    );
     // An imported run has no arguments, so its GEMMs can be matched only by their kernels.
     let by_problem = sides.iter().all(|side| !side.hides_problems());
     let mut all: BTreeMap<(&str, String), Change> = BTreeMap::new();
@@ -169,10 +178,14 @@ pub fn diff<'t>(traces: [&'t Trace; 2], skip: u64) -> Result<Vec<Change<'t>>> {
         }
     }
     significance::correct(
-        all.iter_mut().filter_map(|change| Some(&mut change.test.as_mut()?.1)).collect(),
+        all.iter_mut()
+            .filter_map(|change| Some(&mut change.test.as_mut()?.1))
+            .collect(),
     );
     all.sort_by(|a, b| {
-        a.verdict().cmp(&b.verdict()).then(b.added_time().abs().total_cmp(&a.added_time().abs()))
+        a.verdict()
+            .cmp(&b.verdict())
+            .then(b.added_time().abs().total_cmp(&a.added_time().abs()))
     });
     Ok(all)
 }

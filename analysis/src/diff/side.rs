@@ -33,14 +33,22 @@ pub struct Side<'t> {
 
 /// A name without what demanglers spell differently: spaces, and the types of literals.
 fn comparable(name: &str) -> String {
-    let casts =
-        ["(unsignedint)", "(unsignedlong)", "(unsignedlonglong)", "(long)", "(longlong)", "(int)"];
-    let plain =
-        casts.iter().fold(name.trim_start_matches("void ").replace(' ', ""), |name, cast| {
+    let casts = [
+        "(unsignedint)",
+        "(unsignedlong)",
+        "(unsignedlonglong)",
+        "(long)",
+        "(longlong)",
+        "(int)",
+    ];
+    let plain = casts.iter().fold(
+        name.trim_start_matches("void ").replace(' ', ""),
+        |name, cast| {
             name.split_inclusive(['<', ','])
                 .map(|part| part.strip_prefix(cast).unwrap_or(part))
                 .collect()
-        });
+        },
+    );
     let pieces = plain.split_inclusive(['<', ',', '>']).map(|piece| {
         match piece.split_at(piece.len() - piece.ends_with(['<', ',', '>']) as usize) {
             (literal, end) if literal.starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
@@ -56,8 +64,16 @@ fn comparable(name: &str) -> String {
 fn key_of(problem: &Problem) -> (String, String) {
     let [lda, ldb] = [0, 1].map(|matrix| problem.leading(matrix).unwrap_or(0));
     let packed = [
-        if problem.trans[0] == 'N' { Some(problem.m) } else { problem.k },
-        if problem.trans[1] == 'N' { problem.k } else { Some(problem.n) },
+        if problem.trans[0] == 'N' {
+            Some(problem.m)
+        } else {
+            problem.k
+        },
+        if problem.trans[1] == 'N' {
+            problem.k
+        } else {
+            Some(problem.n)
+        },
     ];
     let types = &problem.types;
     let extras = [
@@ -67,10 +83,16 @@ fn key_of(problem: &Problem) -> (String, String) {
         (problem.beta() != [0.0; 2]).then(|| " +C".into()),
         problem.pointer_array.then(|| " pointers".into()),
         problem.epilogue.bias.map(|_| " bias".into()),
-        problem.epilogue.activation_name().map(|name| format!(" {name}")),
+        problem
+            .epilogue
+            .activation_name()
+            .map(|name| format!(" {name}")),
     ];
     let label = describe(problem) + &extras.into_iter().flatten().collect::<String>();
-    (format!("{label} {:?}", problem.epilogue), format!("gemm {label}"))
+    (
+        format!("{label} {:?}", problem.epilogue),
+        format!("gemm {label}"),
+    )
 }
 
 impl<'t> Side<'t> {
@@ -84,7 +106,10 @@ impl<'t> Side<'t> {
             }
             Ok(())
         })?;
-        Ok(Self { kernels: kernels.finish(), gemms: gemms.finish() })
+        Ok(Self {
+            kernels: kernels.finish(),
+            gemms: gemms.finish(),
+        })
     }
 
     /// Whether it ran GEMMs, and the problem of none is known.
@@ -104,8 +129,12 @@ impl<'t> Side<'t> {
             .filter(|gemm| gemm.problem.is_err())
             .map(|gemm| gemm.first.symbol())
             .collect();
-        let mut covered: FxHashSet<_> =
-            self.gemms.iter().filter(|_| by_problem).map(|gemm| gemm.first.symbol()).collect();
+        let mut covered: FxHashSet<_> = self
+            .gemms
+            .iter()
+            .filter(|_| by_problem)
+            .map(|gemm| gemm.first.symbol())
+            .collect();
         covered.retain(|symbol| !undecoded.contains(symbol));
         let is_covered = |symbol: Option<&str>| {
             covered.contains(&symbol)
@@ -115,38 +144,54 @@ impl<'t> Side<'t> {
             .kernels
             .into_iter()
             .filter(|kernel| !is_covered(kernel.first.symbol()))
-            .map(|KernelUse { first, calls, durations, workgroups, .. }| {
-                let (key, label) =
-                    (comparable(first.name().unwrap_or_default()), names.of(first.symbol()).into());
-                (
-                    "kernel",
+            .map(
+                |KernelUse {
+                     first,
+                     calls,
+                     durations,
+                     workgroups,
+                     ..
+                 }| {
+                    let (key, label) = (
+                        comparable(first.name().unwrap_or_default()),
+                        names.of(first.symbol()).into(),
+                    );
+                    (
+                        "kernel",
+                        key,
+                        label,
+                        Measured {
+                            first,
+                            calls,
+                            durations,
+                            workgroups: workgroups / calls.max(1) as f64,
+                            split_k: 1,
+                        },
+                    )
+                },
+            );
+        let gemms = self
+            .gemms
+            .into_iter()
+            .filter(|_| by_problem)
+            .filter_map(|gemm| {
+                let ((key, label), workgroups) = (
+                    key_of(gemm.problem.as_ref().ok()?),
+                    gemm.workgroups() as f64,
+                );
+                Some((
+                    "gemm",
                     key,
                     label,
                     Measured {
-                        first,
-                        calls,
-                        durations,
-                        workgroups: workgroups / calls.max(1) as f64,
-                        split_k: 1,
+                        first: gemm.first,
+                        calls: gemm.calls,
+                        durations: gemm.durations,
+                        workgroups,
+                        split_k: gemm.tuning.split_k,
                     },
-                )
+                ))
             });
-        let gemms = self.gemms.into_iter().filter(|_| by_problem).filter_map(|gemm| {
-            let ((key, label), workgroups) =
-                (key_of(gemm.problem.as_ref().ok()?), gemm.workgroups() as f64);
-            Some((
-                "gemm",
-                key,
-                label,
-                Measured {
-                    first: gemm.first,
-                    calls: gemm.calls,
-                    durations: gemm.durations,
-                    workgroups,
-                    split_k: gemm.tuning.split_k,
-                },
-            ))
-        });
         kernels.chain(gemms).collect()
     }
 }
@@ -172,7 +217,13 @@ impl Measured<'_> {
         let runtime = |api: &'static str| {
             move |side: &Self| {
                 Some(file_name(
-                    &side.first.process.runtimes.iter().find(|found| found.api == api)?.path,
+                    &side
+                        .first
+                        .process
+                        .runtimes
+                        .iter()
+                        .find(|found| found.api == api)?
+                        .path,
                 ))
             }
         };
@@ -181,13 +232,21 @@ impl Measured<'_> {
                 (!same_kernel).then(|| names.of(side.first.symbol()).into())
             }),
             fact("split-K", &|side| Some(side.split_k.to_string())),
-            fact("grid of workgroups", &|side| Some(format!("{:.0}", side.workgroups))),
-            fact("workgroup", &|side| Some(format!("{:?}", side.first.packet.workgroup))),
-            fact("spills to scratch, bytes", &|side| Some(side.first.packet.scratch.to_string())),
+            fact("grid of workgroups", &|side| {
+                Some(format!("{:.0}", side.workgroups))
+            }),
+            fact("workgroup", &|side| {
+                Some(format!("{:?}", side.first.packet.workgroup))
+            }),
+            fact("spills to scratch, bytes", &|side| {
+                Some(side.first.packet.scratch.to_string())
+            }),
             fact("registers", &|side| {
                 Some(side.first.metadata().filter(|_| alike)?.vgprs?.to_string())
             }),
-            fact("LDS", &|side| alike.then(|| side.first.packet.lds.to_string())),
+            fact("LDS", &|side| {
+                alike.then(|| side.first.packet.lds.to_string())
+            }),
             fact("other code object, bytes", &|side| {
                 Some(
                     side.first

@@ -25,17 +25,27 @@ fn moments(durations: &Distribution) -> [f64; 3] {
         seen += times;
         (
             ((*value).max(1) as f64).ln(),
-            seen.min(count - cut).saturating_sub((seen - times).max(cut)) as f64,
+            seen.min(count - cut)
+                .saturating_sub((seen - times).max(cut)) as f64,
         )
     });
     let kept: Vec<(f64, f64)> = kept.filter(|(_, weight)| *weight > 0.0).collect();
     let (size, cut) = ((count - 2 * cut) as f64, cut as f64);
-    let mean = kept.iter().map(|(value, weight)| value * weight).sum::<f64>() / size;
+    let mean = kept
+        .iter()
+        .map(|(value, weight)| value * weight)
+        .sum::<f64>()
+        / size;
     // For the variance, what was cut counts as the nearest value that was kept.
-    let all =
-        || kept.iter().copied().chain([kept[0].0, kept[kept.len() - 1].0].map(|edge| (edge, cut)));
+    let all = || {
+        kept.iter()
+            .copied()
+            .chain([kept[0].0, kept[kept.len() - 1].0].map(|edge| (edge, cut)))
+    };
     let center = all().map(|(value, weight)| value * weight).sum::<f64>() / count as f64;
-    let squares = all().map(|(value, weight)| (value - center).powi(2) * weight).sum::<f64>();
+    let squares = all()
+        .map(|(value, weight)| (value - center).powi(2) * weight)
+        .sum::<f64>();
     [
         mean,
         squares / (size * (size - 1.0)) + (TICK_NS / mean.exp()).powi(2) / 12.0 / size,
@@ -55,7 +65,9 @@ pub fn compare(before: &Distribution, after: &Distribution) -> Option<(f64, f64)
         variance.powi(2) / (variance_a.powi(2) / freedom_a + variance_b.powi(2) / freedom_b);
     Some((
         (b - a).exp_m1(),
-        2.0 * StudentsT::new(0.0, 1.0, freedom).ok()?.sf((b - a).abs() / variance.sqrt()),
+        2.0 * StudentsT::new(0.0, 1.0, freedom)
+            .ok()?
+            .sf((b - a).abs() / variance.sqrt()),
     ))
 }
 
@@ -79,7 +91,11 @@ mod tests {
         for _ in 0..count {
             let normal = (-2.0 * (1.0 - random.f64()).ln()).sqrt()
                 * (std::f64::consts::TAU * random.f64()).cos();
-            let outlier = if random.u8(..30) == 0 { 1.0 + 2.0 * random.f64() } else { 1.0 };
+            let outlier = if random.u8(..30) == 0 {
+                1.0 + 2.0 * random.f64()
+            } else {
+                1.0
+            };
             all.add((typical * (0.03 * normal).exp() * outlier) as u64);
         }
         all
@@ -96,14 +112,20 @@ mod tests {
             let typical = 5000.0 * 1000f64.powf(random.f64());
             compare(
                 &noisy(random, typical, count),
-                &noisy(random, typical * if place < changed { 1.2 } else { 1.0 }, count),
+                &noisy(
+                    random,
+                    typical * if place < changed { 1.2 } else { 1.0 },
+                    count,
+                ),
             )
             .unwrap()
             .1
         };
         let mut values: Vec<f64> = (0..problems).map(test).collect();
         correct(values.iter_mut().collect());
-        (0..problems).filter(|place| values[*place] < FALSE_ALARM_RATE).collect()
+        (0..problems)
+            .filter(|place| values[*place] < FALSE_ALARM_RATE)
+            .collect()
     }
 
     #[test]
@@ -134,6 +156,9 @@ mod tests {
         };
         // t is 3 / sqrt(5 / 6) with 6 degrees of freedom.
         let (change, p) = compare(&of([1.0, 2.0, 3.0, 4.0]), &of([4.0, 5.0, 6.0, 7.0])).unwrap();
-        assert!((change - 3f64.exp_m1()).abs() < 1e-6 && (p - 0.01669).abs() < 1e-4, "{p}");
+        assert!(
+            (change - 3f64.exp_m1()).abs() < 1e-6 && (p - 0.01669).abs() < 1e-4,
+            "{p}"
+        );
     }
 }

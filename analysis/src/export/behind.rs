@@ -26,14 +26,20 @@ impl Behind {
         let write =
             move |block: Vec<u8>| file.write_all(&block).map(|()| _ = give_back.send(block));
         let writer = Builder::new().spawn(move || blocks.into_iter().try_for_each(write))?;
-        Ok(Self { full, spent, writer: Some(writer) })
+        Ok(Self {
+            full,
+            spent,
+            writer: Some(writer),
+        })
     }
 
     /// Takes a block, and leaves an empty one.
     pub fn put(&mut self, block: &mut Vec<u8>) -> io::Result<()> {
         let full = std::mem::replace(block, self.spent.try_recv().unwrap_or_default());
         block.clear();
-        self.full.send(full).or_else(|_| outcome(self.writer.take()))
+        self.full
+            .send(full)
+            .or_else(|_| outcome(self.writer.take()))
     }
 
     /// Takes the last block, and waits until all are written.

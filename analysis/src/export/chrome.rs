@@ -65,8 +65,10 @@ impl<W: Write> Writer<'_, W> {
         (start, end): (u64, u64),
         args: &Value,
     ) -> io::Result<()> {
-        let (at, length) =
-            (micros(start.saturating_sub(self.origin)), micros(end.saturating_sub(start)));
+        let (at, length) = (
+            micros(start.saturating_sub(self.origin)),
+            micros(end.saturating_sub(start)),
+        );
         self.event(
             format_args!("\"ph\":\"X\",\"cat\":\"{category}\",\"ts\":{at},\"dur\":{length}"),
             name,
@@ -76,7 +78,12 @@ impl<W: Write> Writer<'_, W> {
     }
 
     fn label(&mut self, what: &str, place: (u64, u64), name: String) -> io::Result<()> {
-        self.event(format_args!("\"ph\":\"M\",\"ts\":0"), what, place, &record! { name: name })
+        self.event(
+            format_args!("\"ph\":\"M\",\"ts\":0"),
+            what,
+            place,
+            &record! { name: name },
+        )
     }
 
     fn arrow(&mut self, phase: &str, id: u64, place: (u64, u64), time: u64) -> io::Result<()> {
@@ -100,13 +107,21 @@ impl<W: Write> Writer<'_, W> {
         ending: Ending,
         more: Value,
     ) -> io::Result<()> {
-        let (Some(span), Value::Fields(more)) = (ending.span(), more) else { return Ok(()) };
+        let (Some(span), Value::Fields(more)) = (ending.span(), more) else {
+            return Ok(());
+        };
         let pid = host.first_gpu + u64::from(gpu);
-        let (key, next) =
-            ((pid, origin.stream.unwrap_or(!u64::from(queue))), self.streams.len() as u64 + 1);
+        let (key, next) = (
+            (pid, origin.stream.unwrap_or(!u64::from(queue))),
+            self.streams.len() as u64 + 1,
+        );
         let stream = *self.streams.entry(key).or_insert(next);
         if stream == next {
-            let kind = if host.process.virtual_driver.is_some() { "virtual GPU" } else { "GPU" };
+            let kind = if host.process.virtual_driver.is_some() {
+                "virtual GPU"
+            } else {
+                "GPU"
+            };
             self.label(
                 "process_name",
                 (pid, 0),
@@ -125,9 +140,16 @@ impl<W: Write> Writer<'_, W> {
             name,
             (pid, stream),
             span,
-            &Value::fields(known.into_iter().chain(more).filter(|field| field.1 != Value::Null)),
+            &Value::fields(
+                known
+                    .into_iter()
+                    .chain(more)
+                    .filter(|field| field.1 != Value::Null),
+            ),
         )?;
-        let Some((call, (_, entered))) = origin.call.zip(origin.function) else { return Ok(()) };
+        let Some((call, (_, entered))) = origin.call.zip(origin.function) else {
+            return Ok(());
+        };
         self.arrow("s", call, host.thread(origin.tid), entered)
             .and_then(|()| self.arrow("f", call, (pid, stream), span.0))
     }
@@ -142,7 +164,10 @@ struct Host<'a> {
 
 impl Host<'_> {
     fn thread(&self, tid: u32) -> (u64, u64) {
-        (self.offset + u64::from(self.process.about.pid), self.offset + u64::from(tid))
+        (
+            self.offset + u64::from(self.process.about.pid),
+            self.offset + u64::from(tid),
+        )
     }
 }
 
@@ -159,14 +184,24 @@ fn copy_kind(copy: &Transfer) -> (&'static str, &'static str) {
 
 pub fn write(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result {
     let (chosen, names) = (
-        Vec::from_iter(trace.processes.iter().filter(|process| filter.process(process))),
+        Vec::from_iter(
+            trace
+                .processes
+                .iter()
+                .filter(|process| filter.process(process)),
+        ),
         ShortNames::new(&[trace]),
     );
     let rank = chosen.first().and_then(|first| {
-        first.rank().filter(|rank| chosen.iter().all(|other| other.rank() == Some(*rank)))
+        first
+            .rank()
+            .filter(|rank| chosen.iter().all(|other| other.rank() == Some(*rank)))
     });
-    let gpus =
-        chosen.iter().take(1).flat_map(|process| &process.agents).filter(|agent| agent.is_gpu);
+    let gpus = chosen
+        .iter()
+        .take(1)
+        .flat_map(|process| &process.agents)
+        .filter(|agent| agent.is_gpu);
     let gpus = Value::list(gpus.map(|gpu| record! { id: gpu.index, name: &*gpu.product, numSms: gpu.compute_units, warpSize: gpu.wave_size }));
     // Readers find the rank by a pattern that needs the space, and look only before the events.
     writeln!(
@@ -180,7 +215,12 @@ pub fn write(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result {
         out,
         "\"virtualGpu\": {is_virtual}, \"displayTimeUnit\": \"ns\", \"baseTimeNanoseconds\": {origin}, \"traceEvents\": ["
     )?;
-    let mut writer = Writer { out, origin, streams: FxHashMap::default(), separator: "" };
+    let mut writer = Writer {
+        out,
+        origin,
+        streams: FxHashMap::default(),
+        separator: "",
+    };
     for (place, process) in chosen.into_iter().enumerate() {
         let host = Host {
             process,
@@ -197,10 +237,18 @@ pub fn write(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result {
                         ("result", call.result()),
                     ]));
                     let (category, span) = (
-                        if call.depth == 0 { "cuda_runtime" } else { "hsa_runtime" },
+                        if call.depth == 0 {
+                            "cuda_runtime"
+                        } else {
+                            "hsa_runtime"
+                        },
                         (call.start, call.end.unwrap_or(call.start)),
                     );
-                    let suffix = if call.end.is_some() { "" } else { " (unfinished)" };
+                    let suffix = if call.end.is_some() {
+                        ""
+                    } else {
+                        " (unfinished)"
+                    };
                     writer.slice(
                         category,
                         &[&call.function.name, suffix].concat(),
@@ -253,9 +301,11 @@ pub fn write(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result {
                         &args,
                     )
                 }
-                Event::Thread(tid, name) => {
-                    writer.label("thread_name", host.thread(tid), format!("thread {tid} ({name})"))
-                }
+                Event::Thread(tid, name) => writer.label(
+                    "thread_name",
+                    host.thread(tid),
+                    format!("thread {tid} ({name})"),
+                ),
                 _ => Ok(()),
             }?)
         })?;

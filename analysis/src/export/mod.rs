@@ -36,16 +36,20 @@ pub enum Format {
 /// Exports what passes a filter, to a path that must not exist yet.
 pub fn export(trace: &Trace, filter: &Filter, format: Format, path: &Path) -> Result {
     let exported = match format {
-        Format::Perfetto => {
-            write_new(path, |out| perfetto::write(trace, filter, out.get_ref().try_clone()?))
-        }
+        Format::Perfetto => write_new(path, |out| {
+            perfetto::write(trace, filter, out.get_ref().try_clone()?)
+        }),
         Format::Chrome => write_new(path, |out| chrome::write(trace, filter, out)),
         Format::Rocprofv3 => make_folder(path, |folder| rocprofv3::write(trace, filter, folder)),
         Format::Sqlite => make_file(path, |file| sqlite::write(trace, filter, file)),
         Format::Parquet => make_folder(path, |folder| parquet::write(trace, filter, folder)),
     };
     exported.map_err(|error| {
-        if let Error::Output(cause) = error { Error::file(path, cause) } else { error }
+        if let Error::Output(cause) = error {
+            Error::file(path, cause)
+        } else {
+            error
+        }
     })
 }
 
@@ -58,5 +62,9 @@ fn id_offset(trace: &Trace, process: &Process) -> u64 {
             other.about.pid == process.about.pid || other.about.host != process.about.host
         })
         .count();
-    if clashes == 0 { 0 } else { process.index as u64 % 200 * 10_000_000 }
+    if clashes == 0 {
+        0
+    } else {
+        process.index as u64 % 200 * 10_000_000
+    }
 }

@@ -56,7 +56,9 @@ impl Part {
                 .unwrap_or("unknown".into())
         };
         let folder = folder.join(table.name).join(
-            process.map(|p| format!("host={}/process={}", host(p), p.index)).unwrap_or_default(),
+            process
+                .map(|p| format!("host={}/process={}", host(p), p.index))
+                .unwrap_or_default(),
         );
         // Readers take these two from the path.
         let kept: Vec<_> = table
@@ -76,16 +78,25 @@ impl Part {
             table.name,
             kept.iter().map(field).collect::<String>()
         ))?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
         fs::create_dir_all(&folder)?;
         let writer = SerializedFileWriter::new(
             File::create(folder.join("part-0.parquet"))?,
             Arc::new(schema),
             Arc::new(properties),
         )?;
-        let columns =
-            kept.into_iter().map(|(place, column)| (place, column.1, Column::default())).collect();
-        Ok(Self { process: process.map(|process| process.index), writer, columns, bytes: 0 })
+        let columns = kept
+            .into_iter()
+            .map(|(place, column)| (place, column.1, Column::default()))
+            .collect();
+        Ok(Self {
+            process: process.map(|process| process.index),
+            writer,
+            columns,
+            bytes: 0,
+        })
     }
 
     fn push(&mut self, row: &Row) -> Result {
@@ -106,7 +117,11 @@ impl Part {
                 }
             }
         }
-        if self.bytes > GROUP_BYTES { self.flush() } else { Ok(()) }
+        if self.bytes > GROUP_BYTES {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result {
@@ -118,12 +133,18 @@ impl Part {
             let present = Some(&column.present[..]);
             match kind {
                 Kind::Integer => {
-                    out.typed::<Int64Type>().write_batch(&column.integers, present, None)
+                    out.typed::<Int64Type>()
+                        .write_batch(&column.integers, present, None)
                 }
-                Kind::Real => out.typed::<DoubleType>().write_batch(&column.reals, present, None),
-                Kind::Flag => out.typed::<BoolType>().write_batch(&column.flags, present, None),
+                Kind::Real => out
+                    .typed::<DoubleType>()
+                    .write_batch(&column.reals, present, None),
+                Kind::Flag => out
+                    .typed::<BoolType>()
+                    .write_batch(&column.flags, present, None),
                 Kind::Text | Kind::Nested | Kind::Any => {
-                    out.typed::<ByteArrayType>().write_batch(&column.texts, present, None)
+                    out.typed::<ByteArrayType>()
+                        .write_batch(&column.texts, present, None)
                 }
             }?;
             out.close()?;
@@ -149,7 +170,9 @@ pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
             .transpose()?;
         match &mut parts[table] {
             Some(part) => part.push(&row),
-            none => none.insert(Part::new(folder, TABLES[table], process)?).push(&row),
+            none => none
+                .insert(Part::new(folder, TABLES[table], process)?)
+                .push(&row),
         }
     })?;
     // A table with no rows still gets a file, so that queries on it find its columns.
@@ -158,7 +181,8 @@ pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
             .processes
             .first()
             .filter(|_| table.columns.iter().any(|column| column.0 == "process"));
-        part.map_or_else(|| Part::new(folder, table, process), Ok)?.finish()?;
+        part.map_or_else(|| Part::new(folder, table, process), Ok)?
+            .finish()?;
     }
     Ok(())
 }

@@ -91,17 +91,18 @@ fn put_value(out: &mut Message, value: &Value) {
         Value::Float(value) => out.fixed(5, value.to_bits()),
         Value::Word(_) | Value::Text(_) => out.text(6, value.as_str().unwrap_or_default()),
         Value::Hex(value) => out.number(7, *value),
-        Value::Fields(fields) => {
-            fields.iter().filter(|field| field.1 != Value::Null).for_each(|(name, value)| {
+        Value::Fields(fields) => fields
+            .iter()
+            .filter(|field| field.1 != Value::Null)
+            .for_each(|(name, value)| {
                 out.nested(11, |out| {
                     out.text(10, name);
                     put_value(out, value);
                 })
-            })
-        }
-        Value::List(items) => {
-            items.iter().for_each(|item| out.nested(12, |out| put_value(out, item)))
-        }
+            }),
+        Value::List(items) => items
+            .iter()
+            .for_each(|item| out.nested(12, |out| put_value(out, item))),
     }
 }
 
@@ -116,7 +117,10 @@ impl<'t> Writer<'t> {
 
     #[inline]
     fn intern(&mut self, kind: u64, name: &str) -> u64 {
-        let (key, id) = ((kind, name.as_ptr().addr(), name.len()), self.interned.len() as u64 + 1);
+        let (key, id) = (
+            (kind, name.as_ptr().addr(), name.len()),
+            self.interned.len() as u64 + 1,
+        );
         if let Some(known) = self.interned.get(&key) {
             return *known;
         }
@@ -171,7 +175,10 @@ impl<'t> Writer<'t> {
 
     #[inline]
     fn track(&mut self, track: Track, lane: usize) -> u64 {
-        let (key, uuid) = ((self.process.index, track, lane), self.tracks.len() as u64 + 1);
+        let (key, uuid) = (
+            (self.process.index, track, lane),
+            self.tracks.len() as u64 + 1,
+        );
         if let Some(known) = self.tracks.get(&key) {
             return *known;
         }
@@ -185,8 +192,9 @@ impl<'t> Writer<'t> {
     fn annotate(&mut self, name: &str, value: &Value) {
         if *value != Value::Null {
             let id = self.intern(field::ANNOTATION_NAMES, name);
-            self.event
-                .nested(field::ANNOTATION, |out| (out.number(1, id), put_value(out, value)).0);
+            self.event.nested(field::ANNOTATION, |out| {
+                (out.number(1, id), put_value(out, value)).0
+            });
         }
     }
 
@@ -252,21 +260,29 @@ impl<'t> Writer<'t> {
         let track = known.map_or_else(|| self.track(Track::Thread(call.tid), 0), |thread| thread.1);
         self.thread = Some((call.tid, track));
         let function = call.function;
-        let symbol =
-            call.registered_symbol().map_or(0, |symbol| symbol.mangled.as_ptr().addr() as u64);
-        self.remembered(Subject::Op(function.op), [call.entry, call.exit, &[symbol]], |writer| {
-            writer.name(&function.name);
-            call.args().for_each(|(name, value)| writer.annotate(name, &value));
-            writer.annotate("result", &call.result());
-        });
+        let symbol = call
+            .registered_symbol()
+            .map_or(0, |symbol| symbol.mangled.as_ptr().addr() as u64);
+        self.remembered(
+            Subject::Op(function.op),
+            [call.entry, call.exit, &[symbol]],
+            |writer| {
+                writer.name(&function.name);
+                call.args()
+                    .for_each(|(name, value)| writer.annotate(name, &value));
+                writer.annotate("result", &call.result());
+            },
+        );
         let submits = || {
             ["hsa_signal_store", "hsa_amd_memory_async_copy"]
                 .iter()
                 .any(|start| function.name.starts_with(start))
         };
         if call.depth == 0
-            && (matches!(function.role, Role::Launch | Role::GraphLaunch | Role::Transfer)
-                || submits())
+            && (matches!(
+                function.role,
+                Role::Launch | Role::GraphLaunch | Role::Transfer
+            ) || submits())
         {
             self.event.fixed(field::FLOW, call.id);
         }
@@ -275,10 +291,18 @@ impl<'t> Writer<'t> {
 
     /// Work with no times is an instant at its submission.
     fn work(&mut self, track: Track, origin: &Origin, ending: Ending) {
-        let is_only_one =
-            origin.function.is_some_and(|(function, _)| function.role == Role::Launch);
+        let is_only_one = origin
+            .function
+            .is_some_and(|(function, _)| function.role == Role::Launch);
         origin.call.inspect(|call| {
-            self.event.fixed(if is_only_one { field::LAST_OF_FLOW } else { field::FLOW }, *call)
+            self.event.fixed(
+                if is_only_one {
+                    field::LAST_OF_FLOW
+                } else {
+                    field::FLOW
+                },
+                *call,
+            )
         });
         let Some((start, end)) = ending.span() else {
             self.annotate("state", &ending.name().into());
@@ -299,20 +323,31 @@ impl<'t> Writer<'t> {
             ("lds", packet.lds.into()),
             ("scratch", packet.scratch.into()),
         ];
-        let args = if gemm.is_some() { Value::Null } else { launch.args() };
+        let args = if gemm.is_some() {
+            Value::Null
+        } else {
+            launch.args()
+        };
         let more = [
             ("name", launch.name().filter(|name| *name != short).into()),
             ("gemm", gemm.into()),
             ("args", args),
         ];
-        sizes.iter().chain(&more).for_each(|(name, value)| self.annotate(name, value));
+        sizes
+            .iter()
+            .chain(&more)
+            .for_each(|(name, value)| self.annotate(name, value));
     }
 
     fn launch(&mut self, launch: &Launch, short: &str, gemm: Option<String>) {
         let (packet, stream) = (&launch.packet, launch.origin.stream);
         if launch.kernarg.is_empty() && gemm.is_none() {
             let (grid, workgroup) = (packet.grid.map(u64::from), packet.workgroup.map(u64::from));
-            let words = [&grid[..], &workgroup, &[packet.lds.into(), packet.scratch.into()]];
+            let words = [
+                &grid[..],
+                &workgroup,
+                &[packet.lds.into(), packet.scratch.into()],
+            ];
             self.remembered(Subject::Kernel(packet.kernel), words, |writer| {
                 writer.describe_launch(launch, short, None)
             });
@@ -333,14 +368,30 @@ impl<'t> Writer<'t> {
 
 pub fn write(trace: &Trace, filter: &Filter, file: File) -> Result {
     let mut file = Behind::new(file)?;
-    let Some(first) = trace.processes.first() else { return Ok(()) };
+    let Some(first) = trace.processes.first() else {
+        return Ok(());
+    };
     let (out, event, tracks, lanes, interned, repeats, thread) = Default::default();
     let (mut writer, names) = (
-        Writer { trace, process: first, out, event, tracks, lanes, interned, repeats, thread },
+        Writer {
+            trace,
+            process: first,
+            out,
+            event,
+            tracks,
+            lanes,
+            interned,
+            repeats,
+            thread,
+        },
         ShortNames::new(&[trace]),
     );
     writer.packet(|packet| packet.number(field::SEQUENCE_FLAGS, STATE_IS_NEW));
-    for process in trace.processes.iter().filter(|process| filter.process(process)) {
+    for process in trace
+        .processes
+        .iter()
+        .filter(|process| filter.process(process))
+    {
         let mut gemms = Gemms::default();
         (writer.process, writer.thread) = (process, None);
         writer.repeats.clear();

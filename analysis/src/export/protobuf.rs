@@ -6,7 +6,11 @@ pub struct Message(pub Vec<u8>);
 impl Message {
     #[inline(always)]
     fn varint(&mut self, value: u64) {
-        if value < 0x80 { self.0.push(value as u8) } else { self.long_varint(value) }
+        if value < 0x80 {
+            self.0.push(value as u8)
+        } else {
+            self.long_varint(value)
+        }
     }
 
     /// Spreads seven bytes' worth at a time over eight, with no loop.
@@ -17,7 +21,11 @@ impl Message {
         let (len, start) = (value.ilog2() as usize / 7 + 1, self.0.len());
         let continued = 0x8080_8080_8080_8080 >> (8 * 9usize.saturating_sub(len));
         self.0.extend_from_slice(&(x | continued).to_le_bytes());
-        if len > 8 { self.varint(value >> 56) } else { self.0.truncate(start + len) }
+        if len > 8 {
+            self.varint(value >> 56)
+        } else {
+            self.0.truncate(start + len)
+        }
     }
 
     #[inline(always)]
@@ -47,7 +55,11 @@ impl Message {
         let start = self.0.len();
         fill(self);
         let len = self.0.len() - start;
-        if len < 0x80 { self.0[start - 1] = len as u8 } else { self.widen(start, len) }
+        if len < 0x80 {
+            self.0[start - 1] = len as u8
+        } else {
+            self.widen(start, len)
+        }
     }
 
     fn widen(&mut self, start: usize, len: usize) {
@@ -72,8 +84,11 @@ mod tests {
         {
             let mut message = Message::default();
             message.varint(value);
-            let read =
-                message.0.iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
+            let read = message
+                .0
+                .iter()
+                .rev()
+                .fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
             assert_eq!(
                 (read, message.0.iter().position(|byte| *byte < 0x80)),
                 (value, Some(message.0.len() - 1))

@@ -72,23 +72,41 @@ fn resources(launch: &Launch) -> [u32; 4] {
         return [launch.packet.lds, stated[0], stated[1], stated[2]];
     };
     let all = descriptor.allocated_vgprs(target);
-    let plain =
-        if target.has_unified_registers() { ((descriptor.resources[2] & 63) + 1) * 4 } else { all };
+    let plain = if target.has_unified_registers() {
+        ((descriptor.resources[2] & 63) + 1) * 4
+    } else {
+        all
+    };
     let scalar = if target.processor.starts_with("gfx1") {
         128
     } else {
         ((descriptor.resources[0] >> 6 & 15) / 2 + 1) * 16
     };
-    [descriptor.lds.saturating_add(511) & !511, plain, all.saturating_sub(plain), scalar]
+    [
+        descriptor.lds.saturating_add(511) & !511,
+        plain,
+        all.saturating_sub(plain),
+        scalar,
+    ]
 }
 
 fn agents(process: &Process, stem: &str) -> Result {
-    let (mut sheet, mut seen) =
-        (Sheet::new(format!("{stem}agent_info.csv"), AGENTS), BTreeSet::new());
-    for agent in process.agents.iter().filter(|agent| seen.insert(agent.node)) {
+    let (mut sheet, mut seen) = (
+        Sheet::new(format!("{stem}agent_info.csv"), AGENTS),
+        BTreeSet::new(),
+    );
+    for agent in process
+        .agents
+        .iter()
+        .filter(|agent| seen.insert(agent.node))
+    {
         let product = format!(
             "{}{}",
-            if agent.is_gpu && process.virtual_driver.is_some() { "Virtual " } else { "" },
+            if agent.is_gpu && process.virtual_driver.is_some() {
+                "Virtual "
+            } else {
+                ""
+            },
             agent.product
         );
         for column in AGENTS.split(',') {
@@ -100,7 +118,12 @@ fn agents(process: &Process, stem: &str) -> Result {
                 }
                 "Name" => {
                     sheet.text(
-                        agent.target.split(':').next().filter(|_| agent.is_gpu).unwrap_or(&product),
+                        agent
+                            .target
+                            .split(':')
+                            .next()
+                            .filter(|_| agent.is_gpu)
+                            .unwrap_or(&product),
                     );
                     continue;
                 }
@@ -141,7 +164,14 @@ impl Files<'_> {
         match all.get_mut(name) {
             Some(moments) => moments.add(time),
             None => all
-                .entry(if all.len() < NAME_LIMIT { name } else { "(others)" }.into())
+                .entry(
+                    if all.len() < NAME_LIMIT {
+                        name
+                    } else {
+                        "(others)"
+                    }
+                    .into(),
+                )
                 .or_default()
                 .add(time),
         }
@@ -175,8 +205,11 @@ impl Files<'_> {
     }
 
     fn launch(&mut self, launch: &Launch, span: (u64, u64)) -> Result {
-        let (packet, origin, name) =
-            (&launch.packet, &launch.origin, launch.name().unwrap_or("(unknown kernel)"));
+        let (packet, origin, name) = (
+            &launch.packet,
+            &launch.origin,
+            launch.name().unwrap_or("(unknown kernel)"),
+        );
         let (stream, [lds, plain, accumulation, scalar]) =
             (self.stream(origin.stream), resources(launch));
         self.dispatches += 1;
@@ -195,7 +228,9 @@ impl Files<'_> {
         sheet
             .numbers(&[origin.call.unwrap_or(0), span.0, span.1])
             .numbers(&[lds, packet.scratch, plain, accumulation, scalar].map(u64::from));
-        sheet.numbers(&packet.workgroup.map(u64::from)).numbers(&packet.grid.map(u64::from));
+        sheet
+            .numbers(&packet.workgroup.map(u64::from))
+            .numbers(&packet.grid.map(u64::from));
         self.count(3, name, span)
     }
 }
@@ -203,7 +238,11 @@ impl Files<'_> {
 /// What has no end is left out, as rocprofv3 leaves it out.
 pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
     let (names, mut stems) = (ShortNames::new(&[trace]), BTreeSet::new());
-    for process in trace.processes.iter().filter(|process| filter.process(process)) {
+    for process in trace
+        .processes
+        .iter()
+        .filter(|process| filter.process(process))
+    {
         let host = folder.join(
             Some(plain(&process.about.host))
                 .filter(|host| !host.trim_matches('.').is_empty())
@@ -248,20 +287,25 @@ pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
                     )
                 })
             }
-            Event::Launch(launch) if filter.launch(launch, &names) => {
-                launch.ending.span().map_or(Ok(()), |span| files.launch(launch, span))
-            }
+            Event::Launch(launch) if filter.launch(launch, &names) => launch
+                .ending
+                .span()
+                .map_or(Ok(()), |span| files.launch(launch, span)),
             // The copies that kernels do are among the kernels.
             Event::Transfer(copy) if copy.engine == "dma" && filter.transfer(copy) => {
                 copy.ending.span().map_or(Ok(()), |span| {
                     let (name, stream) = (
-                        format!("MEMORY_COPY_{}", copy.direction.unwrap_or("none").to_uppercase()),
+                        format!(
+                            "MEMORY_COPY_{}",
+                            copy.direction.unwrap_or("none").to_uppercase()
+                        ),
                         files.stream(copy.origin.stream),
                     );
                     let [from, to] = copy.gpus.map(|gpu| {
                         format!(
                             "Agent {}",
-                            gpu.and_then(|gpu| process.gpu(gpu)).map_or(0, |agent| agent.node)
+                            gpu.and_then(|gpu| process.gpu(gpu))
+                                .map_or(0, |agent| agent.node)
                         )
                     });
                     files.sheets[4]
@@ -281,7 +325,10 @@ pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
         for ((name, _, domain), rows) in KINDS.iter().zip(&files.moments) {
             stats::write(format!("{stem}{name}_stats.csv"), rows)?;
             domains.extend(
-                rows.values().copied().reduce(Moments::merged).map(|all| (domain.to_string(), all)),
+                rows.values()
+                    .copied()
+                    .reduce(Moments::merged)
+                    .map(|all| (domain.to_string(), all)),
             );
         }
         stats::write(format!("{stem}domain_stats.csv"), &domains)?;

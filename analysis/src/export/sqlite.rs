@@ -34,7 +34,12 @@ pub fn schema() -> String {
             format!(
                 "CREATE TABLE {} ({});\n",
                 table.name,
-                table.columns.iter().map(column).collect::<Vec<_>>().join(", ")
+                table
+                    .columns
+                    .iter()
+                    .map(column)
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )
         })
         .collect()
@@ -73,11 +78,15 @@ fn fill(database: &Connection, trace: &Trace, filter: &Filter, wanted: [bool; 9]
             vec!["?"; table.columns.len()].join(",")
         ))
     };
-    let mut inserts: Vec<Statement> =
-        TABLES.iter().map(statement).collect::<rusqlite::Result<_>>()?;
+    let mut inserts: Vec<Statement> = TABLES
+        .iter()
+        .map(statement)
+        .collect::<rusqlite::Result<_>>()?;
     database.execute_batch("BEGIN")?;
     each_row(trace, filter, wanted, |table, _, row| {
-        Ok(inserts[table].execute(rusqlite::params_from_iter(row.iter().map(cell))).map(drop)?)
+        Ok(inserts[table]
+            .execute(rusqlite::params_from_iter(row.iter().map(cell)))
+            .map(drop)?)
     })?;
     Ok(database.execute_batch("COMMIT; CREATE INDEX calls_by_id ON calls (id)")?)
 }
@@ -100,28 +109,35 @@ pub fn query<T>(
             "the query: {cause}; `hsatap sql --schema` shows the tables"
         )))
     };
-    match database.prepare(sql).map_err(|error| refuse(error.to_string()))? {
+    match database
+        .prepare(sql)
+        .map_err(|error| refuse(error.to_string()))?
+    {
         statement if statement.readonly() && statement.column_count() > 0 => {}
         _ => return Err(refuse("it must be one SELECT".into())),
     }
     let lowered = sql.to_lowercase();
-    let words: Vec<&str> =
-        lowered.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+    let words: Vec<&str> = lowered
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .collect();
     // `calls` is also a column of other tables, and is by far the dearest table to fill.
     let is_read = |name: &str| {
-        database.execute_batch(&format!("SAVEPOINT trial; DROP TABLE {name}")).is_ok() && {
-            let fails = database.prepare(sql).is_err();
-            database
-                .execute_batch(
-                    &schema()
-                        .lines()
-                        .filter(|line| line.contains(&format!("TABLE {name} ")))
-                        .chain(["RELEASE trial"])
-                        .collect::<String>(),
-                )
-                .is_ok()
-                && fails
-        }
+        database
+            .execute_batch(&format!("SAVEPOINT trial; DROP TABLE {name}"))
+            .is_ok()
+            && {
+                let fails = database.prepare(sql).is_err();
+                database
+                    .execute_batch(
+                        &schema()
+                            .lines()
+                            .filter(|line| line.contains(&format!("TABLE {name} ")))
+                            .chain(["RELEASE trial"])
+                            .collect::<String>(),
+                    )
+                    .is_ok()
+                    && fails
+            }
     };
     fill(
         &database,
@@ -132,7 +148,13 @@ pub fn query<T>(
     let mut statement = database.prepare(sql)?;
     let (count, mut sink) = (
         statement.column_count(),
-        begin(statement.column_names().into_iter().map(String::from).collect())?,
+        begin(
+            statement
+                .column_names()
+                .into_iter()
+                .map(String::from)
+                .collect(),
+        )?,
     );
     let mut rows = statement.query([])?;
     while let Some(row) = rows.next()? {

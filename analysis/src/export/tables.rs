@@ -14,8 +14,17 @@ use crate::stacks::Symbolizer;
 use crate::trace::Trace;
 use crate::walk::{Calls, Event};
 
-pub const TABLES: [&Listing; 9] =
-    [&CALLS, &LAUNCHES, &COPIES, &RANGES, &PROCESSES, &OBJECTS, &OBJECT_KERNELS, &KERNELS, &GEMMS];
+pub const TABLES: [&Listing; 9] = [
+    &CALLS,
+    &LAUNCHES,
+    &COPIES,
+    &RANGES,
+    &PROCESSES,
+    &OBJECTS,
+    &OBJECT_KERNELS,
+    &KERNELS,
+    &GEMMS,
+];
 
 /// Gives `insert` each row of the `wanted` tables, with the table's place and the row's process.
 pub fn each_row(
@@ -37,36 +46,50 @@ pub fn each_row(
     ] = wanted;
     let (names, mut symbolizer) = (ShortNames::new(&[trace]), Symbolizer::default());
     let (mut kernels, mut gemms) = (Kernels::default(), Gemms::default());
-    for process in trace.processes.iter().filter(|process| filter.process(process)) {
+    for process in trace
+        .processes
+        .iter()
+        .filter(|process| filter.process(process))
+    {
         let mut insert = |table: usize, row: Row| insert(table, Some(process), row);
         if calls || launches || copies || ranges || with_kernels || with_gemms {
-            trace.walk(process, if calls { Calls::ByStart } else { Calls::ByEnd }, |event| {
-                // Names filter the main kernel only, so that no GEMM loses a helper.
-                if let Event::Launch(launch) = event
-                    && with_gemms
-                    && filter.work(&launch.origin, launch.ending)
-                {
-                    gemms.add(launch);
-                }
-                match event {
-                    Event::Call(call) if calls && filter.call(call) => {
-                        insert(0, listing::call_row(call, &mut symbolizer))
+            trace.walk(
+                process,
+                if calls { Calls::ByStart } else { Calls::ByEnd },
+                |event| {
+                    // Names filter the main kernel only, so that no GEMM loses a helper.
+                    if let Event::Launch(launch) = event
+                        && with_gemms
+                        && filter.work(&launch.origin, launch.ending)
+                    {
+                        gemms.add(launch);
                     }
-                    Event::Launch(launch) if filter.launch(launch, &names) => {
-                        kernels.add(launch);
-                        if launches { insert(1, listing::launch_row(launch)) } else { Ok(()) }
+                    match event {
+                        Event::Call(call) if calls && filter.call(call) => {
+                            insert(0, listing::call_row(call, &mut symbolizer))
+                        }
+                        Event::Launch(launch) if filter.launch(launch, &names) => {
+                            kernels.add(launch);
+                            if launches {
+                                insert(1, listing::launch_row(launch))
+                            } else {
+                                Ok(())
+                            }
+                        }
+                        Event::Transfer(copy) if copies && filter.transfer(copy) => {
+                            insert(2, listing::copy_row(copy))
+                        }
+                        Event::Range(range) if ranges && filter.moment(range.tid, range.start) => {
+                            insert(3, listing::range_row(process, range))
+                        }
+                        _ => Ok(()),
                     }
-                    Event::Transfer(copy) if copies && filter.transfer(copy) => {
-                        insert(2, listing::copy_row(copy))
-                    }
-                    Event::Range(range) if ranges && filter.moment(range.tid, range.start) => {
-                        insert(3, listing::range_row(process, range))
-                    }
-                    _ => Ok(()),
-                }
-            })?;
+                },
+            )?;
         }
-        processes.then(|| insert(4, listing::process_row(process))).transpose()?;
+        processes
+            .then(|| insert(4, listing::process_row(process)))
+            .transpose()?;
         objects
             .then(|| listing::object_rows(process).try_for_each(|row| insert(5, row)))
             .transpose()?;
@@ -85,5 +108,7 @@ pub fn each_row(
         // Without a readable library, the solutions stay null.
         let _ = find_solutions(&mut gemms, &libraries_of(trace));
     }
-    gemms.iter().try_for_each(|gemm| insert(8, None, listing::gemm_row(gemm)))
+    gemms
+        .iter()
+        .try_for_each(|gemm| insert(8, None, listing::gemm_row(gemm)))
 }

@@ -27,16 +27,20 @@ pub struct Solutions {
 pub fn libraries_of(trace: &Trace) -> Vec<Library> {
     let mut folders: Vec<PathBuf> = Vec::new();
     for process in &trace.processes {
-        for (library, variable) in
-            [("rocblas", "ROCBLAS_TENSILE_LIBPATH"), ("hipblaslt", "HIPBLASLT_TENSILE_LIBPATH")]
-        {
+        for (library, variable) in [
+            ("rocblas", "ROCBLAS_TENSILE_LIBPATH"),
+            ("hipblaslt", "HIPBLASLT_TENSILE_LIBPATH"),
+        ] {
             let loaded = process.libraries.iter().map(|file| Path::new(&file.path));
             let mut loaded = loaded.filter(|path| {
                 path.file_name().is_some_and(|name| {
                     name.to_string_lossy().starts_with(&format!("lib{library}"))
                 })
             });
-            let installed = loaded.next().and_then(Path::parent).map(|folder| folder.join(library));
+            let installed = loaded
+                .next()
+                .and_then(Path::parent)
+                .map(|folder| folder.join(library));
             folders.extend(
                 process
                     .variable(variable)
@@ -44,7 +48,11 @@ pub fn libraries_of(trace: &Trace) -> Vec<Library> {
                     .or(installed),
             );
         }
-        let files = process.code.modules.iter().map(|(module, _)| Path::new(&module.path));
+        let files = process
+            .code
+            .modules
+            .iter()
+            .map(|(module, _)| Path::new(&module.path));
         folders.extend(
             files
                 .filter(|path| path.to_string_lossy().contains("/TensileLibrary"))
@@ -54,8 +62,10 @@ pub fn libraries_of(trace: &Trace) -> Vec<Library> {
     }
     let mut seen = BTreeSet::new();
     folders.retain(|folder| seen.insert(folder.clone()));
-    let mut libraries: Vec<Library> =
-        folders.iter().flat_map(|folder| Library::open_all(folder).unwrap_or_default()).collect();
+    let mut libraries: Vec<Library> = folders
+        .iter()
+        .flat_map(|folder| Library::open_all(folder).unwrap_or_default())
+        .collect();
     seen.clear();
     libraries.retain(|library| seen.insert(library.folder.canonicalize().unwrap_or_default()));
     libraries
@@ -88,13 +98,20 @@ fn launched(launch: &Launch) -> Launched {
 pub fn find_solutions(gemms: &mut [Gemm], libraries: &[Library]) -> hsatap_tensile::Result {
     for library in libraries {
         let open = gemms.iter().filter(|gemm| gemm.solutions.is_none());
-        let kernels =
-            Vec::from_iter(open.map(|gemm| launched(&gemm.first)).collect::<BTreeSet<_>>());
-        let found: BTreeMap<_, _> = kernels.iter().zip(lookup::find(library, &kernels)?).collect();
+        let kernels = Vec::from_iter(
+            open.map(|gemm| launched(&gemm.first))
+                .collect::<BTreeSet<_>>(),
+        );
+        let found: BTreeMap<_, _> = kernels
+            .iter()
+            .zip(lookup::find(library, &kernels)?)
+            .collect();
         let (table, installed) = (library.match_table()?, library.numbering());
         for gemm in gemms.iter_mut().filter(|gemm| gemm.solutions.is_none()) {
-            let Some(mut candidates) =
-                found.get(&launched(&gemm.first)).filter(|found| !found.is_empty()).cloned()
+            let Some(mut candidates) = found
+                .get(&launched(&gemm.first))
+                .filter(|found| !found.is_empty())
+                .cloned()
             else {
                 continue;
             };
@@ -112,7 +129,10 @@ pub fn find_solutions(gemms: &mut [Gemm], libraries: &[Library]) -> hsatap_tensi
                     .or_else(|| DataType::from_name(&candidates[0].1.problem_type.d_type));
             }
             gemm.solutions = Some(Solutions {
-                files: candidates.iter().map(|(file, _)| library.path(file)).collect(),
+                files: candidates
+                    .iter()
+                    .map(|(file, _)| library.path(file))
+                    .collect(),
                 numbers: candidates
                     .iter()
                     .map(|(_, solution)| loaded.unwrap_or(installed).number(solution))

@@ -31,9 +31,23 @@ type Result<T> = std::result::Result<T, String>;
 
 /// The path up to the end of that prefix, and the process ID if the prefix is one.
 pub fn stem_of(path: &Path) -> (PathBuf, Option<u32>) {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let prefix = &name[..KINDS.iter().filter_map(|kind| name.rfind(kind)).max().unwrap_or(0)];
-    (path.with_file_name(prefix), prefix.split(['_', '-']).next().and_then(|pid| pid.parse().ok()))
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let prefix = &name[..KINDS
+        .iter()
+        .filter_map(|kind| name.rfind(kind))
+        .max()
+        .unwrap_or(0)];
+    (
+        path.with_file_name(prefix),
+        prefix
+            .split(['_', '-'])
+            .next()
+            .and_then(|pid| pid.parse().ok()),
+    )
 }
 
 fn key(heading: &[u8]) -> String {
@@ -58,7 +72,9 @@ impl Row<'_> {
                 .map(|byte| byte.to_ascii_lowercase()))
         };
         Some(String::from_utf8_lossy(
-            self.cells.get(self.columns.iter().position(is_it)?)?.trim_ascii(),
+            self.cells
+                .get(self.columns.iter().position(is_it)?)?
+                .trim_ascii(),
         ))
         .filter(|text| !text.is_empty())
     }
@@ -68,13 +84,20 @@ impl Row<'_> {
             .iter()
             .find_map(|column| self.text(column))
             .ok_or_else(|| format!("{} is missing", columns[0]))?;
-        Ok(names.get(unguarded(&found).trim_end_matches(".kd").trim_end_matches(" [clone .kd]")))
+        Ok(names.get(
+            unguarded(&found)
+                .trim_end_matches(".kd")
+                .trim_end_matches(" [clone .kd]"),
+        ))
     }
 
     fn optional<T: TryFrom<u64>>(&self, column: &str) -> Result<Option<T>> {
         let read = |text: &str| {
-            whole(text)
-                .and_then(|number| number.try_into().map_err(|_| format!("{number} is too large")))
+            whole(text).and_then(|number| {
+                number
+                    .try_into()
+                    .map_err(|_| format!("{number} is too large"))
+            })
         };
         self.text(column)
             .map(|text| read(&text).map_err(|cause| format!("{column}: {cause}")))
@@ -82,24 +105,32 @@ impl Row<'_> {
     }
 
     fn number<T: TryFrom<u64>>(&self, column: &str) -> Result<T> {
-        self.optional(column)?.ok_or_else(|| format!("{column} is missing"))
+        self.optional(column)?
+            .ok_or_else(|| format!("{column} is missing"))
     }
 
     /// `Agent 4`, `GPU 0`, or a bare number.
     fn agent(&self, column: &str) -> Result<u32> {
-        let text = self.text(column).ok_or_else(|| format!("{column} is missing"))?;
+        let text = self
+            .text(column)
+            .ok_or_else(|| format!("{column} is missing"))?;
         let number = whole(text.trim_start_matches(|c: char| !c.is_ascii_digit()))
             .ok()
             .and_then(|number| u32::try_from(number).ok())
             .filter(|number| *number < BY_TYPE);
-        let by_type = text.get(1..3).is_some_and(|letters| letters.eq_ignore_ascii_case("PU"));
+        let by_type = text
+            .get(1..3)
+            .is_some_and(|letters| letters.eq_ignore_ascii_case("PU"));
         number
             .map(|number| number + if by_type { BY_TYPE } else { 0 })
             .ok_or_else(|| format!("{column}: `{text}` is not an agent"))
     }
 
     fn span(&self) -> Result<(u64, u64)> {
-        Ok((self.number("Start_Timestamp")?, self.number("End_Timestamp")?))
+        Ok((
+            self.number("Start_Timestamp")?,
+            self.number("End_Timestamp")?,
+        ))
     }
 
     fn work(&self, job: Job) -> Result<Work> {
@@ -108,7 +139,13 @@ impl Row<'_> {
             self.optional("Correlation_Id")?.unwrap_or(0),
             self.optional("Stream_Id")?,
         );
-        Ok(Work { job, tid, correlation, stream, span: self.span()? })
+        Ok(Work {
+            job,
+            tid,
+            correlation,
+            stream,
+            span: self.span()?,
+        })
     }
 
     fn launch(&self, names: &mut Names) -> Result<Work> {
@@ -178,7 +215,14 @@ impl Row<'_> {
             self.number("Thread_Id")?,
             self.optional("Correlation_Id")?.unwrap_or(0),
         );
-        Ok(Some(Region { api, name, pid, tid, correlation, span: self.span()? }))
+        Ok(Some(Region {
+            api,
+            name,
+            pid,
+            tid,
+            correlation,
+            span: self.span()?,
+        }))
     }
 
     fn description(&self) -> Result<Agent> {
@@ -187,10 +231,13 @@ impl Row<'_> {
             |column| self.optional(column).map(Option::unwrap_or_default),
         );
         let is_gpu = text("Agent_Type").eq_ignore_ascii_case("GPU");
-        let (target, product) =
-            (if is_gpu { text("Name") } else { String::new() }, text("Product_Name"));
+        let (target, product) = (
+            if is_gpu { text("Name") } else { String::new() },
+            text("Product_Name"),
+        );
         let (node, compute_units) = (
-            self.optional("Logical_Node_Id")?.map_or_else(|| self.number("Node_Id"), Ok)?,
+            self.optional("Logical_Node_Id")?
+                .map_or_else(|| self.number("Node_Id"), Ok)?,
             number("Cu_Count")?,
         );
         Ok(Agent {
@@ -238,7 +285,10 @@ pub fn read(
         .from_reader(Mended::new(input));
     let (mut cells, mut columns) = (ByteRecord::new(), Vec::<String>::new());
     let (before, mut skipped) = ((group.work.len(), group.regions.len()), 0);
-    while reader.read_byte_record(&mut cells).map_err(|error| error.to_string())? {
+    while reader
+        .read_byte_record(&mut cells)
+        .map_err(|error| error.to_string())?
+    {
         let is_header = || {
             cells.iter().any(|cell| {
                 cell.len() < 20
@@ -250,17 +300,34 @@ pub fn read(
         {
             continue;
         } else if columns.is_empty()
-            || cells.iter().map(key).take(2).eq(columns.iter().take(2).cloned()) && is_header()
+            || cells
+                .iter()
+                .map(key)
+                .take(2)
+                .eq(columns.iter().take(2).cloned())
+                && is_header()
         {
             columns = cells.iter().map(key).collect();
             continue;
         }
-        let (row, has) = (Row { columns: &columns, cells: &cells }, |column: &str| {
-            columns.iter().any(|own| own == column)
-        });
+        let (row, has) = (
+            Row {
+                columns: &columns,
+                cells: &cells,
+            },
+            |column: &str| columns.iter().any(|own| own == column),
+        );
         let added = match () {
-            () if cells.iter().skip(columns.len()).any(|cell| !cell.is_empty()) => {
-                Err(format!("{} cells under {} headings", cells.len(), columns.len()))
+            () if cells
+                .iter()
+                .skip(columns.len())
+                .any(|cell| !cell.is_empty()) =>
+            {
+                Err(format!(
+                    "{} cells under {} headings",
+                    cells.len(),
+                    columns.len()
+                ))
             }
             () if has("totaldurationns") => {
                 return Ok(Some(
@@ -268,20 +335,33 @@ pub fn read(
                 ));
             }
             () if has("countername") => {
-                return Ok(Some("skipped: it holds counters; import the _trace.csv files".into()));
+                return Ok(Some(
+                    "skipped: it holds counters; import the _trace.csv files".into(),
+                ));
             }
-            () if has("agenttype") => {
-                row.description().map(|agent| _ = group.agents.insert(agent.node, agent))
-            }
+            () if has("agenttype") => row
+                .description()
+                .map(|agent| _ = group.agents.insert(agent.node, agent)),
             () if has("kernelname") => row.launch(names).map(|work| group.work.push(work)),
             () if has("direction") => row.copy().map(|work| group.work.push(work)),
             () if has("domain") || has("category") => row.region(names).map(|region| {
-                (skipped += u64::from(region.is_none()), group.regions.extend(region)).1
+                (
+                    skipped += u64::from(region.is_none()),
+                    group.regions.extend(region),
+                )
+                    .1
             }),
-            () => return Ok(Some("skipped: it holds no calls, kernels, copies or markers".into())),
+            () => {
+                return Ok(Some(
+                    "skipped: it holds no calls, kernels, copies or markers".into(),
+                ));
+            }
         };
         added.map_err(|cause| {
-            format!("line {}: {cause}", cells.position().map_or(0, csv::Position::line) + uncounted)
+            format!(
+                "line {}: {cause}",
+                cells.position().map_or(0, csv::Position::line) + uncounted
+            )
         })?;
     }
     let spans: Vec<(u64, u64)> = group.work[before.0..]
@@ -290,8 +370,10 @@ pub fn read(
         .chain(group.regions[before.1..].iter().map(|region| region.span))
         .take(100)
         .collect();
-    let rounded =
-        spans.len() >= 4 && spans.iter().all(|span| looks_rounded(span.0) && looks_rounded(span.1));
+    let rounded = spans.len() >= 4
+        && spans
+            .iter()
+            .all(|span| looks_rounded(span.0) && looks_rounded(span.1));
     let rounded = rounded.then(|| "its timestamps have only 15 digits that count, as a spreadsheet leaves them, so times are a little off".into());
     Ok(rounded.or((skipped > 0)
         .then(|| format!("skipped {skipped} rows of APIs other than HIP, HSA and ROCTx"))))

@@ -59,8 +59,10 @@ struct Record {
 
 impl Record {
     fn work(&self, job: Job) -> Work {
-        let (tid, stream) =
-            (Some(self.thread_id), self.stream_id.as_ref().map(|stream| stream.handle));
+        let (tid, stream) = (
+            Some(self.thread_id),
+            self.stream_id.as_ref().map(|stream| stream.handle),
+        );
         Work {
             job,
             tid,
@@ -72,18 +74,27 @@ impl Record {
 }
 
 fn group(
-    Process { metadata, agents, strings, kernel_symbols, buffer_records: records }: Process,
+    Process {
+        metadata,
+        agents,
+        strings,
+        kernel_symbols,
+        buffer_records: records,
+    }: Process,
     names: &mut Names,
 ) -> Result<Group, String> {
     let agent = |handle: Option<&Handle>| {
-        let found =
-            agents.iter().find(|agent| Some(agent.id.handle) == handle.map(|handle| handle.handle));
+        let found = agents
+            .iter()
+            .find(|agent| Some(agent.id.handle) == handle.map(|handle| handle.handle));
         found
             .map(|agent| (agent.logical_node_id, agent.kind == GPU))
             .ok_or("a record names an agent that is not listed")
     };
-    let symbols: BTreeMap<u64, &Symbol> =
-        kernel_symbols.iter().map(|symbol| (symbol.kernel_id, symbol)).collect();
+    let symbols: BTreeMap<u64, &Symbol> = kernel_symbols
+        .iter()
+        .map(|symbol| (symbol.kernel_id, symbol))
+        .collect();
     let mut group = Group {
         host: metadata.node.hostname,
         pid: Some(metadata.pid),
@@ -91,13 +102,20 @@ fn group(
         ..Group::default()
     };
     for record in &records.kernel_dispatch {
-        let info = record.dispatch_info.as_ref().ok_or("a dispatch has no dispatch_info")?;
+        let info = record
+            .dispatch_info
+            .as_ref()
+            .ok_or("a dispatch has no dispatch_info")?;
         let symbol = symbols
             .get(&info.kernel_id)
             .ok_or_else(|| format!("kernel {} is not among the kernel_symbols", info.kernel_id))?;
         let kernel = (
             names.get(symbol.kernel_name.trim_end_matches(".kd")),
-            [symbol.arch_vgpr_count, symbol.accum_vgpr_count, symbol.sgpr_count],
+            [
+                symbol.arch_vgpr_count,
+                symbol.accum_vgpr_count,
+                symbol.sgpr_count,
+            ],
         );
         let [workgroup, grid] =
             [&info.workgroup_size, &info.grid_size].map(|sizes| [sizes.x, sizes.y, sizes.z]);
@@ -117,15 +135,23 @@ fn group(
     }
     for record in &records.memory_copy {
         group.work.push(record.work(Job::Copy(
-            [agent(record.src_agent_id.as_ref())?, agent(record.dst_agent_id.as_ref())?],
+            [
+                agent(record.src_agent_id.as_ref())?,
+                agent(record.dst_agent_id.as_ref())?,
+            ],
             record.bytes,
         )));
     }
-    let messages: BTreeMap<u64, &String> =
-        strings.marker_api.iter().map(|message| (message.key, &message.value)).collect();
-    for (api, records) in
-        [("hip", records.hip_api), ("hsa", records.hsa_api), ("marker", records.marker_api)]
-    {
+    let messages: BTreeMap<u64, &String> = strings
+        .marker_api
+        .iter()
+        .map(|message| (message.key, &message.value))
+        .collect();
+    for (api, records) in [
+        ("hip", records.hip_api),
+        ("hsa", records.hsa_api),
+        ("marker", records.marker_api),
+    ] {
         for Record {
             kind,
             operation,
@@ -136,8 +162,10 @@ fn group(
             ..
         } in records
         {
-            let function =
-                strings.buffer_records.get(kind).and_then(|kind| kind.operations.get(operation));
+            let function = strings
+                .buffer_records
+                .get(kind)
+                .and_then(|kind| kind.operations.get(operation));
             let name = messages
                 .get(&correlation_id.internal)
                 .copied()
@@ -186,5 +214,8 @@ fn group(
 pub fn read(input: impl BufRead, names: &mut Names) -> Result<Vec<Group>, String> {
     let file: File =
         serde_json::from_reader(input).map_err(|error| format!("not rocprofv3's JSON: {error}"))?;
-    file.processes.into_iter().map(|process| group(process, names)).collect()
+    file.processes
+        .into_iter()
+        .map(|process| group(process, names))
+        .collect()
 }

@@ -75,9 +75,9 @@ impl Group {
         for work in &mut self.work {
             match &mut work.job {
                 Job::Launch(_, node, ..) => resolve(node, true),
-                Job::Copy(sides, _) => {
-                    sides.iter_mut().for_each(|side| resolve(&mut side.0, side.1))
-                }
+                Job::Copy(sides, _) => sides
+                    .iter_mut()
+                    .for_each(|side| resolve(&mut side.0, side.1)),
             }
         }
     }
@@ -110,8 +110,11 @@ impl<R: Read> Read for Counted<'_, R> {
 fn open<'a>(path: &Path, progress: &'a dyn Fn(u64)) -> Result<impl BufRead + use<'a>> {
     let mut file = BufReader::new(Counted(frames::open(path).about(path)?, progress));
     let is_gzip = file.fill_buf().about(path)?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read> =
-        if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let bytes: Box<dyn Read> = if is_gzip {
+        Box::new(flate2::bufread::MultiGzDecoder::new(file))
+    } else {
+        Box::new(file)
+    };
     let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new()
         .strip_bom(true)
         .bom_override(true)
@@ -119,8 +122,14 @@ fn open<'a>(path: &Path, progress: &'a dyn Fn(u64)) -> Result<impl BufRead + use
         .build(bytes);
     // The format is told from the first read, which must therefore be a long one.
     let mut start = Vec::new();
-    text.by_ref().take(1 << 16).read_to_end(&mut start).about(path)?;
-    Ok(BufReader::with_capacity(1 << 20, std::io::Cursor::new(start).chain(text).take(SIZE_LIMIT)))
+    text.by_ref()
+        .take(1 << 16)
+        .read_to_end(&mut start)
+        .about(path)?;
+    Ok(BufReader::with_capacity(
+        1 << 20,
+        std::io::Cursor::new(start).chain(text).take(SIZE_LIMIT),
+    ))
 }
 
 /// The files that some paths stand for. rocprofv3 writes into a folder for each host.
@@ -152,17 +161,28 @@ pub fn files_in(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 /// Imports files into a new trace. `progress` gets bytes as they are read. Returns remarks for the user.
 pub fn import(files: &[PathBuf], output: &Path, progress: &dyn Fn(u64)) -> Result<Vec<String>> {
     make_folder(output, |folder| {
-        let (mut sheets, mut groups, mut remarks) =
-            (BTreeMap::<PathBuf, Group>::new(), Vec::<Group>::new(), Vec::new());
+        let (mut sheets, mut groups, mut remarks) = (
+            BTreeMap::<PathBuf, Group>::new(),
+            Vec::<Group>::new(),
+            Vec::new(),
+        );
         let mut names = Names::default();
         for path in files {
             let mut input = open(path, progress)?;
-            if input.fill_buf().about(path)?.trim_ascii_start().starts_with(b"{") {
+            if input
+                .fill_buf()
+                .about(path)?
+                .trim_ascii_start()
+                .starts_with(b"{")
+            {
                 groups.extend(from_json::read(input, &mut names).about(path)?);
                 continue;
             }
             let (stem, pid) = from_csv::stem_of(path);
-            let group = sheets.entry(stem).or_insert_with(|| Group { pid, ..Group::default() });
+            let group = sheets.entry(stem).or_insert_with(|| Group {
+                pid,
+                ..Group::default()
+            });
             remarks.extend(
                 from_csv::read(input, group, &mut names)
                     .about(path)?
@@ -171,8 +191,10 @@ pub fn import(files: &[PathBuf], output: &Path, progress: &dyn Fn(u64)) -> Resul
         }
         // A run that was saved in both formats would count twice.
         let is_known = |sheet: &Group| {
-            let (work, region) =
-                (sheet.work.first().map(|w| w.span), sheet.regions.first().map(|r| r.span));
+            let (work, region) = (
+                sheet.work.first().map(|w| w.span),
+                sheet.regions.first().map(|r| r.span),
+            );
             groups.iter().any(|group| {
                 group.work.iter().any(|own| Some(own.span) == work)
                     || group.regions.iter().any(|own| Some(own.span) == region)
@@ -182,13 +204,17 @@ pub fn import(files: &[PathBuf], output: &Path, progress: &dyn Fn(u64)) -> Resul
         let (repeats, others): (Vec<_>, Vec<_>) =
             sheets.into_iter().partition(|(_, sheet)| is_known(sheet));
         remarks.extend(repeats.iter().map(|(stem, _)| {
-            format!("{}*.csv: skipped, because a JSON file holds the same run", stem.display())
+            format!(
+                "{}*.csv: skipped, because a JSON file holds the same run",
+                stem.display()
+            )
         }));
         groups.extend(others.into_iter().map(|(_, group)| group));
         groups.retain(|group| !group.work.is_empty() || !group.regions.is_empty());
         if groups.is_empty() {
-            let cause =
-                remarks.first().map_or("there is no call, kernel or copy to import", |remark| {
+            let cause = remarks
+                .first()
+                .map_or("there is no call, kernel or copy to import", |remark| {
                     remark.split_once(": ").map_or(remark, |parts| parts.1)
                 });
             return Err(Error::file(

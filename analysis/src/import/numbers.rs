@@ -7,7 +7,10 @@ pub fn whole(cell: &str) -> Result<u64, String> {
     if let Ok(number) = cell.parse() {
         return Ok(number);
     }
-    let text = cell.trim().trim_start_matches(['=', '\'']).trim_matches('"');
+    let text = cell
+        .trim()
+        .trim_start_matches(['=', '\''])
+        .trim_matches('"');
     if text.contains(['e', 'E']) && text.replace(',', ".").parse::<f64>().is_ok() {
         return Err(format!(
             "`{cell}` is in scientific notation: a spreadsheet has rounded it, and the lost digits cannot be recovered. \
@@ -22,7 +25,10 @@ pub fn whole(cell: &str) -> Result<u64, String> {
                 || rest.len() > 3 && !rest.contains(GROUPERS)
         }
     };
-    let text = text.rsplit_once(['.', ',']).filter(is_decimals).map_or(text, |parts| parts.0);
+    let text = text
+        .rsplit_once(['.', ','])
+        .filter(is_decimals)
+        .map_or(text, |parts| parts.0);
     let groups: Vec<&str> = text.split(GROUPERS).collect();
     let is_grouped = groups.len() == 1
         || groups[0].len() <= 3 && groups[1..].iter().all(|group| group.len() == 3);

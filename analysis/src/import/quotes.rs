@@ -14,7 +14,10 @@ pub struct Mended<R> {
 
 impl<R> Mended<R> {
     pub fn new(input: R) -> Self {
-        Self { input, line: Cursor::default() }
+        Self {
+            input,
+            line: Cursor::default(),
+        }
     }
 }
 
@@ -25,7 +28,11 @@ fn mended(line: &[u8]) -> Option<Vec<u8>> {
     let is_number = |cell: &&str| cell.parse::<u64>().is_ok();
     let is_own = numbers.trim_end().split(',').filter(is_number).count() == NUMBERS;
     (is_own && message.replace("\"\"", "").contains('"')).then(|| {
-        format!("\"MARKER{domain}\",\"{}\",{numbers}", message.replace('"', "\"\"")).into()
+        format!(
+            "\"MARKER{domain}\",\"{}\",{numbers}",
+            message.replace('"', "\"\"")
+        )
+        .into()
     })
 }
 
@@ -35,7 +42,10 @@ impl<R: BufRead> Read for Mended<R> {
             self.line.set_position(0);
             let line = self.line.get_mut();
             line.clear();
-            self.input.by_ref().take(LINE_LIMIT).read_until(b'\n', line)?;
+            self.input
+                .by_ref()
+                .take(LINE_LIMIT)
+                .read_until(b'\n', line)?;
             if let Some(better) = mended(line) {
                 *line = better;
             }

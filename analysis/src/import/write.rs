@@ -27,8 +27,13 @@ const TEXT_LIMIT: usize = 8192;
 
 /// The three marker functions, and then each function that the rows name, with no parameters.
 fn schema_of(groups: &[Group]) -> io::Result<Schema> {
-    let param =
-        |name: &str, ty: &str, pointee| vec![Param { name: name.into(), ty: ty.into(), pointee }];
+    let param = |name: &str, ty: &str, pointee| {
+        vec![Param {
+            name: name.into(),
+            ty: ty.into(),
+            pointee,
+        }]
+    };
     let message = || param("message", "ptr", Some(Pointee::InText));
     let markers = [
         ("roctxMarkA", "void", message()),
@@ -44,7 +49,11 @@ fn schema_of(groups: &[Group]) -> io::Result<Schema> {
     let all = markers
         .into_iter()
         .map(|(name, result, params)| (name, "roctx", result, params))
-        .chain(calls.into_iter().map(|(name, api)| (name, api, "void", Vec::new())));
+        .chain(
+            calls
+                .into_iter()
+                .map(|(name, api)| (name, api, "void", Vec::new())),
+        );
     let functions: Vec<_> = (0..OP_LIMIT + 1)
         .zip(all)
         .map(|(op, (name, api, result, params))| Function {
@@ -60,7 +69,10 @@ fn schema_of(groups: &[Group]) -> io::Result<Schema> {
             "the files name more than {OP_LIMIT} different functions"
         )));
     }
-    Ok(Schema { functions, ..Schema::default() })
+    Ok(Schema {
+        functions,
+        ..Schema::default()
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -137,21 +149,38 @@ impl<'a> Writer<'a> {
         let words = text.chunks(8).map(crate::types::integer);
         let (op, time, args, result): (_, _, _, Vec<u64>) = match () {
             () if is_end => (STOP, range.span.1, id, Vec::new()),
-            () if range.span.0 == range.span.1 => {
-                (MARK, range.span.0, 0, [text.len() as u64].into_iter().chain(words).collect())
-            }
-            () => {
-                (START, range.span.0, 0, [id, text.len() as u64].into_iter().chain(words).collect())
-            }
+            () if range.span.0 == range.span.1 => (
+                MARK,
+                range.span.0,
+                0,
+                [text.len() as u64].into_iter().chain(words).collect(),
+            ),
+            () => (
+                START,
+                range.span.0,
+                0,
+                [id, text.len() as u64].into_iter().chain(words).collect(),
+            ),
         };
-        self.push(op, time, &[args]).and_then(|()| self.push(op + EXIT, time, &result))
+        self.push(op, time, &[args])
+            .and_then(|()| self.push(op + EXIT, time, &result))
     }
 
     /// With no list of agents, a GPU keeps the number that rocprofv3 gave it.
     fn agent(&mut self, node: u32, is_gpu: bool) -> io::Result<u64> {
         let handle = 2 * u64::from(node) + 2 + u64::from(is_gpu);
-        if self.agents.get(&node).is_none_or(|known| known.is_gpu != is_gpu) {
-            let agent = Agent { handle, is_gpu, index: node, node, ..Agent::default() };
+        if self
+            .agents
+            .get(&node)
+            .is_none_or(|known| known.is_gpu != is_gpu)
+        {
+            let agent = Agent {
+                handle,
+                is_gpu,
+                index: node,
+                node,
+                ..Agent::default()
+            };
             self.sealer.name(agent.clone())?;
             self.agents.entry(node).or_insert(agent);
         }
@@ -163,14 +192,20 @@ impl<'a> Writer<'a> {
         let id = *self.kernels.entry(kernel).or_insert(next);
         if id == next {
             let note = json!({"amdhsa.kernels": [{".name": **name, ".vgpr_count": vgprs, ".agpr_count": agprs, ".sgpr_count": sgprs}]});
-            self.sealer.name(entry::Object { id, ..Default::default() })?;
+            self.sealer.name(entry::Object {
+                id,
+                ..Default::default()
+            })?;
             self.sealer.name(entry::Kernel {
                 id,
                 object: id,
                 address: 0,
                 symbol: name.to_string(),
             })?;
-            self.sealer.name(entry::Descriptor { kernel: id, bytes: Vec::new() })?;
+            self.sealer.name(entry::Descriptor {
+                kernel: id,
+                bytes: Vec::new(),
+            })?;
             self.sealer.name(entry::Metadata {
                 object: id,
                 bytes: rmp_serde::to_vec(&note).map_err(io::Error::other)?,
@@ -187,7 +222,13 @@ impl<'a> Writer<'a> {
                 let (agent, next) = (self.agent(*node, true)?, self.queues.len() as u32 + 1);
                 let id = *self.queues.entry((*node, *queue)).or_insert(next);
                 (id == next)
-                    .then(|| self.sealer.name(entry::Queue { id, agent, ..Default::default() }))
+                    .then(|| {
+                        self.sealer.name(entry::Queue {
+                            id,
+                            agent,
+                            ..Default::default()
+                        })
+                    })
                     .transpose()?;
                 (
                     DISPATCH,
@@ -221,7 +262,15 @@ impl<'a> Writer<'a> {
             }
         };
         self.push(op, submitted, &body)?;
-        self.push(DONE, submitted, &Done { key: body[0], times: Some(work.span) }.to_words())
+        self.push(
+            DONE,
+            submitted,
+            &Done {
+                key: body[0],
+                times: Some(work.span),
+            }
+            .to_words(),
+        )
     }
 
     fn thread(&mut self, number: u32, tid: u32, mut steps: Vec<Step<'a>>) -> io::Result<()> {
@@ -245,7 +294,11 @@ impl<'a> Writer<'a> {
             match step {
                 Some(Step::Call(call)) => {
                     self.push(self.ops[&*call.name], start, &[])?;
-                    outermost = if open.is_empty() { self.start.last_call } else { outermost };
+                    outermost = if open.is_empty() {
+                        self.start.last_call
+                    } else {
+                        outermost
+                    };
                     open.push(call);
                 }
                 Some(Step::Marker(range, id, is_end)) => self.marker(range, id, is_end)?,
@@ -268,11 +321,18 @@ impl<'a> Writer<'a> {
 /// The steps of each process's threads. Kernels and copies have no process ID, and go with their call or thread.
 fn steps_of(group: &Group) -> BTreeMap<u32, BTreeMap<u32, Vec<Step<'_>>>> {
     let mut all: BTreeMap<u32, BTreeMap<u32, Vec<Step>>> = BTreeMap::new();
-    let (mut calls, mut owners) = (FxHashMap::<u64, Vec<&Region>>::default(), FxHashMap::default());
+    let (mut calls, mut owners) = (
+        FxHashMap::<u64, Vec<&Region>>::default(),
+        FxHashMap::default(),
+    );
     let mut regions = Vec::from_iter(&group.regions);
     regions.sort_by_key(|region| region.span.0);
     for (id, region) in (1..).zip(regions) {
-        let steps = all.entry(region.pid).or_default().entry(region.tid).or_default();
+        let steps = all
+            .entry(region.pid)
+            .or_default()
+            .entry(region.tid)
+            .or_default();
         owners.insert(region.tid, region.pid);
         if region.api == "marker" {
             steps.extend(
@@ -291,20 +351,26 @@ fn steps_of(group: &Group) -> BTreeMap<u32, BTreeMap<u32, Vec<Step<'_>>>> {
         let fits = |call: &&&Region| {
             work.tid.is_none_or(|tid| tid == call.tid) && call.span.0 <= work.span.0
         };
-        let (pid, tid, submitted) =
-            match calls.get(&work.correlation).and_then(|calls| calls.iter().find(fits)) {
-                Some(call) => (call.pid, call.tid, call.span.1.min(work.span.0)),
-                None => (
-                    work.tid
-                        .and_then(|tid| owners.get(&tid).copied())
-                        .or(group.pid)
-                        .or(only)
-                        .unwrap_or(0),
-                    work.tid.unwrap_or(0),
-                    work.span.0,
-                ),
-            };
-        all.entry(pid).or_default().entry(tid).or_default().push(Step::Work(work, submitted));
+        let (pid, tid, submitted) = match calls
+            .get(&work.correlation)
+            .and_then(|calls| calls.iter().find(fits))
+        {
+            Some(call) => (call.pid, call.tid, call.span.1.min(work.span.0)),
+            None => (
+                work.tid
+                    .and_then(|tid| owners.get(&tid).copied())
+                    .or(group.pid)
+                    .or(only)
+                    .unwrap_or(0),
+                work.tid.unwrap_or(0),
+                work.span.0,
+            ),
+        };
+        all.entry(pid)
+            .or_default()
+            .entry(tid)
+            .or_default()
+            .push(Step::Work(work, submitted));
     }
     all
 }
@@ -313,7 +379,12 @@ pub fn write(groups: Vec<Group>, folder: &Path) -> io::Result<()> {
     let schema = schema_of(&groups)?;
     let (text, ops) = (
         serde_json::to_string(&schema)?,
-        schema.functions.iter().skip(3).map(|function| (&*function.name, function.op)).collect(),
+        schema
+            .functions
+            .iter()
+            .skip(3)
+            .map(|function| (&*function.name, function.op))
+            .collect(),
     );
     let checksum = frame::checksum(text.as_bytes());
     std::fs::write(folder.join(files::MARKER), frame::file_of(&[]))?;
@@ -322,14 +393,24 @@ pub fn write(groups: Vec<Group>, folder: &Path) -> io::Result<()> {
         frame::file_of(&[entry::Schema { text }.into()]),
     )?;
     let processes = groups.iter().flat_map(|group| {
-        steps_of(group).into_iter().map(move |(pid, threads)| (group, pid, threads))
+        steps_of(group)
+            .into_iter()
+            .map(move |(pid, threads)| (group, pid, threads))
     });
     for (place, (group, pid, threads)) in processes.enumerate() {
         let path = folder.join(format!("{}imported-{pid}-{place}", files::PROCESS_PREFIX));
         std::fs::create_dir(&path)?;
-        let time = threads.values().flatten().map(|step| step.span().0).min().unwrap_or(0);
-        let (host, command, imported_from) =
-            (group.host.clone(), group.command.clone(), "rocprofv3".into());
+        let time = threads
+            .values()
+            .flatten()
+            .map(|step| step.span().0)
+            .min()
+            .unwrap_or(0);
+        let (host, command, imported_from) = (
+            group.host.clone(),
+            group.command.clone(),
+            "rocprofv3".into(),
+        );
         let mut entries: Vec<Entry> = vec![
             entry::Process {
                 host,
@@ -367,12 +448,16 @@ pub fn write(groups: Vec<Group>, folder: &Path) -> io::Result<()> {
             words,
             encoder,
         };
-        entries.into_iter().try_for_each(|entry| writer.sealer.name(entry))?;
+        entries
+            .into_iter()
+            .try_for_each(|entry| writer.sealer.name(entry))?;
         (0..)
             .zip(threads)
             .try_for_each(|(number, (tid, steps))| writer.thread(number, tid, steps))?;
         writer.sealer.seal(
-            (0..COUNTERS).map(|counter| (counter == Counter::Exited as usize).into()).collect(),
+            (0..COUNTERS)
+                .map(|counter| (counter == Counter::Exited as usize).into())
+                .collect(),
         )?;
     }
     Ok(())

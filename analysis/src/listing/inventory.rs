@@ -61,7 +61,11 @@ listing! {
 /// A process's rows of [`OBJECTS`].
 pub fn object_rows(process: &Process) -> impl Iterator<Item = Row<'_>> {
     let mut counts = BTreeMap::new();
-    process.code.kernels.values().for_each(|kernel| *counts.entry(kernel.object).or_insert(0) += 1);
+    process
+        .code
+        .kernels
+        .values()
+        .for_each(|kernel| *counts.entry(kernel.object).or_insert(0) += 1);
     process
         .code
         .objects
@@ -71,5 +75,9 @@ pub fn object_rows(process: &Process) -> impl Iterator<Item = Row<'_>> {
 
 /// A process's rows of [`OBJECT_KERNELS`].
 pub fn object_kernel_rows(process: &Process) -> impl Iterator<Item = Row<'_>> {
-    process.code.kernels.values().map(|kernel| object_kernel_row(process, kernel))
+    process
+        .code
+        .kernels
+        .values()
+        .map(|kernel| object_kernel_row(process, kernel))
 }

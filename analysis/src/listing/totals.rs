@@ -36,7 +36,11 @@ listing! {
 
 /// A number, or its two parts if the type is complex.
 fn scalar(problem: &Problem, parts: [f64; 2]) -> Value<'static> {
-    if problem.types.compute.is_complex() { Value::list(parts) } else { parts[0].into() }
+    if problem.types.compute.is_complex() {
+        Value::list(parts)
+    } else {
+        parts[0].into()
+    }
 }
 
 listing! {

@@ -30,7 +30,9 @@ const BINS: usize = 40;
 
 /// Counts in bins of equal ratio, from the least duration to the largest.
 fn histogram(durations: &Distribution) -> Value<'static> {
-    let Some((low, high)) = durations.min().zip(durations.max()) else { return Value::Null };
+    let Some((low, high)) = durations.min().zip(durations.max()) else {
+        return Value::Null;
+    };
     let (mut bins, ratio) = (vec![0; if low == high { 1 } else { BINS }], |value: u64| {
         (value.max(1) as f64 / low.max(1) as f64).ln()
     });
@@ -73,7 +75,11 @@ pub fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
         let (names, mut gemms) = (ShortNames::new(&[trace]), Gemms::default());
         let mut timeline = Timeline::new(trace.origin());
         let survey = Survey::new(trace, filter, |process, event| {
-            let problem = if let Event::Launch(launch) = event { gemms.add(launch) } else { None };
+            let problem = if let Event::Launch(launch) = event {
+                gemms.add(launch)
+            } else {
+                None
+            };
             timeline.add(process, event, &names, problem.as_ref());
         })?;
         let (items, mut gemms) = (survey.items(), gemms.finish());
@@ -85,6 +91,10 @@ pub fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
         write!(out, "{}", head.replace("@STYLE@", STYLE))?;
         serde_json::to_writer(Escaped(&mut *out), &(data, &timeline))
             .map_err(std::io::Error::from)?;
-        Ok(write!(out, "{}", tail.replace("@SCRIPTS@", &SCRIPTS.concat()))?)
+        Ok(write!(
+            out,
+            "{}",
+            tail.replace("@SCRIPTS@", &SCRIPTS.concat())
+        )?)
     })
 }

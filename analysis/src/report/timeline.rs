@@ -75,7 +75,10 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(origin: u64) -> Self {
-        Self { origin, ..Self::default() }
+        Self {
+            origin,
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -107,7 +110,11 @@ impl Timeline {
             Event::Launch(launch) => {
                 let (name, track) = (
                     problem.map(|problem| format!("gemm {}", describe(problem))),
-                    gpu(launch.gpu.map(|gpu| gpu.index), Some(launch.queue()), &launch.origin),
+                    gpu(
+                        launch.gpu.map(|gpu| gpu.index),
+                        Some(launch.queue()),
+                        &launch.origin,
+                    ),
                 );
                 self.push(
                     process,
@@ -135,7 +142,9 @@ impl Timeline {
                 None,
             ),
             Event::Thread(tid, name) => {
-                _ = self.thread_names.insert((process.index, *tid), name.to_string())
+                _ = self
+                    .thread_names
+                    .insert((process.index, *tid), name.to_string())
             }
             _ => {}
         }
@@ -158,34 +167,63 @@ impl Timeline {
             let next = self.names.len();
             *self
                 .names
-                .entry(if next < NAME_LIMIT { name } else { "(other names)" }.into())
+                .entry(
+                    if next < NAME_LIMIT {
+                        name
+                    } else {
+                        "(other names)"
+                    }
+                    .into(),
+                )
                 .or_insert(next as u32)
         });
-        let key = (process.index, track, self.taken.place((process.index, track), start, end));
+        let key = (
+            process.index,
+            track,
+            self.taken.place((process.index, track), start, end),
+        );
         let place = *self.places.entry(key).or_insert_with(|| {
             let label = match track {
                 Track::Ranges(tid) => format!("ranges of {tid}"),
                 Track::Thread(tid) => format!(
                     "thread {tid} {}",
-                    self.thread_names.get(&(process.index, tid)).map_or("", |name| name)
+                    self.thread_names
+                        .get(&(process.index, tid))
+                        .map_or("", |name| name)
                 ),
                 Track::Gpu(gpu, queue, stream) => gpu_track(process, gpu, stream, queue.0),
             };
-            self.lanes.push(Lane { key, process: process.label(), label, slices: Vec::new() });
+            self.lanes.push(Lane {
+                key,
+                process: process.label(),
+                label,
+                slices: Vec::new(),
+            });
             self.lanes.len() - 1
         });
         let (slices, slice) = (
             &mut self.lanes[place].slices,
-            Slice { start, end, name, longest: end - start, count: 1, call: call.unwrap_or(0) },
+            Slice {
+                start,
+                end,
+                name,
+                longest: end - start,
+                count: 1,
+                call: call.unwrap_or(0),
+            },
         );
-        if !slices.last_mut().is_some_and(|last| last.absorb(&slice, self.resolution)) {
+        if !slices
+            .last_mut()
+            .is_some_and(|last| last.absorb(&slice, self.resolution))
+        {
             slices.push(slice);
             self.total += 1;
         }
         while self.total > BUDGET + self.lanes.len() && self.resolution < u64::MAX {
             self.resolution = self.resolution.saturating_mul(2).max(1000);
             self.lanes.iter_mut().for_each(|lane| {
-                lane.slices.dedup_by(|next, last| last.absorb(next, self.resolution))
+                lane.slices
+                    .dedup_by(|next, last| last.absorb(next, self.resolution))
             });
             self.total = self.lanes.iter().map(|lane| lane.slices.len()).sum();
         }
@@ -198,9 +236,22 @@ impl Serialize for Timeline {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let mut lanes = Vec::from_iter(&self.lanes);
         // A range closes after those within it, so the outer ones have the later lanes.
-        lanes.sort_by_key(|Lane { key: (process, track, lane), .. }| {
-            (*process, *track, if matches!(track, Track::Ranges(_)) { !*lane } else { *lane })
-        });
+        lanes.sort_by_key(
+            |Lane {
+                 key: (process, track, lane),
+                 ..
+             }| {
+                (
+                    *process,
+                    *track,
+                    if matches!(track, Track::Ranges(_)) {
+                        !*lane
+                    } else {
+                        *lane
+                    },
+                )
+            },
+        );
         let lanes = lanes.into_iter().map(|lane| {
             let mut last = (0u64, 0u64);
             let numbers = lane.slices.iter().flat_map(|slice| {
@@ -225,7 +276,10 @@ impl Serialize for Timeline {
         names.sort_by_key(|(_, number)| **number);
         let mut map = out.serialize_map(None)?;
         map.serialize_entry("resolution", &self.resolution)?;
-        map.serialize_entry("names", &names.into_iter().map(|(name, _)| name).collect::<Vec<_>>())?;
+        map.serialize_entry(
+            "names",
+            &names.into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        )?;
         map.serialize_entry("lanes", &lanes.collect::<Vec<_>>())?;
         map.end()
     }

@@ -36,7 +36,13 @@ impl Chunk {
         match &self.place {
             Place::Held(data) => {
                 let (ring, start, ticks) = (self.ring, self.start.to_words().into(), self.ticks);
-                Some(Events { ring, start, ticks, compressed: false, data: data.to_vec() })
+                Some(Events {
+                    ring,
+                    start,
+                    ticks,
+                    compressed: false,
+                    data: data.to_vec(),
+                })
             }
             Place::Frame(file, range) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
@@ -66,7 +72,9 @@ impl Loader {
         }
         self.coded.clear();
         self.coded.reserve(CODED_LIMIT);
-        self.decompressor.decompress_to_buffer(&events.data, &mut self.coded).ok()?;
+        self.decompressor
+            .decompress_to_buffer(&events.data, &mut self.coded)
+            .ok()?;
         codec::decode(&self.coded, events.ticks, words)
     }
 }

@@ -68,7 +68,11 @@ impl Stored {
 
     /// The same, without what comes before a mark.
     pub fn read_after(path: &Path, mark: Mark, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
-        let mut stored = Self { path: path.into(), alive: is_alive(path), ..Self::default() };
+        let mut stored = Self {
+            path: path.into(),
+            alive: is_alive(path),
+            ..Self::default()
+        };
         let names = sorted_names(path).about(path)?;
         stored.sealed = names.iter().any(|name| name == files::SEALED);
         if stored.sealed {
@@ -88,19 +92,24 @@ impl Stored {
     }
 
     pub fn counters(&self) -> Vec<u64> {
-        self.counters.iter().map(|counter| counter.unwrap_or(0)).collect()
+        self.counters
+            .iter()
+            .map(|counter| counter.unwrap_or(0))
+            .collect()
     }
 
     /// How many chunks are missing between those that are there.
     pub fn missing_chunks(&self) -> u64 {
         let lasts = self.chunks.keys().copied().collect::<BTreeMap<u32, u64>>();
-        let expected =
-            lasts.values().fold(0u64, |sum, last| sum.saturating_add(*last).saturating_add(1));
+        let expected = lasts.values().fold(0u64, |sum, last| {
+            sum.saturating_add(*last).saturating_add(1)
+        });
         expected.saturating_sub(self.chunks.len() as u64)
     }
 
     fn note(&mut self, name: &str, cause: impl std::fmt::Display) {
-        self.damage.push(format!("{}: {cause}", self.path.join(name).display()));
+        self.damage
+            .push(format!("{}: {cause}", self.path.join(name).display()));
     }
 
     fn open(&mut self, name: &str) -> Option<File> {
@@ -122,28 +131,38 @@ impl Stored {
         expected: Option<u64>,
         visit: &mut dyn FnMut(Entry),
     ) -> Result {
-        let Some(file) = self.open(name).map(Arc::new) else { return Ok(()) };
-        let fault =
-            frames::scan_from(&self.path.join(name), &file, from, expected, |entry, place| {
-                match entry {
-                    Entry::Events(events) => {
-                        if let Some(start) = ChunkStart::from_words(&events.start) {
-                            let (ring, ticks, place) =
-                                (events.ring, events.ticks, Place::Frame(file.clone(), place));
-                            self.chunks.insert(
-                                (ring, start.sequence),
-                                Chunk { ring, start, ticks, place },
-                            );
-                        }
+        let Some(file) = self.open(name).map(Arc::new) else {
+            return Ok(());
+        };
+        let fault = frames::scan_from(
+            &self.path.join(name),
+            &file,
+            from,
+            expected,
+            |entry, place| match entry {
+                Entry::Events(events) => {
+                    if let Some(start) = ChunkStart::from_words(&events.start) {
+                        let (ring, ticks, place) =
+                            (events.ring, events.ticks, Place::Frame(file.clone(), place));
+                        self.chunks.insert(
+                            (ring, start.sequence),
+                            Chunk {
+                                ring,
+                                start,
+                                ticks,
+                                place,
+                            },
+                        );
                     }
-                    Entry::Seal(seal) => self
-                        .counters
-                        .iter_mut()
-                        .zip(seal.counters)
-                        .for_each(|(to, from)| *to = Some(from)),
-                    other => visit(other),
                 }
-            })?;
+                Entry::Seal(seal) => self
+                    .counters
+                    .iter_mut()
+                    .zip(seal.counters)
+                    .for_each(|(to, from)| *to = Some(from)),
+                other => visit(other),
+            },
+        )?;
         fault.inspect(|fault| self.note(name, fault));
         Ok(())
     }
@@ -159,8 +178,10 @@ impl Stored {
         let rings = numbered(names, RING_PREFIX);
         let mut faults = Vec::new();
         for (number, name) in &rings {
-            faults
-                .extend(self.read_ring(*number as u32, name)?.map(|fault| (*number, name, fault)));
+            faults.extend(
+                self.read_ring(*number as u32, name)?
+                    .map(|fault| (*number, name, fault)),
+            );
         }
         // A process that was killed as it made its folder has nothing to read.
         let has_names = names.iter().any(|name| name == files::NAMES);
@@ -171,7 +192,9 @@ impl Stored {
         let made = self.counters[Counter::Rings as usize];
         // A ring counts from the moment that it is whole.
         faults.retain(|(number, ..)| !self.alive && made.is_none_or(|made| *number < made));
-        faults.into_iter().for_each(|(_, name, fault)| self.note(name, fault));
+        faults
+            .into_iter()
+            .for_each(|(_, name, fault)| self.note(name, fault));
         let lost = (0..made.unwrap_or(0)).find(|number| !rings.contains_key(number));
         if let Some(number) = lost.filter(|_| !self.alive) {
             self.note(&format!("{RING_PREFIX}{number}"), "missing");
@@ -200,7 +223,12 @@ impl Stored {
         let ends = segments.keys().skip(1).copied().map(Some).chain([end]);
         for ((start, name), end) in segments.iter().zip(ends) {
             if end.is_none_or(|end| end > from) {
-                self.scan(name, from.saturating_sub(*start), end.map(|end| end - start), visit)?;
+                self.scan(
+                    name,
+                    from.saturating_sub(*start),
+                    end.map(|end| end - start),
+                    visit,
+                )?;
             }
         }
         Ok(())
@@ -208,14 +236,21 @@ impl Stored {
 
     fn read_start(&mut self, name: &str, len: usize) -> Result<Option<(Vec<u64>, Option<String>)>> {
         let (path, mut bytes) = (self.path.join(name), Vec::with_capacity(len));
-        let Some(file) = self.open(name) else { return Ok(None) };
+        let Some(file) = self.open(name) else {
+            return Ok(None);
+        };
         file.take(len as u64).read_to_end(&mut bytes).about(&path)?;
         let fault = match frames::check_header(&path, &bytes)? {
             _ if bytes.len() < len => Some(format!("cut short: {} of {len} bytes", bytes.len())),
             intact => (!intact).then(|| "damaged at byte 0".into()),
         };
         Ok(Some((
-            bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect(),
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|word| u64::from_le_bytes(*word))
+                .collect(),
             fault,
         )))
     }
@@ -236,10 +271,15 @@ impl Stored {
     }
 
     fn read_ring(&mut self, ring: u32, name: &str) -> Result<Option<String>> {
-        let Some((words, mut fault)) = self.read_start(name, RING_LEN)? else { return Ok(None) };
+        let Some((words, mut fault)) = self.read_start(name, RING_LEN)? else {
+            return Ok(None);
+        };
         let mut encoder = Encoder::default();
-        for (index, words) in
-            words.get(RING_START / 8..).unwrap_or_default().chunks(CHUNK_WORDS).enumerate()
+        for (index, words) in words
+            .get(RING_START / 8..)
+            .unwrap_or_default()
+            .chunks(CHUNK_WORDS)
+            .enumerate()
         {
             let (intact, whole) = record::verified(words);
             if !whole {
@@ -247,11 +287,22 @@ impl Stored {
                 fault.get_or_insert(format!("damaged at byte {offset}"));
             }
             let mut records = Records(intact);
-            let Some(first) = records.next().filter(|first| first.op == CHUNK) else { continue };
-            let Some(start) = ChunkStart::from_words(first.body) else { continue };
+            let Some(first) = records.next().filter(|first| first.op == CHUNK) else {
+                continue;
+            };
+            let Some(start) = ChunkStart::from_words(first.body) else {
+                continue;
+            };
             let place = Place::Held(encoder.encode(records.0, first.time).into());
-            self.chunks
-                .insert((ring, start.sequence), Chunk { ring, start, ticks: first.time, place });
+            self.chunks.insert(
+                (ring, start.sequence),
+                Chunk {
+                    ring,
+                    start,
+                    ticks: first.time,
+                    place,
+                },
+            );
         }
         Ok(fault)
     }

@@ -19,7 +19,11 @@ const UNPACKED_LIMIT: usize = 2 << 30;
 
 /// Opens a regular file. A pipe or a device would block, or never end.
 pub fn open(path: &Path) -> io::Result<File> {
-    if path.metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("not a file")) }
+    if path.metadata()?.is_file() {
+        File::open(path)
+    } else {
+        Err(io::Error::other("not a file"))
+    }
 }
 
 /// Whether the header is intact. A newer format is refused.
@@ -38,7 +42,11 @@ pub fn check_header(path: &Path, bytes: &[u8]) -> Result<bool> {
 /// What zstd data unpacks to, unless that is more than a frame can hold.
 pub fn unpack(data: &[u8]) -> Option<Vec<u8>> {
     let len = zstd::zstd_safe::get_frame_content_size(data).ok()??;
-    zstd::bulk::decompress(data, Some(len as usize).filter(|len| *len < 2 * BODY_LIMIT)?).ok()
+    zstd::bulk::decompress(
+        data,
+        Some(len as usize).filter(|len| *len < 2 * BODY_LIMIT)?,
+    )
+    .ok()
 }
 
 /// A buffered view of a file's first `len` bytes.
@@ -54,7 +62,10 @@ impl Window<'_> {
     fn at(&mut self, offset: u64, wanted: usize) -> io::Result<&[u8]> {
         let end = self.len.min(offset + wanted as u64);
         if offset < self.start || end > self.start + self.bytes.len() as u64 {
-            self.bytes.resize((self.len - offset).min(wanted.max(BLOCK) as u64) as usize, 0);
+            self.bytes.resize(
+                (self.len - offset).min(wanted.max(BLOCK) as u64) as usize,
+                0,
+            );
             self.file.read_exact_at(&mut self.bytes, offset)?;
             self.start = offset;
         }
@@ -83,19 +94,29 @@ pub fn scan_from(
 ) -> Result<Option<String>> {
     let actual = file.metadata().about(path)?.len();
     let len = expected.map_or(actual, |expected| expected.min(actual));
-    let mut window = Window { file, len, start: 0, bytes: Vec::new() };
+    let mut window = Window {
+        file,
+        len,
+        start: 0,
+        bytes: Vec::new(),
+    };
     let intact = check_header(path, window.at(0, FILE_HEADER_LEN).about(path)?)?;
     let mut first_fault = (!intact).then_some(0);
     let (mut offset, mut wasted, mut unpacked) = (from.max(FILE_HEADER_LEN as u64), 0, 0);
     while offset < len && wasted < FALSE_FRAME_LIMIT && unpacked < UNPACKED_LIMIT {
         let size = frame::frame_len(window.at(offset, FRAME_HEADER_LEN).about(path)?);
-        let size = size.filter(|size| *size as u64 <= len - offset).unwrap_or(0);
+        let size = size
+            .filter(|size| *size as u64 <= len - offset)
+            .unwrap_or(0);
         let bytes = window.at(offset, size).about(path)?;
         let place = offset..offset + size as u64;
         match frame::body_of(&bytes[..size]).and_then(Entry::parse) {
             Some(Entry::Packed(packed)) => {
                 let frames = unpack(&packed.data).inspect(|frames| unpacked += frames.len());
-                if frames.and_then(|frames| each_in(&frames, |e| visit(e, 0..0))).is_none() {
+                if frames
+                    .and_then(|frames| each_in(&frames, |e| visit(e, 0..0)))
+                    .is_none()
+                {
                     first_fault.get_or_insert(offset);
                 }
             }
@@ -103,19 +124,25 @@ pub fn scan_from(
             None => {
                 first_fault.get_or_insert(offset);
                 wasted += size;
-                offset +=
-                    bytes.iter().skip(1).take_while(|byte| **byte != SYNC[0]).count() as u64 + 1;
+                offset += bytes
+                    .iter()
+                    .skip(1)
+                    .take_while(|byte| **byte != SYNC[0])
+                    .count() as u64
+                    + 1;
                 continue;
             }
         }
         offset += size as u64;
     }
-    Ok(match (first_fault.or((offset < len).then_some(offset)), expected) {
-        (_, Some(expected)) if actual < expected => {
-            Some(format!("cut short: {actual} of {expected} bytes"))
-        }
-        (fault, _) => fault.map(|offset| format!("damaged at byte {offset}")),
-    })
+    Ok(
+        match (first_fault.or((offset < len).then_some(offset)), expected) {
+            (_, Some(expected)) if actual < expected => {
+                Some(format!("cut short: {actual} of {expected} bytes"))
+            }
+            (fault, _) => fault.map(|offset| format!("damaged at byte {offset}")),
+        },
+    )
 }
 
 /// The entries in the first quarter megabyte or so of a range of frames, and where they end.

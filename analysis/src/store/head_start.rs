@@ -52,11 +52,16 @@ pub(super) struct Begun {
 fn written(state: &File) -> Option<Mark> {
     let counter = |counter: Counter| {
         let mut word = [0; 8];
-        state.read_exact_at(&mut word, Counter::offset(counter as usize) as u64).ok()?;
+        state
+            .read_exact_at(&mut word, Counter::offset(counter as usize) as u64)
+            .ok()?;
         state::unpack(u64::from_le_bytes(word))
     };
     let is_there = state.metadata().ok()?.nlink() > 0;
-    let mark = Mark { names: counter(Counter::NamesLen)?, events: counter(Counter::EventsLen)? };
+    let mark = Mark {
+        names: counter(Counter::NamesLen)?,
+        events: counter(Counter::EventsLen)?,
+    };
     (is_there && counter(Counter::DroppedLen)? == 0).then_some(mark)
 }
 
@@ -73,7 +78,8 @@ impl HeadStart {
         let mut has_worked = false;
         self.begun.retain(|name, begun| {
             let worked = begun.advance(&go_on).inspect(|worked| has_worked |= worked);
-            self.passed_over.extend(worked.is_none().then(|| name.clone()));
+            self.passed_over
+                .extend(worked.is_none().then(|| name.clone()));
             worked.is_some()
         });
         has_worked
@@ -83,15 +89,22 @@ impl HeadStart {
         let host = files::plain(&files::host_name());
         for name in sorted_names(trace).unwrap_or_default() {
             let is_known = self.begun.contains_key(&name) || self.passed_over.contains(&name);
-            let Some(pid) = local_pid(&name, &host).filter(|_| !is_known) else { continue };
+            let Some(pid) = local_pid(&name, &host).filter(|_| !is_known) else {
+                continue;
+            };
             let folder = trace.join(&name);
             // The names come after the process has taken its lock.
             if !folder.join(files::NAMES).exists() && !folder.join(files::SEALED).exists() {
                 continue;
             }
             let is_wanted = self.begun.len() < PROCESS_LIMIT && is_alive(&folder) && is_own(pid);
-            let state = is_wanted.then(|| frames::open(&folder.join(files::STATE)).ok()).flatten();
-            if state.as_ref().and_then(written).is_some_and(|to| to.names + to.events < WORTHWHILE)
+            let state = is_wanted
+                .then(|| frames::open(&folder.join(files::STATE)).ok())
+                .flatten();
+            if state
+                .as_ref()
+                .and_then(written)
+                .is_some_and(|to| to.names + to.events < WORTHWHILE)
             {
                 continue;
             }
@@ -112,7 +125,13 @@ impl Begun {
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = rustix::fs::open(&folder, flags, Mode::from_raw_mode(0o666)).ok()?;
         let sealer = Sealer::new(file.into()).ok()?;
-        Some(Self { folder, state, sealer, mark: Mark::default(), copied: Keys::new() })
+        Some(Self {
+            folder,
+            state,
+            sealer,
+            mark: Mark::default(),
+            copied: Keys::new(),
+        })
     }
 
     /// Returns whether there was anything to do, or `None` to give up.
@@ -136,15 +155,19 @@ impl Begun {
 
     /// Takes in part of a file, and says how far it came.
     fn copy(&mut self, name: &str, from: u64, to: u64, go_on: impl Fn() -> bool) -> Option<u64> {
-        let (file, mut header) =
-            (frames::open(&self.folder.join(name)).ok()?, [0; FILE_HEADER_LEN]);
+        let (file, mut header) = (
+            frames::open(&self.folder.join(name)).ok()?,
+            [0; FILE_HEADER_LEN],
+        );
         file.read_exact_at(&mut header, 0)
             .ok()
             .filter(|()| header == frame::file_header(frame::VERSION))?;
         let mut at = from.max(FILE_HEADER_LEN as u64);
         while at < to && go_on() {
-            let (disk, own) =
-                (rustix::fs::fstatvfs(&file).ok()?, self.sealer.file().metadata().ok()?);
+            let (disk, own) = (
+                rustix::fs::fstatvfs(&file).ok()?,
+                self.sealer.file().metadata().ok()?,
+            );
             (disk.f_bavail.saturating_mul(disk.f_frsize) > own.len() + SPARE_DISK).then_some(())?;
             let (entries, end) = frames::first_entries(&file, at..to)?;
             entries.into_iter().try_for_each(|entry| self.take(entry))?;
@@ -156,7 +179,8 @@ impl Begun {
     fn take(&mut self, entry: Entry) -> Option<()> {
         match entry {
             Entry::Events(events) => {
-                self.copied.insert((events.ring, ChunkStart::from_words(&events.start)?.sequence));
+                self.copied
+                    .insert((events.ring, ChunkStart::from_words(&events.start)?.sequence));
                 self.sealer.events(events).ok()
             }
             Entry::Unknown => None,

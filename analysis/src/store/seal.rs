@@ -22,8 +22,15 @@ const DRAFT: &str = "sealing";
 /// The ID of a process of this host, from the name of its folder. Another host's lock may not show
 /// here, so its processes are left to it.
 pub(super) fn local_pid(name: &str, host: &str) -> Option<u32> {
-    let rest = name.strip_prefix(files::PROCESS_PREFIX)?.strip_prefix(host)?.strip_prefix('-')?;
-    rest.split_once('-').filter(|(_, attempt)| !attempt.contains('-'))?.0.parse().ok()
+    let rest = name
+        .strip_prefix(files::PROCESS_PREFIX)?
+        .strip_prefix(host)?
+        .strip_prefix('-')?;
+    rest.split_once('-')
+        .filter(|(_, attempt)| !attempt.contains('-'))?
+        .0
+        .parse()
+        .ok()
 }
 
 /// Seals the processes of this host that have ended. `progress` gets the chunks done and in all.
@@ -35,7 +42,9 @@ pub fn seal(trace: &Path, head_start: HeadStart, mut progress: impl FnMut(usize,
             .inspect_err(|_| drop(fs::remove_file(path.join(DRAFT))))
     };
     // These come first, before another rank's recorder starts them anew.
-    head_start.into_begun().try_for_each(|(name, begun)| one(&name, Some(begun)))?;
+    head_start
+        .into_begun()
+        .try_for_each(|(name, begun)| one(&name, Some(begun)))?;
     for name in sorted_names(trace).about(trace)? {
         if local_pid(&name, &host).is_some() {
             one(&name, None)?;
@@ -50,7 +59,11 @@ fn compressed(chunks: &[&Chunk]) -> Option<Vec<Events>> {
     let mut compressor = zstd::bulk::Compressor::new(LEVEL).ok()?;
     let one = |chunk: &&Chunk| {
         let events = chunk.entry()?;
-        Some(Events { compressed: true, data: compressor.compress(&events.data).ok()?, ..events })
+        Some(Events {
+            compressed: true,
+            data: compressor.compress(&events.data).ok()?,
+            ..events
+        })
     };
     chunks.iter().map(one).collect()
 }
@@ -60,7 +73,9 @@ fn seal_process(
     begun: Option<Begun>,
     progress: &mut impl FnMut(usize, usize),
 ) -> Result {
-    let Ok(lock) = File::open(folder) else { return Ok(()) };
+    let Ok(lock) = File::open(folder) else {
+        return Ok(());
+    };
     // The names come after the process has taken its own lock.
     let ended = || {
         folder.join(files::NAMES).exists()
@@ -97,7 +112,9 @@ fn seal_process(
     for round in chunks.chunks(threads * BATCH) {
         let batches = std::thread::scope(|scope| {
             let start = |batch| {
-                Builder::new().spawn_scoped(scope, move || compressed(batch)).map_err(|_| batch)
+                Builder::new()
+                    .spawn_scoped(scope, move || compressed(batch))
+                    .map_err(|_| batch)
             };
             let started = Vec::from_iter(round.chunks(round.len().div_ceil(threads)).map(start));
             Vec::from_iter(
@@ -116,9 +133,17 @@ fn seal_process(
         done += round.len();
         progress(done, chunks.len());
     }
-    sealer.seal(stored.counters()).and_then(|file| file.sync_data()).about(&draft)?;
+    sealer
+        .seal(stored.counters())
+        .and_then(|file| file.sync_data())
+        .about(&draft)?;
     fs::rename(&draft, folder.join(files::SEALED)).about(&draft)?;
-    let replaced = [files::STATE, files::NAMES, files::RING_PREFIX, files::SEGMENT_PREFIX];
+    let replaced = [
+        files::STATE,
+        files::NAMES,
+        files::RING_PREFIX,
+        files::SEGMENT_PREFIX,
+    ];
     for name in sorted_names(folder).about(folder)? {
         if replaced.iter().any(|prefix| name.starts_with(prefix)) {
             fs::remove_file(folder.join(&name)).about(&folder.join(name))?;
@@ -130,11 +155,16 @@ fn seal_process(
 fn pack_schema(trace: &Path, path: &Path) -> Result {
     let mut plain = None;
     let file = frames::open(path).about(path)?;
-    frames::scan(path, &file, None, |entry, place| plain = (!place.is_empty()).then_some(entry))?;
+    frames::scan(path, &file, None, |entry, place| {
+        plain = (!place.is_empty()).then_some(entry)
+    })?;
     let Some(schema) = plain else { return Ok(()) };
     let draft = tempfile::NamedTempFile::new_in(trace).about(trace)?;
     let mut sealer = draft.reopen().and_then(Sealer::new).about(path)?;
-    let packed = sealer.name(schema).and_then(|()| sealer.finish()).about(path)?;
+    let packed = sealer
+        .name(schema)
+        .and_then(|()| sealer.finish())
+        .about(path)?;
     packed
         .set_permissions(file.metadata().about(path)?.permissions())
         .and_then(|()| packed.sync_data())

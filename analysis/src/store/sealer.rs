@@ -21,7 +21,11 @@ impl Sealer {
     pub fn new(file: File) -> io::Result<Self> {
         let mut out = BufWriter::with_capacity(PACK, file);
         out.write_all(&frame::file_of(&[]))?;
-        Ok(Self { out, compressor: zstd::bulk::Compressor::new(LEVEL)?, names: Vec::new() })
+        Ok(Self {
+            out,
+            compressor: zstd::bulk::Compressor::new(LEVEL)?,
+            names: Vec::new(),
+        })
     }
 
     pub fn file(&self) -> &File {
@@ -36,7 +40,11 @@ impl Sealer {
 
     pub fn name(&mut self, entry: impl Into<Entry>) -> io::Result<()> {
         frame::put(&mut self.names, &entry.into());
-        if self.names.len() >= PACK { self.pack() } else { Ok(()) }
+        if self.names.len() >= PACK {
+            self.pack()
+        } else {
+            Ok(())
+        }
     }
 
     fn pack(&mut self) -> io::Result<()> {
@@ -46,7 +54,11 @@ impl Sealer {
 
     pub fn events(&mut self, events: Events) -> io::Result<()> {
         let data = self.compressor.compress(&events.data)?;
-        self.compressed_events(Events { compressed: true, data, ..events })
+        self.compressed_events(Events {
+            compressed: true,
+            data,
+            ..events
+        })
     }
 
     pub fn compressed_events(&mut self, events: Events) -> io::Result<()> {
@@ -58,13 +70,17 @@ impl Sealer {
 
     pub fn finish(mut self) -> io::Result<File> {
         self.pack()?;
-        self.out.into_inner().map_err(io::IntoInnerError::into_error)
+        self.out
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)
     }
 
     /// Ends a process's file with its counters.
     pub fn seal(mut self, counters: Vec<u64>) -> io::Result<File> {
         self.pack()?;
         self.write(Seal { counters })?;
-        self.out.into_inner().map_err(io::IntoInnerError::into_error)
+        self.out
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)
     }
 }

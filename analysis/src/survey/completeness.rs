@@ -43,7 +43,12 @@ pub(super) struct Items<'a>(pub &'a Process, pub &'a mut Vec<Item>);
 
 impl Items<'_> {
     pub fn say(&mut self, level: Level, kind: &'static str, text: String) {
-        self.1.push(Item { level, kind, process: Some(self.0.index), text });
+        self.1.push(Item {
+            level,
+            kind,
+            process: Some(self.0.index),
+            text,
+        });
     }
 
     fn counted(&mut self, level: Level, kind: &'static str, number: u64, thing: &str, rest: &str) {
@@ -55,7 +60,10 @@ impl Items<'_> {
 
 /// The verdict in one line.
 pub fn verdict(items: &[Item]) -> String {
-    let missing: Vec<&Item> = items.iter().filter(|item| item.level == Level::Missing).collect();
+    let missing: Vec<&Item> = items
+        .iter()
+        .filter(|item| item.level == Level::Missing)
+        .collect();
     match missing[..] {
         [] if items.iter().any(|item| item.kind == "imported") => {
             "imported, and as complete as its source".into()
@@ -70,9 +78,18 @@ pub fn verdict(items: &[Item]) -> String {
 }
 
 pub(super) fn items(survey: &Survey) -> Vec<Item> {
-    let whole = |kind, text| Item { level: Level::Missing, kind, process: None, text };
-    let mut all: Vec<Item> =
-        survey.trace.damage().into_iter().map(|text| whole("damage", text)).collect();
+    let whole = |kind, text| Item {
+        level: Level::Missing,
+        kind,
+        process: None,
+        text,
+    };
+    let mut all: Vec<Item> = survey
+        .trace
+        .damage()
+        .into_iter()
+        .map(|text| whole("damage", text))
+        .collect();
     if survey.trace.processes.is_empty() {
         all.push(whole(
             "empty",
@@ -92,17 +109,27 @@ pub(super) fn items(survey: &Survey) -> Vec<Item> {
 fn losses(activity: &Activity, items: &mut Items) {
     let process = activity.process;
     let errno = process.counter(Counter::WriteError);
-    let cause =
-        format!("could not be written: {}", std::io::Error::from_raw_os_error(errno as i32));
+    let cause = format!(
+        "could not be written: {}",
+        std::io::Error::from_raw_os_error(errno as i32)
+    );
     let [records, names] =
         [Counter::LostRecords, Counter::LostNames].map(|counter| process.counter(counter));
     if records > 0 {
         // The last of them may still have been read from their rings.
-        items.say(Level::Missing, "drops", format!("up to {} {cause}", count(records, "record")));
+        items.say(
+            Level::Missing,
+            "drops",
+            format!("up to {} {cause}", count(records, "record")),
+        );
     }
     items.counted(Level::Missing, "drops", names, "name", &cause);
     if errno != 0 && records + names == 0 {
-        items.say(Level::Missing, "drops", format!("some of the trace {cause}"));
+        items.say(
+            Level::Missing,
+            "drops",
+            format!("some of the trace {cause}"),
+        );
     }
     if records == 0 && process.counter(Counter::DroppedLen) == 0 {
         items.counted(
@@ -124,7 +151,13 @@ fn losses(activity: &Activity, items: &mut Items) {
         "for room in a ring, {} in all, which slowed the program",
         time(process.counter(Counter::StallMicros).saturating_mul(1000))
     );
-    items.counted(Level::Note, "stalls", process.counter(Counter::Stalls), "wait", &stalled);
+    items.counted(
+        Level::Note,
+        "stalls",
+        process.counter(Counter::Stalls),
+        "wait",
+        &stalled,
+    );
 }
 
 fn untraced(activity: &Activity, items: &mut Items) {
@@ -148,8 +181,10 @@ fn untraced(activity: &Activity, items: &mut Items) {
         );
     }
     for table in process.tables.iter().filter(|table| table.traced > 0) {
-        let rest =
-            format!("of the {} table untraced: the runtime is newer than this hsatap", table.name);
+        let rest = format!(
+            "of the {} table untraced: the runtime is newer than this hsatap",
+            table.name
+        );
         items.counted(
             Level::Missing,
             "untraced_slots",
@@ -172,11 +207,19 @@ fn untraced(activity: &Activity, items: &mut Items) {
         "launch",
         "of a kernel that no known code object has",
     );
-    process.notices.iter().for_each(|text| items.say(Level::Missing, "untraced", text.clone()));
-    let preloaded = process.variable("LD_PRELOAD").is_some_and(|list| list.contains("hsatap.so"));
+    process
+        .notices
+        .iter()
+        .for_each(|text| items.say(Level::Missing, "untraced", text.clone()));
+    let preloaded = process
+        .variable("LD_PRELOAD")
+        .is_some_and(|list| list.contains("hsatap.so"));
     if !preloaded
         && process.runtimes.iter().all(|runtime| runtime.api == "hsa")
-        && process.libraries.iter().any(|library| library.path.contains("libamdhip64"))
+        && process
+            .libraries
+            .iter()
+            .any(|library| library.path.contains("libamdhip64"))
     {
         items.say(
             Level::Note,
@@ -203,7 +246,11 @@ fn unfinished(activity: &Activity, items: &mut Items) {
         "unfinished",
     );
     // Background threads are in the middle of something at any normal exit.
-    let level = if process.has_exited() { Level::Note } else { Level::Missing };
+    let level = if process.has_exited() {
+        Level::Note
+    } else {
+        Level::Missing
+    };
     items.counted(
         level,
         "unfinished",
@@ -254,19 +301,36 @@ fn on_request(process: &Process, items: &mut Items) {
             ),
         );
     }
-    let pauses = process.windows.iter().filter(|window| window.paused).count();
-    items.counted(Level::Note, "left_out", pauses as u64, "pause", "in recording");
+    let pauses = process
+        .windows
+        .iter()
+        .filter(|window| window.paused)
+        .count();
+    items.counted(
+        Level::Note,
+        "left_out",
+        pauses as u64,
+        "pause",
+        "in recording",
+    );
     let dropped = process.counter(Counter::DroppedLen);
     if dropped > 0 {
         items.say(
             Level::Note,
             "left_out",
-            format!("the first {} of events were dropped to keep the last ones", size(dropped)),
+            format!(
+                "the first {} of events were dropped to keep the last ones",
+                size(dropped)
+            ),
         );
     }
     let (options, all) = (&process.options, Options::default());
-    if (&options.apis, options.kernels, options.copies, &options.functions)
-        != (&all.apis, true, true, &all.functions)
+    if (
+        &options.apis,
+        options.kernels,
+        options.copies,
+        &options.functions,
+    ) != (&all.apis, true, true, &all.functions)
     {
         let chosen = ["HSATAP_DOMAINS", "HSATAP_FUNCTIONS"]
             .into_iter()
@@ -274,7 +338,10 @@ fn on_request(process: &Process, items: &mut Items) {
         items.say(
             Level::Note,
             "left_out",
-            format!("only this was recorded: {}", chosen.collect::<Vec<_>>().join("; ")),
+            format!(
+                "only this was recorded: {}",
+                chosen.collect::<Vec<_>>().join("; ")
+            ),
         );
     }
 }

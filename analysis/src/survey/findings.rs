@@ -22,7 +22,11 @@ const SHOWN: usize = 5;
 
 /// Results that answer a question, or repeat an error that has been seen.
 fn is_expected(function: &str, status: &str) -> bool {
-    let answers = ["hipErrorNotReady", "HSA_STATUS_INFO_BREAK", "hipErrorPeerAccessAlreadyEnabled"];
+    let answers = [
+        "hipErrorNotReady",
+        "HSA_STATUS_INFO_BREAK",
+        "hipErrorPeerAccessAlreadyEnabled",
+    ];
     let probes = [
         "hipPointerGetAttribute",
         "hipDrvPointerGetAttribute",
@@ -93,18 +97,26 @@ impl<'t> Suspects<'t> {
                 first: call.signature(),
                 address: call.registered_address(),
             };
-            self.failures.entry((function.op, status)).or_insert_with(first).count += 1;
+            self.failures
+                .entry((function.op, status))
+                .or_insert_with(first)
+                .count += 1;
         }
     }
 
     pub fn dangling(&mut self, user: &str, call: Option<u64>, allocation: &Allocation<'t>) {
-        self.dangling.entry(user.into()).or_insert((0, call, *allocation)).0 += 1;
+        self.dangling
+            .entry(user.into())
+            .or_insert((0, call, *allocation))
+            .0 += 1;
     }
 
     /// HIP's own kernels do the copies, whose calls are checked.
     pub fn dangling_in(&mut self, launch: &Launch, allocation: &Allocation<'t>) {
-        let by_copy =
-            launch.origin.function.is_some_and(|(function, _)| function.role == Role::Transfer);
+        let by_copy = launch
+            .origin
+            .function
+            .is_some_and(|(function, _)| function.role == Role::Transfer);
         launch
             .symbol()
             .filter(|_| !by_copy)
@@ -113,7 +125,13 @@ impl<'t> Suspects<'t> {
 }
 
 fn described(allocation: &Allocation) -> String {
-    let Allocation { number, address, function, call, .. } = allocation;
+    let Allocation {
+        number,
+        address,
+        function,
+        call,
+        ..
+    } = allocation;
     let which = if *number == 0 {
         "the runtime's own allocation".into()
     } else {
@@ -154,18 +172,35 @@ pub(super) fn fault(process: &Process, fault: &Fault, near: Option<&Allocation>)
         });
         format!("{place} {}, which {state}", described(near))
     });
-    let gpu = process.agent(fault.agent).map_or("?".into(), |agent| agent.index.to_string());
-    format!("memory fault on GPU {gpu} at {:#x} ({}): {place}", fault.address, reasons.join(", "))
+    let gpu = process
+        .agent(fault.agent)
+        .map_or("?".into(), |agent| agent.index.to_string());
+    format!(
+        "memory fault on GPU {gpu} at {:#x} ({}): {place}",
+        fault.address,
+        reasons.join(", ")
+    )
 }
 
 pub(super) fn items(survey: &Survey) -> Vec<Item> {
     let (names, mut all) = (ShortNames::new(&[survey.trace]), Vec::new());
     for activity in &survey.processes {
         let mut items = Items(activity.process, &mut all);
-        activity.faults().into_iter().for_each(|text| items.say(Level::Finding, "gpu_fault", text));
-        activity.wants().into_iter().for_each(|text| items.say(Level::Finding, "not_found", text));
-        for Failure { function, status, count: calls, first, .. } in
-            activity.suspects.failures.values()
+        activity
+            .faults()
+            .into_iter()
+            .for_each(|text| items.say(Level::Finding, "gpu_fault", text));
+        activity
+            .wants()
+            .into_iter()
+            .for_each(|text| items.say(Level::Finding, "not_found", text));
+        for Failure {
+            function,
+            status,
+            count: calls,
+            first,
+            ..
+        } in activity.suspects.failures.values()
         {
             if !is_expected(&function.name, status) {
                 let text = format!(
@@ -190,7 +225,9 @@ pub(super) fn items(survey: &Survey) -> Vec<Item> {
 
 fn memory(activity: &Activity, names: &ShortNames, items: &mut Items) {
     for (user, (uses, call, allocation)) in &activity.suspects.dangling {
-        let first = call.map(|call| format!(", first in call {call}")).unwrap_or_default();
+        let first = call
+            .map(|call| format!(", first in call {call}"))
+            .unwrap_or_default();
         let freed = allocation.freed.map_or(0, |freed| freed.1);
         let text = format!(
             "{} was given freed memory {}{first}: {}, freed by call {freed}",
@@ -203,10 +240,16 @@ fn memory(activity: &Activity, names: &ShortNames, items: &mut Items) {
     let mut unfreed: Vec<&Allocation> = activity.outcome.memory.unfreed().collect();
     if activity.process.has_exited() && !unfreed.is_empty() {
         unfreed.sort_by_key(|allocation| std::cmp::Reverse(allocation.size));
-        let total =
-            size(unfreed.iter().fold(0, |sum, allocation| sum.saturating_add(allocation.size)));
-        let largest: Vec<String> =
-            unfreed.iter().take(SHOWN).map(|allocation| described(allocation)).collect();
+        let total = size(
+            unfreed
+                .iter()
+                .fold(0, |sum, allocation| sum.saturating_add(allocation.size)),
+        );
+        let largest: Vec<String> = unfreed
+            .iter()
+            .take(SHOWN)
+            .map(|allocation| described(allocation))
+            .collect();
         items.say(
             Level::Finding,
             "never_freed",
@@ -236,8 +279,11 @@ fn kernel(used: &KernelUse, names: &ShortNames, items: &mut Items) {
             ),
         );
     }
-    let Some((built, gpu)) =
-        used.first.object().and_then(|object| object.target.as_ref()).zip(used.first.gpu)
+    let Some((built, gpu)) = used
+        .first
+        .object()
+        .and_then(|object| object.target.as_ref())
+        .zip(used.first.gpu)
     else {
         return;
     };
@@ -258,7 +304,10 @@ fn kernel(used: &KernelUse, names: &ShortNames, items: &mut Items) {
         items.say(
             Level::Finding,
             "other_target",
-            format!("{name} was loaded for another target than GPU {}: {cause}{why}", gpu.index),
+            format!(
+                "{name} was loaded for another target than GPU {}: {cause}{why}",
+                gpu.index
+            ),
         );
     }
 }

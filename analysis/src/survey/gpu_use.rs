@@ -73,7 +73,9 @@ pub struct GpuUse<'t> {
 impl<'t> GpuUse<'t> {
     /// The time between its first and last kernel in which none ran.
     pub fn idle(&self) -> u64 {
-        self.span.map_or(0, |(start, end)| end.saturating_sub(start).saturating_sub(self.busy))
+        self.span.map_or(0, |(start, end)| {
+            end.saturating_sub(start).saturating_sub(self.busy)
+        })
     }
 
     /// Kernels come in the order of submission, and none starts before that. So all that started
@@ -93,8 +95,13 @@ impl<'t> GpuUse<'t> {
         let own = origin
             .function
             .map(|(function, entered)| Span::new(function, entered, origin.submitted));
-        let waiting =
-            Waiting { start, end, submitted, symbol: launch.symbol(), calls: [a, b, c, own] };
+        let waiting = Waiting {
+            start,
+            end,
+            submitted,
+            symbol: launch.symbol(),
+            calls: [a, b, c, own],
+        };
         if self.in_order.back().is_none_or(|last| last.start <= start) {
             self.in_order.push_back(waiting);
         } else {
@@ -140,6 +147,12 @@ impl<'t> Waiting<'t> {
             .flatten()
             .map(|span| (&*span.function.name, span.within(start, self.start)));
         let queued = self.submitted.map(|time| time < start + length / 2);
-        Gap { start, length, next: self.symbol, queued, call: overlaps.max_by_key(|call| call.1) }
+        Gap {
+            start,
+            length,
+            next: self.symbol,
+            queued,
+            call: overlaps.max_by_key(|call| call.1),
+        }
     }
 }

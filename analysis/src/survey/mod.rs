@@ -120,7 +120,13 @@ struct Totals<'t> {
 impl Totals<'_> {
     fn range(&mut self, name: &Rc<str>) -> &mut RangeUse {
         let fits = self.ranges.len() < RANGE_NAME_LIMIT || self.ranges.contains_key(name);
-        self.ranges.entry(if fits { name.clone() } else { "(other ranges)".into() }).or_default()
+        self.ranges
+            .entry(if fits {
+                name.clone()
+            } else {
+                "(other ranges)".into()
+            })
+            .or_default()
     }
 }
 
@@ -133,7 +139,11 @@ impl<'t> Survey<'t> {
     ) -> Result<Self> {
         let (mut totals, mut processes) = (Totals::default(), Vec::new());
         let mut functions: FxHashMap<&str, Tally> = FxHashMap::default();
-        for process in trace.processes.iter().filter(|process| filter.process(process)) {
+        for process in trace
+            .processes
+            .iter()
+            .filter(|process| filter.process(process))
+        {
             let mut activity = Activity::new(process);
             activity.outcome = trace.walk(process, Calls::ByEnd, |event| {
                 also(process, &event);
@@ -143,13 +153,18 @@ impl<'t> Survey<'t> {
                     Event::Transfer(transfer) => activity.transfer(transfer, &mut totals),
                     Event::Range(range) => add_range(range, &mut totals),
                     Event::Dangling(call, allocation) => {
-                        activity.suspects.dangling(&call.function.name, Some(call.id), allocation)
+                        activity
+                            .suspects
+                            .dangling(&call.function.name, Some(call.id), allocation)
                     }
                     Event::Memory(..) | Event::Thread(..) => {}
                 }
                 Ok(())
             })?;
-            activity.gpus.values_mut().for_each(|gpu| gpu.settle(u64::MAX));
+            activity
+                .gpus
+                .values_mut()
+                .for_each(|gpu| gpu.settle(u64::MAX));
             for (op, [all, outermost]) in
                 std::mem::take(&mut activity.by_op).into_iter().enumerate()
             {
@@ -158,7 +173,10 @@ impl<'t> Survey<'t> {
                 else {
                     continue;
                 };
-                functions.entry(&function.name).or_default().merge(&outermost);
+                functions
+                    .entry(&function.name)
+                    .or_default()
+                    .merge(&outermost);
                 activity.blocking = activity.blocking.saturating_add(if function.blocks() {
                     outermost.total
                 } else {
@@ -171,7 +189,10 @@ impl<'t> Survey<'t> {
             (Vec::from_iter(functions), Vec::from_iter(totals.ranges));
         functions.sort_by_key(|(name, tally)| (Reverse(tally.total), *name));
         ranges.sort_by_key(|(name, range)| {
-            (Reverse((range.kernels.total, range.host.total)), name.clone())
+            (
+                Reverse((range.kernels.total, range.host.total)),
+                name.clone(),
+            )
         });
         Ok(Self {
             trace,
@@ -185,7 +206,9 @@ impl<'t> Survey<'t> {
 
     /// The sum of some count over the processes.
     pub fn sum(&self, count: impl Fn(&Activity) -> u64) -> u64 {
-        self.processes.iter().fold(0, |sum, activity| sum.saturating_add(count(activity)))
+        self.processes
+            .iter()
+            .fold(0, |sum, activity| sum.saturating_add(count(activity)))
     }
 
     /// What is missing, what else is worth knowing about the trace, and what the program did wrong.
@@ -200,7 +223,9 @@ impl<'t> Survey<'t> {
 fn add_range(range: &Range, totals: &mut Totals) {
     let used = totals.range(&range.name);
     used.count += 1;
-    range.end.inspect(|end| used.host.add(end.saturating_sub(range.start)));
+    range
+        .end
+        .inspect(|end| used.host.add(end.saturating_sub(range.start)));
 }
 
 impl<'t> Activity<'t> {
@@ -259,7 +284,9 @@ impl<'t> Activity<'t> {
     #[cold]
     fn open_call(&mut self, call: &Call) {
         if self.open_calls.len() < OPEN_CALL_LIMIT {
-            let Call { tid, depth, start, .. } = *call;
+            let Call {
+                tid, depth, start, ..
+            } = *call;
             self.open_calls.push(OpenCall {
                 tid,
                 depth,
@@ -274,13 +301,18 @@ impl<'t> Activity<'t> {
         self.launches += 1;
         self.unnamed += u64::from(launch.kernel.is_none());
         totals.kernels.add(launch);
-        for (_, allocation) in
-            launch.pointers.iter().filter(|(_, allocation)| allocation.freed.is_some())
+        for (_, allocation) in launch
+            .pointers
+            .iter()
+            .filter(|(_, allocation)| allocation.freed.is_some())
         {
             self.suspects.dangling_in(launch, allocation);
         }
         if let Some(name) = &launch.origin.range {
-            totals.range(name).kernels.add(launch.ending.duration().unwrap_or(0));
+            totals
+                .range(name)
+                .kernels
+                .add(launch.ending.duration().unwrap_or(0));
         }
         match launch.ending {
             Ending::Unfinished => {
@@ -292,7 +324,10 @@ impl<'t> Activity<'t> {
             Ending::Timed(start, end) if end < start => self.reversed += 1,
             Ending::Timed(start, end) => {
                 launch.gpu.inspect(|gpu| {
-                    self.gpus.entry(gpu.index).or_default().add_kernel(launch, start, end)
+                    self.gpus
+                        .entry(gpu.index)
+                        .or_default()
+                        .add_kernel(launch, start, end)
                 });
                 for (fault, running) in self.process.faults.iter().zip(&mut self.during_faults) {
                     running.extend(
@@ -307,12 +342,17 @@ impl<'t> Activity<'t> {
 
     fn transfer(&mut self, transfer: &Transfer<'t>, totals: &mut Totals) {
         self.transfers += 1;
-        let (bytes, times) =
-            totals.transfers.entry(transfer.direction.unwrap_or("unknown")).or_default();
+        let (bytes, times) = totals
+            .transfers
+            .entry(transfer.direction.unwrap_or("unknown"))
+            .or_default();
         *bytes = bytes.saturating_add(transfer.bytes.unwrap_or(0));
         times.add(transfer.ending.duration().unwrap_or(0));
         if let Some(name) = &transfer.origin.range {
-            totals.range(name).copies.add(transfer.ending.duration().unwrap_or(0));
+            totals
+                .range(name)
+                .copies
+                .add(transfer.ending.duration().unwrap_or(0));
         }
         match transfer.ending {
             _ if transfer.engine != "dma" => {}

@@ -7,7 +7,9 @@ use crate::value::{Value, record};
 impl Item {
     /// The item as an object.
     pub fn to_value<'a>(&'a self, survey: &Survey) -> Value<'a> {
-        let pid = self.process.map(|index| survey.trace.processes[index].about.pid);
+        let pid = self
+            .process
+            .map(|index| survey.trace.processes[index].about.pid);
         record! { level: self.level.name(), kind: self.kind, pid: pid, text: &*self.text }
     }
 }
@@ -60,7 +62,9 @@ fn process<'a>(activity: &'a Activity) -> Value<'a> {
 impl Activity<'_> {
     /// The most device memory that the program held, if every allocation is on record.
     pub fn peak_memory(&self) -> Option<u64> {
-        self.process.has_every_allocation().then_some(self.outcome.memory.peak)
+        self.process
+            .has_every_allocation()
+            .then_some(self.outcome.memory.peak)
     }
 
     /// How long its threads waited for the GPU, if it has any calls.
@@ -70,7 +74,10 @@ impl Activity<'_> {
 
     /// When its first kernel started and its last one ended.
     pub fn span(&self) -> Option<(u64, u64)> {
-        self.gpus.values().filter_map(|gpu| gpu.span).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        self.gpus
+            .values()
+            .filter_map(|gpu| gpu.span)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 }
 

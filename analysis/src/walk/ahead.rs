@@ -43,7 +43,14 @@ impl<'t> Ahead<'t> {
             order.clear();
         }
         let (passed, peeked, loader) = Default::default();
-        Self { coming: order.into(), passed, decoded, spent, peeked, loader }
+        Self {
+            coming: order.into(),
+            passed,
+            decoded,
+            spent,
+            peeked,
+            loader,
+        }
     }
 
     /// The records of a chunk that is about to be loaded. `None` means that they are damaged.
@@ -58,16 +65,28 @@ impl<'t> Ahead<'t> {
 
     /// Puts a chunk's records in `words`. `None` means that they are damaged.
     pub fn load(&mut self, chunk: &Chunk, words: &mut Vec<u64>) -> Option<()> {
-        if self.peeked.0.take_if(|peeked| std::ptr::eq(*peeked, chunk)).is_some() {
+        if self
+            .peeked
+            .0
+            .take_if(|peeked| std::ptr::eq(*peeked, chunk))
+            .is_some()
+        {
             std::mem::swap(words, &mut self.peeked.1);
             return Some(());
         }
-        while self.coming.front().is_some_and(|next| self.passed.remove(&std::ptr::from_ref(*next)))
+        while self
+            .coming
+            .front()
+            .is_some_and(|next| self.passed.remove(&std::ptr::from_ref(*next)))
         {
             self.coming.pop_front();
             drop(self.decoded.recv());
         }
-        if !self.coming.front().is_some_and(|next| std::ptr::eq(*next, chunk)) {
+        if !self
+            .coming
+            .front()
+            .is_some_and(|next| std::ptr::eq(*next, chunk))
+        {
             self.passed.insert(chunk);
             return self.loader.load(chunk, words);
         }

@@ -36,18 +36,28 @@ impl<'t> Cursor<'t> {
                     .is_none_or(|n| stored.chunks.contains_key(&(chunk.ring, n)))
             };
             Self {
-                chunks: chunks.into_iter().rev().map(|chunk| (chunk, follows(chunk))).collect(),
+                chunks: chunks
+                    .into_iter()
+                    .rev()
+                    .map(|chunk| (chunk, follows(chunk)))
+                    .collect(),
                 words: Vec::new(),
                 at: 0,
             }
         };
-        threads.into_iter().map(|(number, chunks)| (number, cursor(chunks))).collect()
+        threads
+            .into_iter()
+            .map(|(number, chunks)| (number, cursor(chunks)))
+            .collect()
     }
 
     /// The ticks of the next record, or of the start of the next chunk.
     #[inline]
     pub fn next_ticks(&self) -> Option<u64> {
-        self.words.get(self.at + 1).copied().or_else(|| Some(self.chunks.last()?.0.ticks))
+        self.words
+            .get(self.at + 1)
+            .copied()
+            .or_else(|| Some(self.chunks.last()?.0.ticks))
     }
 
     /// Moves to the next chunk, and says whether it could be read.
@@ -72,14 +82,21 @@ impl<'t> Cursor<'t> {
                 EXIT..CHUNK => depth.checked_sub(1).map(|less| depth = less).is_none(),
                 _ => false,
             });
-            found.map(|Record { time, body: found, .. }| (found.clone_into(body), time).1)
+            found.map(
+                |Record {
+                     time, body: found, ..
+                 }| (found.clone_into(body), time).1,
+            )
         };
         let mut words = Vec::new();
         search(&self.words[at..]).or_else(|| {
             let mut later = self.chunks.iter().rev().take_while(|(_, follows)| *follows);
             search(ahead.peek(later.next()?.0)?).or_else(|| {
                 let load = |(chunk, _): &Link| {
-                    ahead.loader.load(chunk, &mut words).map(|()| search(&words))
+                    ahead
+                        .loader
+                        .load(chunk, &mut words)
+                        .map(|()| search(&words))
                 };
                 later.map_while(load).flatten().next()
             })

@@ -75,7 +75,16 @@ impl<'t> Effects<'t> {
         let contexts = numbers.iter().map(|_| Context::default()).collect();
         let (outcome, started, captures, late) = Default::default();
         let flight = Flight::new(process.counter(Counter::DroppedLen) > 0);
-        Self { process, numbers, contexts, outcome, flight, started, captures, late }
+        Self {
+            process,
+            numbers,
+            contexts,
+            outcome,
+            flight,
+            started,
+            captures,
+            late,
+        }
     }
 
     #[inline]
@@ -121,7 +130,11 @@ impl<'t> Effects<'t> {
     }
 
     fn look_at_faults(&mut self, time: u64) {
-        let Outcome { memory, near_faults, .. } = &mut self.outcome;
+        let Outcome {
+            memory,
+            near_faults,
+            ..
+        } = &mut self.outcome;
         let due = self.process.faults[near_faults.len()..]
             .iter()
             .take_while(|fault| self.process.aligned(fault.time) <= time);
@@ -143,7 +156,11 @@ impl<'t> Effects<'t> {
             Role::Free => memory.free(call),
             _ => memory.reset(),
         }
-        if memory.held == before { Ok(()) } else { visit(Event::Memory(time, memory.held)) }
+        if memory.held == before {
+            Ok(())
+        } else {
+            visit(Event::Memory(time, memory.held))
+        }
     }
 
     /// `malloc` can reuse a freed buffer's addresses, so a side that the call says is on the host
@@ -155,14 +172,21 @@ impl<'t> Effects<'t> {
     ) -> Result {
         let kind = call.arg(&["kind"]);
         let says = |words: &[&str]| {
-            words.iter().any(|word| kind.as_str().unwrap_or(&call.function.name).contains(word))
+            words
+                .iter()
+                .any(|word| kind.as_str().unwrap_or(&call.function.name).contains(word))
         };
         let sides = [
-            (call.arg(&["dst", "dest"]), says(&["ToDevice", "toD", "Memset", "Peer"])),
+            (
+                call.arg(&["dst", "dest"]),
+                says(&["ToDevice", "toD", "Memset", "Peer"]),
+            ),
             (call.arg(&["src"]), says(&["DeviceTo", "Dto", "Peer"])),
         ];
         for (address, on_device) in sides {
-            let found = address.as_u64().and_then(|address| self.outcome.memory.own(address));
+            let found = address
+                .as_u64()
+                .and_then(|address| self.outcome.memory.own(address));
             if let Some(found) =
                 found.filter(|found| found.freed.is_some_and(|(time, _)| time < call.start))
                 && (on_device || call.status() != Some(0))
@@ -182,13 +206,23 @@ impl<'t> Effects<'t> {
         let ranges = &mut self.contexts[index].ranges;
         let opened = |kind| {
             let name = call.arg(&["message"]).as_str().unwrap_or_default().into();
-            Range { name, tid: call.tid, call: call.id, kind, start: call.start, end: None }
+            Range {
+                name,
+                tid: call.tid,
+                call: call.id,
+                kind,
+                start: call.start,
+                end: None,
+            }
         };
         // ROCTx returns the depth, which keeps the stack right across a pause.
         let level = call.result().as_f64().map_or(-1, |level| level as i64);
         let mut ended = Vec::new();
         match &*call.function.name {
-            "roctxMarkA" => ended.push(Range { end: Some(call.start), ..opened("mark") }),
+            "roctxMarkA" => ended.push(Range {
+                end: Some(call.start),
+                ..opened("mark")
+            }),
             "roctxRangePushA" => {
                 let kept = ranges
                     .iter()
@@ -198,16 +232,26 @@ impl<'t> Effects<'t> {
                 ranges.push((level, opened("push")));
             }
             "roctxRangePop" => {
-                while ranges.last().is_some_and(|open| level >= 0 && open.0 > level) {
+                while ranges
+                    .last()
+                    .is_some_and(|open| level >= 0 && open.0 > level)
+                {
                     ended.extend(ranges.pop().map(|open| open.1));
                 }
-                if ranges.last().is_some_and(|open| open.0 == level || open.0 <= 0 && level <= 0) {
-                    ended.extend(ranges.pop().map(|open| Range { end: call.end, ..open.1 }));
+                if ranges
+                    .last()
+                    .is_some_and(|open| open.0 == level || open.0 <= 0 && level <= 0)
+                {
+                    ended.extend(ranges.pop().map(|open| Range {
+                        end: call.end,
+                        ..open.1
+                    }));
                 }
             }
             "roctxRangeStartA" => {
                 ended.extend(
-                    self.started.insert(call.result().as_u64().unwrap_or(0), opened("start")),
+                    self.started
+                        .insert(call.result().as_u64().unwrap_or(0), opened("start")),
                 );
                 ended.extend(
                     (self.started.len() > OPEN_RANGES)
@@ -216,11 +260,19 @@ impl<'t> Effects<'t> {
                 );
             }
             _ => {
-                let open = call.arg(&["id"]).as_u64().and_then(|id| self.started.remove(&id));
-                ended.extend(open.map(|open| Range { end: call.end, ..open }));
+                let open = call
+                    .arg(&["id"])
+                    .as_u64()
+                    .and_then(|id| self.started.remove(&id));
+                ended.extend(open.map(|open| Range {
+                    end: call.end,
+                    ..open
+                }));
             }
         }
-        ended.iter().try_for_each(|range| visit(Event::Range(range)))
+        ended
+            .iter()
+            .try_for_each(|range| visit(Event::Range(range)))
     }
 
     /// Where work came from, and the thread whose latest outermost call that is.
@@ -253,7 +305,11 @@ impl<'t> Effects<'t> {
             .map(|open| &open.1)
             .or_else(|| Some(self.started.last_key_value()?.1));
         let range = range.map(|range| range.name.clone());
-        let preceding = if is_kernel { std::mem::take(&mut context.longest) } else { [None; 3] };
+        let preceding = if is_kernel {
+            std::mem::take(&mut context.longest)
+        } else {
+            [None; 3]
+        };
         let origin = Origin {
             call,
             function,
@@ -275,24 +331,51 @@ impl<'t> Effects<'t> {
         args: &[u64],
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
-        let (process, (origin, owner)) =
-            (self.process, self.origin(index, time, packet.call, packet.stream, true));
-        let by_launch = origin.function.is_some_and(|(function, _)| function.role == Role::Launch);
+        let (process, (origin, owner)) = (
+            self.process,
+            self.origin(index, time, packet.call, packet.stream, true),
+        );
+        let by_launch = origin
+            .function
+            .is_some_and(|(function, _)| function.role == Role::Launch);
         let first = by_launch
             && owner.is_some_and(|owner| std::mem::take(&mut self.contexts[owner].awaits_dispatch));
         let gpu = process
             .queues
             .get(&queue_of(packet.key))
             .and_then(|(_, agent)| process.agents.get((*agent)?));
-        let (kernel, kernarg) =
-            (process.code.kernels.get(&packet.kernel), bytes_of(args, packet.args_len as usize));
-        let from_graph =
-            origin.function.is_some_and(|(function, _)| function.role == Role::GraphLaunch);
+        let (kernel, kernarg) = (
+            process.code.kernels.get(&packet.kernel),
+            bytes_of(args, packet.args_len as usize),
+        );
+        let from_graph = origin
+            .function
+            .is_some_and(|(function, _)| function.role == Role::GraphLaunch);
         let (ending, pointers) = (Ending::Unfinished, Vec::new());
-        let launch =
-            Some(Launch { process, packet, kernel, gpu, origin, ending, kernarg, pointers });
-        let held = self.flight.hold(Work { key: packet.key, launch, transfer: None, ending });
-        let Some(Work { launch: Some(launch), transfer, .. }) = held else { return Ok(()) };
+        let launch = Some(Launch {
+            process,
+            packet,
+            kernel,
+            gpu,
+            origin,
+            ending,
+            kernarg,
+            pointers,
+        });
+        let held = self.flight.hold(Work {
+            key: packet.key,
+            launch,
+            transfer: None,
+            ending,
+        });
+        let Some(Work {
+            launch: Some(launch),
+            transfer,
+            ..
+        }) = held
+        else {
+            return Ok(());
+        };
         let memory = &self.outcome.memory;
         if !args.is_empty() {
             launch.pointers = pointers_of(launch, memory);
@@ -323,14 +406,21 @@ impl<'t> Effects<'t> {
         };
         let mut transfer = transfer.placed(
             &self.outcome.memory,
-            copy.addresses.map(|address| (address != 0).then_some(address)),
+            copy.addresses
+                .map(|address| (address != 0).then_some(address)),
             false,
         );
         // HIP names the GPU as both agents of some copies, so the allocations are believed first.
         let gpus = copy.agents.map(|agent| {
-            self.process.agent(agent).filter(|agent| agent.is_gpu).map(|agent| agent.index)
+            self.process
+                .agent(agent)
+                .filter(|agent| agent.is_gpu)
+                .map(|agent| agent.index)
         });
-        if transfer.direction.is_none_or(|direction| direction == "host_to_host") {
+        if transfer
+            .direction
+            .is_none_or(|direction| direction == "host_to_host")
+        {
             (transfer.direction, transfer.gpus) =
                 (Some(direction(gpus[0].is_some(), gpus[1].is_some())), gpus);
         }
@@ -365,20 +455,32 @@ impl<'t> Effects<'t> {
             ..Origin::default()
         };
         let bytes = number(&["size"]).or(words.map(|words| words.saturating_mul(4)));
-        let transfer = Transfer { bytes, ..Transfer::new(self.process, "runtime", origin) };
+        let transfer = Transfer {
+            bytes,
+            ..Transfer::new(self.process, "runtime", origin)
+        };
         let transfer = Some(Box::new(transfer.placed(
             &self.outcome.memory,
             [source, number(&["dst", "ptr"])],
             source.is_none(),
         )));
-        self.flight.submit(Work { key: 0, launch: None, transfer, ending: Ending::Untimed }, visit)
+        self.flight.submit(
+            Work {
+                key: 0,
+                launch: None,
+                transfer,
+                ending: Ending::Untimed,
+            },
+            visit,
+        )
     }
 
     #[inline]
     pub fn done(&mut self, done: Done, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
         let timed =
             |(start, end)| Ending::Timed(self.process.aligned(start), self.process.aligned(end));
-        self.flight.finish(done.key, done.times.map_or(Ending::Untimed, timed), visit)
+        self.flight
+            .finish(done.key, done.times.map_or(Ending::Untimed, timed), visit)
     }
 
     pub fn close(
@@ -393,17 +495,29 @@ impl<'t> Effects<'t> {
             .iter()
             .flat_map(|context| context.ranges.iter().rev())
             .map(|open| &open.1);
-        pushed.chain(self.started.values()).try_for_each(|range| visit(Event::Range(range)))?;
+        pushed
+            .chain(self.started.values())
+            .try_for_each(|range| visit(Event::Range(range)))?;
         let without_dispatch = self.outcome.without_dispatch.saturating_sub(self.late);
-        Ok(Outcome { without_dispatch, last_time, ..self.outcome })
+        Ok(Outcome {
+            without_dispatch,
+            last_time,
+            ..self.outcome
+        })
     }
 }
 
 /// The allocations that a launch's arguments point into.
 fn pointers_of<'t>(launch: &Launch, memory: &Memory<'t>) -> Vec<(u32, Allocation<'t>)> {
-    let args = launch.metadata().into_iter().flat_map(|metadata| metadata.explicit_args());
-    let found = args
-        .filter(|arg| arg.size == 8)
-        .filter_map(|arg| Some((arg.offset, *memory.own(integer(arg.bytes(&launch.kernarg)?))?)));
+    let args = launch
+        .metadata()
+        .into_iter()
+        .flat_map(|metadata| metadata.explicit_args());
+    let found = args.filter(|arg| arg.size == 8).filter_map(|arg| {
+        Some((
+            arg.offset,
+            *memory.own(integer(arg.bytes(&launch.kernarg)?))?,
+        ))
+    });
     found.collect()
 }

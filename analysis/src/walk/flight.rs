@@ -51,8 +51,14 @@ struct Outlet<'t> {
 
 impl<'t> Flight<'t> {
     pub fn new(has_dropped: bool) -> Self {
-        let outlet = Outlet { latest: has_dropped.then(FxHashMap::default), ..Outlet::default() };
-        Self { outlet, ..Self::default() }
+        let outlet = Outlet {
+            latest: has_dropped.then(FxHashMap::default),
+            ..Outlet::default()
+        };
+        Self {
+            outlet,
+            ..Self::default()
+        }
     }
 
     /// It is inlined so that the work, which is large, is made where it will wait. The caller
@@ -74,19 +80,29 @@ impl<'t> Flight<'t> {
 
     #[inline]
     pub fn take_in_last(&mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
-        let Some(work) = self.waiting.back_mut() else { return Ok(()) };
+        let Some(work) = self.waiting.back_mut() else {
+            return Ok(());
+        };
         if let Some(early) = self.early.iter().position(|(key, _)| *key == work.key) {
             work.ending = self.early.remove(early).unwrap_or_default().1;
         }
         // The first that waits is unfinished, unless it has just come.
-        if (2..=WAITING_LIMIT).contains(&self.waiting.len()) { Ok(()) } else { self.release(visit) }
+        if (2..=WAITING_LIMIT).contains(&self.waiting.len()) {
+            Ok(())
+        } else {
+            self.release(visit)
+        }
     }
 
     fn index(&mut self) {
         let known = self.indexed.saturating_sub(self.passed);
-        let new = self.waiting.range(known as usize..).zip(self.passed + known..);
+        let new = self
+            .waiting
+            .range(known as usize..)
+            .zip(self.passed + known..);
         let unfinished = new.filter(|(work, _)| work.ending == Ending::Unfinished);
-        self.places.extend(unfinished.map(|(work, place)| (work.key, place)));
+        self.places
+            .extend(unfinished.map(|(work, place)| (work.key, place)));
         self.indexed = self.passed + self.waiting.len() as u64;
     }
 
@@ -97,7 +113,10 @@ impl<'t> Flight<'t> {
         ending: Ending,
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
-        self.outlet.latest.iter_mut().for_each(|latest| _ = latest.insert(queue_of(key), key));
+        self.outlet
+            .latest
+            .iter_mut()
+            .for_each(|latest| _ = latest.insert(queue_of(key), key));
         match self.waiting.front_mut() {
             Some(first) if first.key == key && self.indexed <= self.passed => first.ending = ending,
             _ => return self.finish_any(key, ending, visit),
@@ -121,15 +140,16 @@ impl<'t> Flight<'t> {
             self.early.push_front((key, ending));
             return Ok(());
         };
-        if let Some(work) =
-            place.checked_sub(self.passed).and_then(|at| self.waiting.get_mut(at as usize))
+        if let Some(work) = place
+            .checked_sub(self.passed)
+            .and_then(|at| self.waiting.get_mut(at as usize))
         {
             work.ending = ending;
             return self.release(visit);
         }
-        self.laggards
-            .remove(&place)
-            .map_or(Ok(()), |work| self.outlet.emit(&mut Work { ending, ..work }, visit))
+        self.laggards.remove(&place).map_or(Ok(()), |work| {
+            self.outlet.emit(&mut Work { ending, ..work }, visit)
+        })
     }
 
     fn release(&mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
@@ -142,7 +162,8 @@ impl<'t> Flight<'t> {
                 }
                 Some(_) if is_full => {
                     self.index();
-                    self.laggards.extend(self.waiting.pop_front().map(|work| (self.passed, work)));
+                    self.laggards
+                        .extend(self.waiting.pop_front().map(|work| (self.passed, work)));
                     if self.laggards.len() > LAGGARD_LIMIT
                         && let Some((_, mut oldest)) = self.laggards.pop_first()
                     {
@@ -160,7 +181,10 @@ impl<'t> Flight<'t> {
     pub fn close(mut self, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
         let mut left = self.laggards.values_mut().chain(&mut self.waiting);
         left.try_for_each(|work| self.outlet.emit(work, visit))?;
-        self.outlet.copies.iter().try_for_each(|transfer| visit(Event::Transfer(transfer)))
+        self.outlet
+            .copies
+            .iter()
+            .try_for_each(|transfer| visit(Event::Transfer(transfer)))
     }
 }
 
@@ -172,7 +196,10 @@ impl<'t> Outlet<'t> {
         visit: &mut impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
         if work.ending == Ending::Unfinished
-            && self.latest.as_ref().and_then(|latest| latest.get(&queue_of(work.key)))
+            && self
+                .latest
+                .as_ref()
+                .and_then(|latest| latest.get(&queue_of(work.key)))
                 > Some(&work.key)
         {
             return Ok(());
@@ -181,9 +208,10 @@ impl<'t> Outlet<'t> {
             launch.ending = work.ending;
             visit(Event::Launch(launch))?;
         }
-        let Some(transfer) =
-            work.transfer.take().map(|transfer| Transfer { ending: work.ending, ..*transfer })
-        else {
+        let Some(transfer) = work.transfer.take().map(|transfer| Transfer {
+            ending: work.ending,
+            ..*transfer
+        }) else {
             return Ok(());
         };
         // HIP splits a large or unaligned copy, and the pieces are the one copy that was asked for.
@@ -200,7 +228,9 @@ impl<'t> Outlet<'t> {
             Some(open) => open.absorb(&transfer),
             None => self.copies.push_back(transfer),
         }
-        let oldest = (self.copies.len() > OPEN_COPIES).then(|| self.copies.pop_front()).flatten();
+        let oldest = (self.copies.len() > OPEN_COPIES)
+            .then(|| self.copies.pop_front())
+            .flatten();
         oldest.map_or(Ok(()), |oldest| visit(Event::Transfer(&oldest)))
     }
 }

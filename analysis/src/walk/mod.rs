@@ -90,7 +90,13 @@ impl Trace {
         visit: impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result<Outcome<'t>> {
         std::thread::scope(|scope| {
-            walker::run(self, process, calls, ahead::Ahead::start(scope, &process.stored), visit)
+            walker::run(
+                self,
+                process,
+                calls,
+                ahead::Ahead::start(scope, &process.stored),
+                visit,
+            )
         })
     }
 

@@ -100,8 +100,11 @@ pub fn run<'t>(
     for (index, thread) in threads.iter_mut().enumerate() {
         walker.abandon(thread, index)?;
     }
-    let last_time =
-        if last_ticks == 0 { process.aligned(process.about.time) } else { walker.time(last_ticks) };
+    let last_time = if last_ticks == 0 {
+        process.aligned(process.about.time)
+    } else {
+        walker.time(last_ticks)
+    };
     walker.effects.close(last_time, &mut walker.visit)
 }
 
@@ -119,10 +122,13 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
         let start = &chunk.start;
         if thread.last_call != Some(start.last_call) || thread.frames.len() != start.depth as usize
         {
-            self.effects.outcome.lost_calls +=
-                thread.last_call.map_or(0, |last| start.last_call.saturating_sub(last));
+            self.effects.outcome.lost_calls += thread
+                .last_call
+                .map_or(0, |last| start.last_call.saturating_sub(last));
             self.abandon(thread, index)?;
-            thread.frames.resize(DEPTH_LIMIT.min(start.depth as usize), None);
+            thread
+                .frames
+                .resize(DEPTH_LIMIT.min(start.depth as usize), None);
             thread.last_call = Some(start.last_call);
         }
         self.context(index).tid = start.tid;
@@ -134,8 +140,11 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
 
     /// Yields the open calls, which will not be seen to return.
     fn abandon(&mut self, thread: &mut Thread<'t>, index: usize) -> Result {
-        for (depth, frame) in
-            thread.frames.iter().enumerate().filter(|_| self.order == Calls::ByEnd)
+        for (depth, frame) in thread
+            .frames
+            .iter()
+            .enumerate()
+            .filter(|_| self.order == Calls::ByEnd)
         {
             let Some(frame) = frame else { continue };
             let end = thread.frames[depth + 1..]
@@ -143,8 +152,10 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
                 .flatten()
                 .next()
                 .map_or(thread.saved.len(), |next| next.entry);
-            let (entry, stack) =
-                (&thread.saved[frame.entry..frame.stack], &thread.saved[frame.stack..end]);
+            let (entry, stack) = (
+                &thread.saved[frame.entry..frame.stack],
+                &thread.saved[frame.stack..end],
+            );
             let call = Call {
                 stack,
                 ..call(
@@ -173,17 +184,31 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
     ) -> Result<u64> {
         let (mut records, tid) = (Records(&cursor.words[cursor.at..]), self.context(index).tid);
         let (mut last_call, mut last_ticks) = (thread.last_call.unwrap_or(0), 0);
-        while let Some(Record { op, time: ticks, body }) = records.next() {
+        while let Some(Record {
+            op,
+            time: ticks,
+            body,
+        }) = records.next()
+        {
             let time = self.time(ticks);
             last_ticks = ticks;
             if op >= OP_LIMIT {
                 self.other(thread, index, op, time, body)?;
-            } else if let Some(function) =
-                self.process.api.get(op).filter(|_| thread.frames.len() < DEPTH_LIMIT)
+            } else if let Some(function) = self
+                .process
+                .api
+                .get(op)
+                .filter(|_| thread.frames.len() < DEPTH_LIMIT)
             {
                 last_call = last_call.wrapping_add(1);
                 let id = self.process.id_base.wrapping_add(last_call);
-                let mut frame = Frame { function, id, start: time, entry: 0, stack: 0 };
+                let mut frame = Frame {
+                    function,
+                    id,
+                    start: time,
+                    entry: 0,
+                    stack: 0,
+                };
                 let mut ahead = records.clone();
                 match ahead.next() {
                     // Most calls make no other, and need no frame.
@@ -201,8 +226,9 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
                         (self.visit)(Event::Call(&whole))?;
                     }
                     next => {
-                        let stack =
-                            next.filter(|next| next.op == STACK).map_or(&[][..], |next| next.body);
+                        let stack = next
+                            .filter(|next| next.op == STACK)
+                            .map_or(&[][..], |next| next.body);
                         if self.order == Calls::ByStart {
                             let end = cursor.find_exit(
                                 cursor.words.len() - records.0.len(),
@@ -253,10 +279,14 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
     ) -> Result {
         match op {
             _ if op < CHUNK => {
-                let Some(Some(frame)) = thread.frames.pop() else { return Ok(()) };
+                let Some(Some(frame)) = thread.frames.pop() else {
+                    return Ok(());
+                };
                 if frame.function.op + EXIT == op {
-                    let (entry, stack) =
-                        (&thread.saved[frame.entry..frame.stack], &thread.saved[frame.stack..]);
+                    let (entry, stack) = (
+                        &thread.saved[frame.entry..frame.stack],
+                        &thread.saved[frame.stack..],
+                    );
                     let tid = self.context(index).tid;
                     let call = Call {
                         end: Some(time),
@@ -267,7 +297,8 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
                     if self.order == Calls::ByEnd {
                         (self.visit)(Event::Call(&call))?;
                     }
-                    self.effects.returned(index, &call, frame.function, &mut self.visit)?;
+                    self.effects
+                        .returned(index, &call, frame.function, &mut self.visit)?;
                 }
                 thread.saved.truncate(frame.entry);
             }
@@ -281,7 +312,8 @@ impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
             }
             DISPATCH => {
                 if let Some((packet, args)) = Dispatch::from_words(body) {
-                    self.effects.dispatch(index, time, packet, args, &mut self.visit)?;
+                    self.effects
+                        .dispatch(index, time, packet, args, &mut self.visit)?;
                 }
             }
             COPY => {
@@ -309,7 +341,12 @@ fn call<'a>(
     frame: &Frame<'a>,
     entry: &'a [u64],
 ) -> Call<'a> {
-    let Frame { function, id, start, .. } = *frame;
+    let Frame {
+        function,
+        id,
+        start,
+        ..
+    } = *frame;
     let parent = outer.last().and_then(|parent| Some(parent.as_ref()?.id));
     Call {
         process,

@@ -31,7 +31,12 @@ pub struct Background {
 fn is_descendant(pid: u32) -> bool {
     let parent = |pid: &u32| {
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("PPid:"))?
+            .trim()
+            .parse()
+            .ok()
     };
     let mut line = std::iter::successors(Some(pid), parent).take(ANCESTOR_LIMIT);
     line.any(|ancestor| ancestor == std::process::id())
@@ -42,7 +47,11 @@ fn step_back() -> bool {
     // SAFETY: both pointers are to live values, and both calls change only this thread.
     unsafe {
         // Past a limit on the size of files, a write must only fail.
-        libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(&[libc::SIGXFSZ]), std::ptr::null_mut());
+        libc::pthread_sigmask(
+            libc::SIG_BLOCK,
+            &set_of(&[libc::SIGXFSZ]),
+            std::ptr::null_mut(),
+        );
         libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) == 0
     }
 }
@@ -51,7 +60,10 @@ fn step_back() -> bool {
 /// job that has part of a busy machine gets no head start.
 fn has_spare_core(cores: usize) -> bool {
     let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
-    let running = load.split([' ', '/']).nth(3).and_then(|count| count.parse::<usize>().ok());
+    let running = load
+        .split([' ', '/'])
+        .nth(3)
+        .and_then(|count| count.parse::<usize>().ok());
     running.is_some_and(|running| running <= cores)
 }
 
@@ -63,7 +75,12 @@ fn catch_up(head_start: &mut HeadStart, trace: &Path, is_over: &AtomicBool) -> b
     let work = || {
         let (may_work, asked) = (LazyCell::new(step_back), Cell::new(Some(Instant::now())));
         head_start.advance(trace, is_descendant, || {
-            asked.set(asked.get().filter(|last| last.elapsed() < STARVED).map(|_| Instant::now()));
+            asked.set(
+                asked
+                    .get()
+                    .filter(|last| last.elapsed() < STARVED)
+                    .map(|_| Instant::now()),
+            );
             asked.get().is_some() && !is_over.load(Relaxed) && *may_work
         })
     };
@@ -83,12 +100,23 @@ impl Background {
             let cores = thread::available_parallelism().map_or(1, usize::from);
             while end.recv_timeout(pause) == Err(Timeout) {
                 let is_quiet = has_spare_core(cores) && !catch_up(&mut head_start, &trace, &flag);
-                pause = if is_quiet { PAUSES[1].min(2 * pause) } else { PAUSES[0] };
+                pause = if is_quiet {
+                    PAUSES[1].min(2 * pause)
+                } else {
+                    PAUSES[0]
+                };
             }
             head_start
         };
-        let thread = Builder::new().name("hsatap-compress".into()).spawn(work).ok()?;
-        Some(Self { thread, is_over, running })
+        let thread = Builder::new()
+            .name("hsatap-compress".into())
+            .spawn(work)
+            .ok()?;
+        Some(Self {
+            thread,
+            is_over,
+            running,
+        })
     }
 
     pub fn finish(self) -> HeadStart {

@@ -11,8 +11,16 @@ use libc::{
     SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, sigset_t,
 };
 
-const FORWARDED: [c_int; 8] =
-    [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, libc::SIGABRT];
+const FORWARDED: [c_int; 8] = [
+    SIGHUP,
+    SIGINT,
+    SIGQUIT,
+    SIGTERM,
+    SIGUSR1,
+    SIGUSR2,
+    SIGALRM,
+    libc::SIGABRT,
+];
 /// How long after us the rest of our process group may get the same signal.
 const GROUP_DELAY_NS: i64 = 5_000_000;
 
@@ -37,7 +45,9 @@ pub fn set_of(signals: &[c_int]) -> sigset_t {
     // SAFETY: zeroes are an empty set.
     unsafe {
         let mut set = std::mem::zeroed();
-        signals.iter().for_each(|signal| _ = libc::sigaddset(&mut set, *signal));
+        signals
+            .iter()
+            .for_each(|signal| _ = libc::sigaddset(&mut set, *signal));
         set
     }
 }
@@ -49,7 +59,10 @@ fn take(signals: &[c_int], nanoseconds: i64) -> bool {
         libc::sigtimedwait(
             &set_of(signals),
             null_mut(),
-            &libc::timespec { tv_sec: 0, tv_nsec: nanoseconds },
+            &libc::timespec {
+                tv_sec: 0,
+                tv_nsec: nanoseconds,
+            },
         ) > 0
     }
 }
@@ -72,9 +85,10 @@ impl Witness {
             }
             let mut signal = [0];
             while theirs.read_exact(&mut signal).is_ok()
-                && theirs.write_all(&[take(&[signal[0].into()], GROUP_DELAY_NS).into()]).is_ok()
-            {
-            }
+                && theirs
+                    .write_all(&[take(&[signal[0].into()], GROUP_DELAY_NS).into()])
+                    .is_ok()
+            {}
             // SAFETY: it takes no pointer.
             unsafe { libc::_exit(0) }
         }
@@ -83,7 +97,10 @@ impl Witness {
 
     fn also_got(&mut self, signal: c_int) -> bool {
         let mut answer = [0];
-        self.0.write_all(&[signal as u8]).and_then(|()| self.0.read_exact(&mut answer)).is_ok()
+        self.0
+            .write_all(&[signal as u8])
+            .and_then(|()| self.0.read_exact(&mut answer))
+            .is_ok()
             && answer == [1]
     }
 }
@@ -99,7 +116,11 @@ pub fn run(mut command: Command, started: impl FnOnce()) -> io::Result<ExitStatu
             libc::signal(SIGCHLD, on_child);
             libc::signal(
                 SIGPIPE,
-                if PIPE_WAS_IGNORED.load(Relaxed) { libc::SIG_IGN } else { libc::SIG_DFL },
+                if PIPE_WAS_IGNORED.load(Relaxed) {
+                    libc::SIG_IGN
+                } else {
+                    libc::SIG_DFL
+                },
             );
             libc::sigprocmask(libc::SIG_SETMASK, &before, null_mut());
             Ok(())

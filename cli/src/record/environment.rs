@@ -106,8 +106,11 @@ impl Options {
         all.insert("LD_PRELOAD", preloads.join(":").into());
         all.insert(
             "HSA_TOOLS_LIB",
-            tools_with(&tracer, &without(&inherited("HSA_TOOLS_LIB"), &[' '], &tracer).join(" "))
-                .into(),
+            tools_with(
+                &tracer,
+                &without(&inherited("HSA_TOOLS_LIB"), &[' '], &tracer).join(" "),
+            )
+            .into(),
         );
         // Without this, AMD's builds skip `HSA_TOOLS_LIB` whenever a rocprofiler tool is present.
         all.insert("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".into());
@@ -127,8 +130,11 @@ impl Options {
         if let Some(path) = self.plugin.iter().find(|path| path.contains(':')) {
             bail!("cannot use the plugin {path}: its path has a colon in it");
         }
-        let plugins =
-            absolute_plugins(&format!("{}:{}", inherited("HSATAP_PLUGINS"), self.plugin.join(":")));
+        let plugins = absolute_plugins(&format!(
+            "{}:{}",
+            inherited("HSATAP_PLUGINS"),
+            self.plugin.join(":")
+        ));
         all.extend(self.no_trace.then(|| ("HSATAP_NO_TRACE", "1".into())));
         if plugins.is_empty() {
             return if self.no_trace {
@@ -147,7 +153,10 @@ impl Options {
             .output()?;
         if !probed.status.success() {
             let said = String::from_utf8_lossy(&probed.stderr);
-            let cause = said.lines().filter_map(|line| line.strip_prefix("hsatap: ")).next_back();
+            let cause = said
+                .lines()
+                .filter_map(|line| line.strip_prefix("hsatap: "))
+                .next_back();
             bail!(
                 "{}",
                 cause.map_or(
@@ -176,23 +185,36 @@ impl Options {
             ("HSATAP_DURATION", self.duration.clone()),
             ("HSATAP_KEEP_LAST", self.keep_last.clone()),
         ];
-        let given: BTreeMap<&str, String> =
-            flags.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let given: BTreeMap<&str, String> = flags
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .collect();
         let (_, problems) = options::Options::read(|name| {
-            given.get(name).cloned().or_else(|| std::env::var(name).ok())
+            given
+                .get(name)
+                .cloned()
+                .or_else(|| std::env::var(name).ok())
         });
         match problems.first() {
             Some((name, cause)) if given.contains_key(name) => {
-                bail!("--{}: {cause}", name["HSATAP_".len()..].to_lowercase().replace('_', "-"))
+                bail!(
+                    "--{}: {cause}",
+                    name["HSATAP_".len()..].to_lowercase().replace('_', "-")
+                )
             }
             Some((name, cause)) => bail!("{name}: {cause}"),
-            None => Ok(given.into_iter().map(|(name, value)| (name, value.into())).collect()),
+            None => Ok(given
+                .into_iter()
+                .map(|(name, value)| (name, value.into()))
+                .collect()),
         }
     }
 
     /// The virtual GPU's target, if it is one that cannot run kernels.
     pub fn target_that_only_times(&self) -> Option<&str> {
-        self.virtual_gpu.as_deref().filter(|target| !target.eq_ignore_ascii_case("gfx900"))
+        self.virtual_gpu
+            .as_deref()
+            .filter(|target| !target.eq_ignore_ascii_case("gfx900"))
     }
 
     fn add_virtual_gpu(&self, target: &str, all: &mut Variables) -> Result<()> {
@@ -200,10 +222,16 @@ impl Options {
         if self.timing_only || !self.kernel_time.is_empty() {
             all.insert("HSATAP_VGPU_TIMING_ONLY", "1".into());
         }
-        all.extend(self.gpu_count.map(|count| ("HSATAP_VGPU_COUNT", count.to_string().into())));
+        all.extend(
+            self.gpu_count
+                .map(|count| ("HSATAP_VGPU_COUNT", count.to_string().into())),
+        );
         if !self.kernel_time.is_empty() {
-            let times: Vec<String> =
-                self.kernel_time.iter().map(|time| time.as_nanos().to_string()).collect();
+            let times: Vec<String> = self
+                .kernel_time
+                .iter()
+                .map(|time| time.as_nanos().to_string())
+                .collect();
             all.insert("HSATAP_VGPU_KERNEL_NS", times.join(",").into());
         }
         if let Some(log) = &self.gpu_log {

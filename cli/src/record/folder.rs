@@ -55,18 +55,29 @@ fn clock_error() -> u64 {
         let mut found: libc::timex = std::mem::zeroed();
         (libc::adjtimex(&mut found), found)
     };
-    if state < 0 || state == libc::TIME_ERROR { 0 } else { found.maxerror.max(1) as u64 * 1000 }
+    if state < 0 || state == libc::TIME_ERROR {
+        0
+    } else {
+        found.maxerror.max(1) as u64 * 1000
+    }
 }
 
 fn describe(command: &[OsString]) -> Run {
     let variable = |name: &&str| std::env::var(name).ok();
     let rank = RANK_VARIABLES.iter().find_map(variable).unwrap_or_default();
-    let job = JOB_VARIABLES.iter().filter_map(variable).collect::<Vec<_>>().join(" ");
+    let job = JOB_VARIABLES
+        .iter()
+        .filter_map(variable)
+        .collect::<Vec<_>>()
+        .join(" ");
     let restart =
         variable(&"TORCHELASTIC_RESTART_COUNT").filter(|count| count != "0" && !rank.is_empty());
     Run {
         host: files::host_name(),
-        command: command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        command: command
+            .iter()
+            .map(|word| word.to_string_lossy().into())
+            .collect(),
         job: if rank.is_empty() {
             String::new()
         } else {
@@ -116,7 +127,9 @@ fn admit(path: &Path, run: &Run, append: bool) -> Result<()> {
         && earlier.iter().all(|other| other.job == run.job);
     // A rank that is already there shows that the job is being run again.
     let repeats = !run.job.is_empty()
-        && earlier.iter().any(|other| other.rank == run.rank && other.job == run.job);
+        && earlier
+            .iter()
+            .any(|other| other.rank == run.rank && other.job == run.job);
     let is_live = has_recorder(path) || names.iter().any(|name| is_alive(&path.join(name)));
     if !append && (repeats || !same_job && !is_live) {
         bail!(
@@ -129,10 +142,16 @@ fn admit(path: &Path, run: &Run, append: bool) -> Result<()> {
 
 fn default_path(run: &Run) -> PathBuf {
     let program = files::plain(run.command[0].rsplit('/').next().unwrap_or_default());
-    let stem =
-        [format!("hsatap-{program}"), run.job.clone()].join("-").trim_end_matches('-').to_string();
+    let stem = [format!("hsatap-{program}"), run.job.clone()]
+        .join("-")
+        .trim_end_matches('-')
+        .to_string();
     let names = (1..).map(|number| {
-        PathBuf::from(if number == 1 { stem.clone() } else { format!("{stem}-{number}") })
+        PathBuf::from(if number == 1 {
+            stem.clone()
+        } else {
+            format!("{stem}-{number}")
+        })
     });
     let is_free = |path: &PathBuf| {
         if run.job.is_empty() {
@@ -147,13 +166,16 @@ fn default_path(run: &Run) -> PathBuf {
 /// Makes a file appear whole and locked.
 fn publish(folder: &Path, name: &str, contents: &[u8]) -> io::Result<File> {
     let mut builder = tempfile::Builder::new();
-    let builder =
-        builder.prefix(".hsatap-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let builder = builder
+        .prefix(".hsatap-")
+        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut draft = builder.tempfile_in(folder).map_err(|error| error.kind())?;
     // Some network file systems have no locks.
     let _ = lock(draft.as_file(), libc::LOCK_EX);
     draft.as_file_mut().write_all(contents)?;
-    draft.persist_noclobber(folder.join(name)).map_err(|error| error.error)
+    draft
+        .persist_noclobber(folder.join(name))
+        .map_err(|error| error.error)
 }
 
 impl Folder {
@@ -163,11 +185,17 @@ impl Folder {
         admit(&path, &run, append)?;
         let (is_new, stem) = (
             !path.exists(),
-            format!("{RUN_PREFIX}{}-{}", files::plain(&run.host), std::process::id()),
+            format!(
+                "{RUN_PREFIX}{}-{}",
+                files::plain(&run.host),
+                std::process::id()
+            ),
         );
         let contents = frame::file_of(&[run.into()]);
         let is_taken = |result: &io::Result<File>| {
-            result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+            result
+                .as_ref()
+                .is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
         };
         let create = || {
             fs::create_dir_all(&path)?;
@@ -177,13 +205,19 @@ impl Folder {
             let mut tries = (0..)
                 .map(|number| format!("{stem}-{number}"))
                 .map(|name| (publish(&path, &name, &contents), name));
-            let (file, name) =
-                tries.find(|(made, _)| !is_taken(made)).ok_or(io::ErrorKind::AlreadyExists)?;
+            let (file, name) = tries
+                .find(|(made, _)| !is_taken(made))
+                .ok_or(io::ErrorKind::AlreadyExists)?;
             io::Result::Ok((file?, path.join(name)))
         };
         let (run_file, run_path) =
             create().with_context(|| format!("{}: cannot write a trace there", path.display()))?;
-        Ok(Self { path, is_new, run_path, run_file })
+        Ok(Self {
+            path,
+            is_new,
+            run_path,
+            run_file,
+        })
     }
 
     /// Notes how the command ended.
@@ -191,10 +225,15 @@ impl Folder {
         let mut bytes = Vec::new();
         frame::put(
             &mut bytes,
-            &RunEnd { status: status.into_raw() as u32, duration: duration.as_nanos() as u64 }
-                .into(),
+            &RunEnd {
+                status: status.into_raw() as u32,
+                duration: duration.as_nanos() as u64,
+            }
+            .into(),
         );
-        self.run_file.write_all(&bytes).and(lock(&self.run_file, libc::LOCK_UN).or(Ok(())))
+        self.run_file
+            .write_all(&bytes)
+            .and(lock(&self.run_file, libc::LOCK_UN).or(Ok(())))
     }
 
     pub fn has_other_recorders(&self) -> bool {

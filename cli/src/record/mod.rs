@@ -51,14 +51,26 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let program = &arguments.command[0];
     let mut command = Command::new(program);
-    command.args(&arguments.command[1..]).envs(arguments.options.variables()?);
-    let claim = || Folder::claim(arguments.output.as_deref(), arguments.append, &arguments.command);
+    command
+        .args(&arguments.command[1..])
+        .envs(arguments.options.variables()?);
+    let claim = || {
+        Folder::claim(
+            arguments.output.as_deref(),
+            arguments.append,
+            &arguments.command,
+        )
+    };
     let folder = (!arguments.options.no_trace).then(claim).transpose()?;
     if let Some(folder) = &folder {
         command.env("HSATAP_OUTPUT", std::path::absolute(&folder.path)?);
     }
     let (start, mut background) = (Instant::now(), None);
-    let started = || background = folder.as_ref().and_then(|to| Background::start(to.path.clone()));
+    let started = || {
+        background = folder
+            .as_ref()
+            .and_then(|to| Background::start(to.path.clone()))
+    };
     let status = match child::run(command, started) {
         Ok(status) => status,
         Err(error) => {
@@ -67,7 +79,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             say(format_args!(
                 "cannot run {}: {}",
                 program.display(),
-                if missing { "no such program".into() } else { error.to_string() }
+                if missing {
+                    "no such program".into()
+                } else {
+                    error.to_string()
+                }
             ));
             return Ok(ExitCode::from(if missing { 127 } else { 126 }));
         }
@@ -84,9 +100,13 @@ pub fn disk_use(path: &Path) -> u64 {
     let items = path.read_dir().into_iter().flatten().flatten();
     items
         .filter_map(|item| {
-            item.metadata()
-                .ok()
-                .map(|found| if found.is_dir() { disk_use(&item.path()) } else { found.len() })
+            item.metadata().ok().map(|found| {
+                if found.is_dir() {
+                    disk_use(&item.path())
+                } else {
+                    found.len()
+                }
+            })
         })
         .sum()
 }
@@ -110,7 +130,10 @@ fn close(
         path.display()
     );
     if let Err(error) = folder.end(status, start.elapsed()) {
-        say(format_args!("{}: cannot note how the program ended: {error}", path.display()));
+        say(format_args!(
+            "{}: cannot note how the program ended: {error}",
+            path.display()
+        ));
     }
     if folder.is_empty() {
         folder.give_up();
@@ -130,7 +153,9 @@ fn close(
             }
         });
         sealed.unwrap_or_else(|error| {
-            say(format_args!("the trace reads as it is, but could not be compressed: {error}"))
+            say(format_args!(
+                "the trace reads as it is, but could not be compressed: {error}"
+            ))
         });
     }
     // The last rank to end speaks for all.
@@ -150,7 +175,13 @@ fn closing_lines(path: &Path) -> Result<Vec<String>> {
     let trace = Trace::open(path)?;
     let place = format!("{} ({})", path.display(), size(disk_use(path)));
     let mut lines = Vec::new();
-    if trace.processes.iter().map(Process::chunk_count).sum::<u64>() > CHUNKS_TO_SURVEY {
+    if trace
+        .processes
+        .iter()
+        .map(Process::chunk_count)
+        .sum::<u64>()
+        > CHUNKS_TO_SURVEY
+    {
         lines.push(format!(
             "recorded {} in {place}",
             count(trace.processes.len() as u64, "process")
@@ -162,7 +193,11 @@ fn closing_lines(path: &Path) -> Result<Vec<String>> {
     }
     if trace.virtual_driver().is_some() {
         lines.push("GPU times are virtual".into());
-    } else if !trace.processes.iter().flat_map(|process| &process.agents).any(|agent| agent.is_gpu)
+    } else if !trace
+        .processes
+        .iter()
+        .flat_map(|process| &process.agents)
+        .any(|agent| agent.is_gpu)
     {
         lines.push("the runtime found no GPU; --virtual-gpu runs a program without one".into());
     }
@@ -171,9 +206,15 @@ fn closing_lines(path: &Path) -> Result<Vec<String>> {
         .iter()
         .flat_map(|process| process.code.kernels.values())
         .filter(|kernel| kernel.launched);
-    let has_gemms = launched.into_iter().any(|kernel| kernel.symbol.mangled.starts_with("Cijk_"));
-    let next = ["summary", "kernels", if has_gemms { "gemms" } else { "calls" }]
-        .map(|view| shell(&["hsatap", view, &path.to_string_lossy()]));
+    let has_gemms = launched
+        .into_iter()
+        .any(|kernel| kernel.symbol.mangled.starts_with("Cijk_"));
+    let next = [
+        "summary",
+        "kernels",
+        if has_gemms { "gemms" } else { "calls" },
+    ]
+    .map(|view| shell(&["hsatap", view, &path.to_string_lossy()]));
     lines.push(format!("next: {}", next.join("; ")));
     Ok(lines)
 }

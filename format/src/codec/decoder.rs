@@ -71,7 +71,10 @@ pub fn decode(mut bytes: &[u8], mut time: u64, words: &mut Vec<u64>) -> Option<(
 /// Restores any record. Returns where it ends.
 #[inline(never)]
 fn take_other<'a>(
-    Streams { mut ops, mut values }: Streams<'a>,
+    Streams {
+        mut ops,
+        mut values,
+    }: Streams<'a>,
     all: &mut Vec<Latest>,
     room: &mut Room,
     at: usize,
@@ -81,17 +84,32 @@ fn take_other<'a>(
     let (index, mode) = (control >> 2, control & 3);
     if index == all.len() {
         let op = take_varint(&mut ops).filter(|op| *op < OPS as u64)?;
-        all.push(Latest { header: op, ..Latest::default() });
+        all.push(Latest {
+            header: op,
+            ..Latest::default()
+        });
     }
     let latest = all.get_mut(index)?;
-    let len = if mode >= RESIZED { take_varint(&mut ops)? as u16 as usize } else { latest.len };
+    let len = if mode >= RESIZED {
+        take_varint(&mut ops)? as u16 as usize
+    } else {
+        latest.len
+    };
     let (earlier, rest) = room[..CHUNK_WORDS].split_at_mut(at);
-    let [header, stamp, body @ ..] = rest.get_mut(..len + 2)? else { return None };
+    let [header, stamp, body @ ..] = rest.get_mut(..len + 2)? else {
+        return None;
+    };
     if mode == VERBATIM {
         let given = values.split_off(..8 * len)?.as_chunks().0;
-        body.iter_mut().zip(given).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
+        body.iter_mut()
+            .zip(given)
+            .for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
     } else {
-        let before = if latest.len <= SHORT { &latest.short } else { &earlier[latest.body..] };
+        let before = if latest.len <= SHORT {
+            &latest.short
+        } else {
+            &earlier[latest.body..]
+        };
         let kept = len.min(latest.len);
         body[..kept].copy_from_slice(&before[..kept]);
         body[kept..].fill(0);

@@ -103,25 +103,47 @@ impl Encoder {
         };
         let ([ops, times, values], words) =
             (STARTS.map(Stream), &words[..words.len().min(CHUNK_WORDS)]);
-        let mut done = Progress { at: 0, time, ops, times, values };
+        let mut done = Progress {
+            at: 0,
+            time,
+            ops,
+            times,
+            values,
+        };
         loop {
             done = put_usual(buffer, by_op, words, done);
-            let Some(record) = Records(&words[done.at..]).next() else { break };
-            let Some(latest) = by_op.get_mut(usize::from(record.op)) else { break };
+            let Some(record) = Records(&words[done.at..]).next() else {
+                break;
+            };
+            let Some(latest) = by_op.get_mut(usize::from(record.op)) else {
+                break;
+            };
             if latest.words == 0 {
                 latest.control = (self.seen.len() << 2) as u16;
                 self.seen.push(record.op);
             }
-            put_other(buffer, &mut done, latest, &words[latest.body as usize..], record);
+            put_other(
+                buffer,
+                &mut done,
+                latest,
+                &words[latest.body as usize..],
+                record,
+            );
             done.pass(buffer, latest, record.time);
             done.at += usize::from(latest.words);
         }
-        self.seen.drain(..).for_each(|op| by_op[usize::from(op)] = Latest::default());
+        self.seen
+            .drain(..)
+            .for_each(|op| by_op[usize::from(op)] = Latest::default());
         let ends = [done.ops, done.times, done.values];
         let streams = [0, 1, 2].map(|n| &buffer[STARTS[n]..ends[n].0]);
         let mut out = Vec::with_capacity(streams.iter().map(|bytes| bytes.len() + 3).sum());
-        streams[..2].iter().for_each(|bytes| put_varint(&mut out, bytes.len() as u64));
-        streams.iter().for_each(|bytes| out.extend_from_slice(bytes));
+        streams[..2]
+            .iter()
+            .for_each(|bytes| put_varint(&mut out, bytes.len() as u64));
+        streams
+            .iter()
+            .for_each(|bytes| out.extend_from_slice(bytes));
         out
     }
 }
@@ -136,26 +158,34 @@ fn put_usual(
 ) -> Progress {
     // A copy stays in registers.
     let mut done = Progress { ..start };
-    while let Some([header, time, body @ ..]) =
-        words.get(done.at..).and_then(<[u64]>::first_chunk::<{ 2 + SHORT }>)
+    while let Some([header, time, body @ ..]) = words
+        .get(done.at..)
+        .and_then(<[u64]>::first_chunk::<{ 2 + SHORT }>)
     {
         let len = (header >> 16) as u16;
-        let Some(latest) =
-            by_op.get_mut(*header as u16 as usize).filter(|latest| latest.words == len)
+        let Some(latest) = by_op
+            .get_mut(*header as u16 as usize)
+            .filter(|latest| latest.words == len)
         else {
             break;
         };
-        let Some(body) = body.get(..usize::from(len).wrapping_sub(2)) else { break };
-        let Some(before) =
-            words.get(latest.body as usize..).and_then(<[u64]>::first_chunk::<SHORT>)
+        let Some(body) = body.get(..usize::from(len).wrapping_sub(2)) else {
+            break;
+        };
+        let Some(before) = words
+            .get(latest.body as usize..)
+            .and_then(<[u64]>::first_chunk::<SHORT>)
         else {
             break;
         };
         done.pass(buffer, latest, *time);
         match done.values.changes(buffer, before.iter(), body) {
-            0 => done.ops.varint(buffer, u64::from(latest.control) | SAME as u64),
+            0 => done
+                .ops
+                .varint(buffer, u64::from(latest.control) | SAME as u64),
             mask => {
-                done.ops.varint(buffer, u64::from(latest.control) | CHANGED as u64);
+                done.ops
+                    .varint(buffer, u64::from(latest.control) | CHANGED as u64);
                 done.ops.byte(buffer, mask);
             }
         }
@@ -173,7 +203,11 @@ fn put_other(
     Record { op, body, .. }: Record,
 ) {
     let before = &before[..usize::from(latest.words).saturating_sub(2)];
-    let kept = before.iter().zip(body).filter(|(old, word)| old == word).count();
+    let kept = before
+        .iter()
+        .zip(body)
+        .filter(|(old, word)| old == word)
+        .count();
     let mode = match body.len() {
         len if len > 4 * SHORT && kept < len * 3 / 4 => VERBATIM,
         len if len != before.len() => RESIZED,
@@ -190,7 +224,9 @@ fn put_other(
     latest.words = body.len() as u16 + 2;
     if mode == VERBATIM {
         let room = buffer[values.0..].as_chunks_mut().0;
-        room.iter_mut().zip(body).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+        room.iter_mut()
+            .zip(body)
+            .for_each(|(bytes, word)| *bytes = word.to_le_bytes());
         values.0 += 8 * body.len();
     } else if mode != SAME {
         let mut before = before.iter().chain(std::iter::repeat(&0));

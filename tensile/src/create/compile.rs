@@ -34,7 +34,9 @@ impl Unit {
             &format!("--offload-arch={}", self.target),
         ]);
         command.args(
-            settings.code_object_version.map(|version| format!("-mcode-object-version={version}")),
+            settings
+                .code_object_version
+                .map(|version| format!("-mcode-object-version={version}")),
         );
         let cannot_run = |error| {
             about(&settings.compiler)(format!(
@@ -93,10 +95,13 @@ pub fn compile_all(
         Ok(())
     };
     std::thread::scope(|scope| {
-        let workers: Vec<_> =
-            (0..settings.jobs.clamp(1, units.len().max(1))).map(|_| scope.spawn(work)).collect();
+        let workers: Vec<_> = (0..settings.jobs.clamp(1, units.len().max(1)))
+            .map(|_| scope.spawn(work))
+            .collect();
         workers.into_iter().try_for_each(|worker| {
-            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            worker
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     })
 }

@@ -56,12 +56,20 @@ impl Tiling {
     ) -> Result<Self, String> {
         let count: u32 = workgroup.iter().product();
         if count > 1024 {
-            return Err(format!("its workgroup has {count} work-items; the limit is 1024"));
+            return Err(format!(
+                "its workgroup has {count} work-items; the limit is 1024"
+            ));
         }
-        let shapes =
-            (1..=count).filter(|rows| count.is_multiple_of(*rows)).map(|rows| [rows, count / rows]);
+        let shapes = (1..=count)
+            .filter(|rows| count.is_multiple_of(*rows))
+            .map(|rows| [rows, count / rows]);
         let cost = |threads: &[u32; 2]| {
-            let [rows, columns] = Self { tile, depth, threads: *threads }.thread_tile();
+            let [rows, columns] = Self {
+                tile,
+                depth,
+                threads: *threads,
+            }
+            .thread_tile();
             (rows * columns, *threads != workgroup[..2], rows + columns)
         };
         let threads = shapes.min_by_key(cost).unwrap_or([count, 1]);
@@ -75,9 +83,15 @@ impl Tiling {
         let depth = if depth <= fitting {
             depth
         } else {
-            1 << fitting.checked_ilog2().ok_or("its tile does not fit in LDS")?
+            1 << fitting
+                .checked_ilog2()
+                .ok_or("its tile does not fit in LDS")?
         };
-        Ok(Self { tile, depth, threads })
+        Ok(Self {
+            tile,
+            depth,
+            threads,
+        })
     }
 
     pub fn thread_tile(&self) -> [u32; 2] {
@@ -94,9 +108,13 @@ pub struct Namer {
 
 impl Namer {
     pub fn new(all: &BTreeSet<Kernel>) -> Self {
-        let tiles: BTreeSet<_> =
-            all.iter().map(|(kind, tiling)| (kind, tiling.tile, tiling.depth)).collect();
-        Self { needs_shape: tiles.len() < all.len() }
+        let tiles: BTreeSet<_> = all
+            .iter()
+            .map(|(kind, tiling)| (kind, tiling.tile, tiling.depth))
+            .collect();
+        Self {
+            needs_shape: tiles.len() < all.len(),
+        }
     }
 
     pub fn name(&self, (kind, tiling): &Kernel) -> String {
@@ -106,8 +124,16 @@ impl Namer {
         } else {
             format!("{input}B")
         };
-        let Tiling { tile: [m, n], depth, threads: [rows, columns] } = tiling;
-        let shape = if self.needs_shape { format!("_WG{rows}_{columns}_1") } else { String::new() };
+        let Tiling {
+            tile: [m, n],
+            depth,
+            threads: [rows, columns],
+        } = tiling;
+        let shape = if self.needs_shape {
+            format!("_WG{rows}_{columns}_1")
+        } else {
+            String::new()
+        };
         format!(
             "Cijk_{}_{types}{}_MT{m}x{n}x{depth}_SN{shape}",
             kind.operands(),
@@ -117,20 +143,35 @@ impl Namer {
 
     /// A source file with these kernels.
     pub fn source(&self, kernels: &[Kernel]) -> String {
-        let line =
-            |kernel @ (kind, Tiling { tile: [m, n], depth, threads: [rows, columns] }): &Kernel| {
-                let (form, [a, b]) =
-                    (if kind.pointer_array { "POINTER_ARRAY" } else { "STRIDED" }, kind.transposed);
-                let types = [kind.input, kind.output, kind.compute].map(|ty| ty.name).join(", ");
-                format!(
-                    "{form}_GEMM({}, {}, {types}, {a}, {b}, {m}, {n}, {depth}, {rows}, {columns})\n",
-                    self.name(kernel),
-                    rows * columns
-                )
-            };
+        let line = |kernel @ (
+            kind,
+            Tiling {
+                tile: [m, n],
+                depth,
+                threads: [rows, columns],
+            },
+        ): &Kernel| {
+            let (form, [a, b]) = (
+                if kind.pointer_array {
+                    "POINTER_ARRAY"
+                } else {
+                    "STRIDED"
+                },
+                kind.transposed,
+            );
+            let types = [kind.input, kind.output, kind.compute]
+                .map(|ty| ty.name)
+                .join(", ");
+            format!(
+                "{form}_GEMM({}, {}, {types}, {a}, {b}, {m}, {n}, {depth}, {rows}, {columns})\n",
+                self.name(kernel),
+                rows * columns
+            )
+        };
         // rocBLAS wants a file of helper kernels, and these kernels need no helper.
-        let placeholder =
-            kernels.is_empty().then(|| "KERNEL(no_helper_is_needed, 64)() {}\n".to_string());
+        let placeholder = kernels
+            .is_empty()
+            .then(|| "KERNEL(no_helper_is_needed, 64)() {}\n".to_string());
         [TEMPLATE.to_string()]
             .into_iter()
             .chain(kernels.iter().map(line))

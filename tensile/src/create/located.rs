@@ -65,13 +65,23 @@ impl<'de> Visitor<'de> for Finder<'_> {
 
 impl<'a> Located<'a> {
     pub fn root(value: &'a Value, path: &'a Path, text: &'a str) -> Self {
-        Self { value, file: (path, text), steps: Vec::new(), name: "the file".into() }
+        Self {
+            value,
+            file: (path, text),
+            steps: Vec::new(),
+            name: "the file".into(),
+        }
     }
 
     fn step(&self, found: Option<&'a Value>, step: Step, name: String) -> Self {
         Self {
             value: found.unwrap_or(&Value::Null),
-            steps: self.steps.iter().cloned().chain(found.map(|_| step)).collect(),
+            steps: self
+                .steps
+                .iter()
+                .cloned()
+                .chain(found.map(|_| step))
+                .collect(),
             name,
             ..*self
         }
@@ -95,30 +105,46 @@ impl<'a> Located<'a> {
             Finder(&self.steps).deserialize(serde_norway::Deserializer::from_str(self.file.1));
         about(self.file.0)(format!(
             "line {}: {cause}",
-            found.err().and_then(|error| error.location()).map_or(1, |place| place.line())
+            found
+                .err()
+                .and_then(|error| error.location())
+                .map_or(1, |place| place.line())
         ))
     }
 
     pub fn expected(&self, what: &str) -> Error {
         match self.value {
             Value::Null => self.error(format!("{} is missing; expected {what}", self.name)),
-            value => {
-                self.error(format!("{} is {:.60}; expected {what}", self.name, value.to_string()))
-            }
+            value => self.error(format!(
+                "{} is {:.60}; expected {what}",
+                self.name,
+                value.to_string()
+            )),
         }
     }
 
     pub fn items(&self) -> Result<Vec<Self>> {
-        let count = self.value.as_array().ok_or_else(|| self.expected("a list"))?.len();
-        Ok((0..count).map(|index| self.item(index, &format!("an item of {}", self.name))).collect())
+        let count = self
+            .value
+            .as_array()
+            .ok_or_else(|| self.expected("a list"))?
+            .len();
+        Ok((0..count)
+            .map(|index| self.item(index, &format!("an item of {}", self.name)))
+            .collect())
     }
 
     pub fn text(&self) -> Result<&'a str> {
-        self.value.as_str().map(str::trim).ok_or_else(|| self.expected("a name"))
+        self.value
+            .as_str()
+            .map(str::trim)
+            .ok_or_else(|| self.expected("a name"))
     }
 
     pub fn real(&self) -> Option<f64> {
-        self.value.as_f64().or_else(|| self.value.as_str()?.trim().parse().ok())
+        self.value
+            .as_f64()
+            .or_else(|| self.value.as_str()?.trim().parse().ok())
     }
 
     pub fn number(&self, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
@@ -128,7 +154,11 @@ impl<'a> Located<'a> {
                 && *number <= (*range.end()).into()
         });
         found.map(|number| number as u32).ok_or_else(|| {
-            self.expected(&format!("a whole number from {} to {}", range.start(), range.end()))
+            self.expected(&format!(
+                "a whole number from {} to {}",
+                range.start(),
+                range.end()
+            ))
         })
     }
 
@@ -143,7 +173,9 @@ impl<'a> Located<'a> {
             .take(N)
             .map(|item| item.number(range.clone()))
             .collect::<Result<Vec<_>>>()?;
-        numbers.try_into().map_err(|_| self.expected(&format!("a list of {N} numbers")))
+        numbers
+            .try_into()
+            .map_err(|_| self.expected(&format!("a list of {N} numbers")))
     }
 
     /// Whether a setting is on, in any of the ways that the two dialects say so.

@@ -37,16 +37,40 @@ const EPILOGUES: [&str; 8] = [
 /// A solution's settings that the portable kernel does without, and the value at which each is off.
 const TUNINGS: [(&str, &str, f64); 12] = [
     ("GlobalSplitU", "split-K (GlobalSplitU)", 1.0),
-    ("LocalSplitU", "split-K within a workgroup (LocalSplitU)", 1.0),
+    (
+        "LocalSplitU",
+        "split-K within a workgroup (LocalSplitU)",
+        1.0,
+    ),
     ("StreamK", "stream-K (StreamK)", 0.0),
-    ("PersistentKernel", "persistent workgroups (PersistentKernel)", 0.0),
-    ("MatrixInstruction", "matrix instructions (MatrixInstruction)", 0.0),
-    ("WorkGroupMapping", "the order of tiles (WorkGroupMapping)", 1.0),
+    (
+        "PersistentKernel",
+        "persistent workgroups (PersistentKernel)",
+        0.0,
+    ),
+    (
+        "MatrixInstruction",
+        "matrix instructions (MatrixInstruction)",
+        0.0,
+    ),
+    (
+        "WorkGroupMapping",
+        "the order of tiles (WorkGroupMapping)",
+        1.0,
+    ),
     ("StaggerU", "a staggered start in K (StaggerU)", 0.0),
-    ("PrefetchGlobalRead", "prefetching (PrefetchGlobalRead)", 0.0),
+    (
+        "PrefetchGlobalRead",
+        "prefetching (PrefetchGlobalRead)",
+        0.0,
+    ),
     ("DirectToLds", "loads straight to LDS (DirectToLds)", 0.0),
     ("VectorWidth", "vector accesses (VectorWidth)", 1.0),
-    ("PrefetchLocalRead", "prefetching from LDS (PrefetchLocalRead)", 0.0),
+    (
+        "PrefetchLocalRead",
+        "prefetching from LDS (PrefetchLocalRead)",
+        0.0,
+    ),
     ("InnerUnroll", "unrolling (InnerUnroll)", 1.0),
 ];
 
@@ -77,8 +101,11 @@ pub enum Left {
 
 fn data_type(found: &Located) -> Result<std::result::Result<DataType, String>> {
     let by_name = found.value.as_str().and_then(DataType::from_name);
-    let number =
-        || found.number(0..=255).map_err(|_| found.expected("a data type's number or name"));
+    let number = || {
+        found
+            .number(0..=255)
+            .map_err(|_| found.expected("a data type's number or name"))
+    };
     Ok(match by_name {
         Some(ty) => Ok(ty),
         None => number().map(|number| {
@@ -90,9 +117,17 @@ fn data_type(found: &Located) -> Result<std::result::Result<DataType, String>> {
 /// The kind of problem, or what about it cannot be generated.
 fn kind_of(problem: &Located, alternative: bool) -> Result<std::result::Result<Kind, String>> {
     let main = data_type(&problem.key("DataType"))?;
-    let other =
-        |key: &str| problem.key(key).given().map_or(Ok(main.clone()), |found| data_type(&found));
-    let (a, b, d) = (other("DataTypeA")?, other("DataTypeB")?, other("DestDataType")?);
+    let other = |key: &str| {
+        problem
+            .key(key)
+            .given()
+            .map_or(Ok(main.clone()), |found| data_type(&found))
+    };
+    let (a, b, d) = (
+        other("DataTypeA")?,
+        other("DataTypeB")?,
+        other("DestDataType")?,
+    );
     let is_transposed = |matrix: &str, plain: [u32; 3]| match problem
         .key(&format!("IndexAssignments{matrix}"))
         .given()
@@ -131,9 +166,17 @@ fn kind_of(problem: &Located, alternative: bool) -> Result<std::result::Result<K
             .or((alternative || problem.key("Fp16AltImpl").is_on()).then_some("Fp16AltImpl"));
         refused.map_or(Ok(()), |key| Err(key.to_string()))?;
         let (a, b) = transposes.ok_or("a contraction that is no batched GEMM")?;
-        let pointer_array =
-            problem.key("StridedBatched").given().is_some_and(|found| !found.is_on());
-        Ok(Kind { transposed: [a, b], input: main, output, compute, pointer_array })
+        let pointer_array = problem
+            .key("StridedBatched")
+            .given()
+            .is_some_and(|found| !found.is_on());
+        Ok(Kind {
+            transposed: [a, b],
+            input: main,
+            output,
+            compute,
+            pointer_array,
+        })
     };
     Ok(decide())
 }
@@ -144,7 +187,9 @@ fn check_isa(solution: &Located, processor: Option<&str>) -> Result {
         .value
         .as_str()
         .is_some_and(|language| language.eq_ignore_ascii_case("Assembly"));
-    let Some(isa) = solution.key("ISA").given().filter(|_| is_assembly) else { return Ok(()) };
+    let Some(isa) = solution.key("ISA").given().filter(|_| is_assembly) else {
+        return Ok(());
+    };
     let own = match isa.numbers(0..=99)? {
         [0, 0, 0] => {
             return Err(isa.error(
@@ -173,17 +218,29 @@ fn tiling_of(
         Some(given) => given.number(1..=2048),
         None => Ok(workgroup[axis] * solution.key("ThreadTile").numbers::<2>(1..=512)?[axis]),
     };
-    let (tile, depth) = ([side(0)?, side(1)?], solution.key("DepthU").number(1..=4096)?);
+    let (tile, depth) = (
+        [side(0)?, side(1)?],
+        solution.key("DepthU").number(1..=4096)?,
+    );
     let tiling =
         Tiling::new(kind, tile, depth, workgroup).map_err(|cause| solution.error(cause))?;
     let is_used =
         |key: &str, off: f64| solution.key(key).is_on() && solution.key(key).real() != Some(off);
-    let notes = TUNINGS.iter().filter(|(key, _, off)| is_used(key, *off)).map(|tuning| tuning.1);
+    let notes = TUNINGS
+        .iter()
+        .filter(|(key, _, off)| is_used(key, *off))
+        .map(|tuning| tuning.1);
     let is_assembly = solution.key("KernelLanguage").value.as_str() == Some("Assembly");
     let more = [
         (is_assembly, "assembly (KernelLanguage)"),
-        (tiling.threads != workgroup[..2], "a shape that does not suit the tile (WorkGroup)"),
-        (tiling.depth != depth, "a depth that does not fit in LDS (DepthU)"),
+        (
+            tiling.threads != workgroup[..2],
+            "a shape that does not suit the tile (WorkGroup)",
+        ),
+        (
+            tiling.depth != depth,
+            "a depth that does not fit in LDS (DepthU)",
+        ),
     ];
     notes
         .chain(more.into_iter().filter(|note| note.0).map(|note| note.1))
@@ -220,7 +277,9 @@ fn sizes_of(
             .ok_or_else(|| index.expected("the SolutionIndex of one of the file's solutions"))?;
         Ok((sizes, *position, speed.real().unwrap_or(0.0)))
     };
-    table.clone().given().map_or(Ok(Vec::new()), |table| table.items()?.iter().map(row).collect())
+    table.clone().given().map_or(Ok(Vec::new()), |table| {
+        table.items()?.iter().map(row).collect()
+    })
 }
 
 /// Reads a file, unless it is for none of the `wanted` processors. An empty set wants all.
@@ -237,10 +296,17 @@ pub fn read(
         return Err(root.expected("a logic file: a list or a map"));
     }
     let part = |place: usize, key: &str| {
-        if whole.is_array() { root.item(place, key) } else { root.key(key) }
+        if whole.is_array() {
+            root.item(place, key)
+        } else {
+            root.key(key)
+        }
     };
     let architecture = part(2, "ArchitectureName");
-    let named = architecture.key("Architecture").given().unwrap_or(architecture.clone());
+    let named = architecture
+        .key("Architecture")
+        .given()
+        .unwrap_or(architecture.clone());
     let processor = Some(named.text()?.to_lowercase()).filter(|name| name != "fallback");
     if processor.as_ref().is_some_and(|name| {
         !Target::parse(name)
@@ -248,7 +314,10 @@ pub fn read(
     }) {
         return Err(named.expected("a processor such as gfx90a, or fallback"));
     }
-    if processor.as_ref().is_some_and(|name| !wanted.is_empty() && !wanted.contains(&**name)) {
+    if processor
+        .as_ref()
+        .is_some_and(|name| !wanted.is_empty() && !wanted.contains(&**name))
+    {
         return Ok(Err(Left::OtherTarget));
     }
     let is_marked = |text: &str| text.to_lowercase().starts_with("experimental");
@@ -262,13 +331,17 @@ pub fn read(
     let kind = match kind_of(&problem, part(11, "Fp16AltImpl").value == "Fp16AltImpl")? {
         Ok(kind) => kind,
         Err(what) => {
-            return Ok(Err(Left::Refused(
-                problem.error(format!("cannot generate kernels for its problem type: {what}")),
-            )));
+            return Ok(Err(Left::Refused(problem.error(format!(
+                "cannot generate kernels for its problem type: {what}"
+            )))));
         }
     };
-    let (all, mut positions, mut solutions, mut unhonoured) =
-        (part(5, "Solutions").items()?, BTreeMap::new(), Vec::new(), BTreeMap::new());
+    let (all, mut positions, mut solutions, mut unhonoured) = (
+        part(5, "Solutions").items()?,
+        BTreeMap::new(),
+        Vec::new(),
+        BTreeMap::new(),
+    );
     for (position, solution) in all.iter().enumerate() {
         let index = solution
             .key("SolutionIndex")
@@ -291,20 +364,33 @@ pub fn read(
             .filter(|key| problem.key(key).is_on())
             .map(|key| (format!("{key} in the problem type"), solutions.len())),
     );
-    let mut sizes =
-        sizes_of(&library.key("table").given().unwrap_or(part(7, "ExactLogic")), &positions)?;
+    let mut sizes = sizes_of(
+        &library
+            .key("table")
+            .given()
+            .unwrap_or(part(7, "ExactLogic")),
+        &positions,
+    )?;
     if sizes.is_empty() {
         unhonoured.insert(
             "selection without a table of sizes (larger tiles get larger problems)".into(),
             solutions.len(),
         );
         sizes.extend(solutions.iter().enumerate().map(|(position, own)| {
-            ([8 * own.tile[0], 8 * own.tile[1], 1, 32 * own.depth], position, 0.0)
+            (
+                [8 * own.tile[0], 8 * own.tile[1], 1, 32 * own.depth],
+                position,
+                0.0,
+            )
         }));
     }
-    let is_exact = [part(11, "LibraryType"), part(12, "Distance"), library.key("distance")]
-        .iter()
-        .any(|found| found.value == "Equality");
+    let is_exact = [
+        part(11, "LibraryType"),
+        part(12, "Distance"),
+        library.key("distance"),
+    ]
+    .iter()
+    .any(|found| found.value == "Equality");
     let compute_units = architecture
         .key("CUCount")
         .given()

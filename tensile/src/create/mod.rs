@@ -70,23 +70,32 @@ pub fn logic_files(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
         if !seen.insert(path.canonicalize().map_err(about(path))?) {
             return Ok(());
         } else if !path.is_dir() {
-            let is_logic =
-                [".yaml", ".yml", ".json"].iter().any(|end| name.to_lowercase().ends_with(end));
+            let is_logic = [".yaml", ".yml", ".json"]
+                .iter()
+                .any(|end| name.to_lowercase().ends_with(end));
             all.extend((depth == 0 || is_logic).then(|| (name, path.into())));
             return Ok(());
         } else if depth == FOLDER_DEPTH_LIMIT {
-            return Err(about(path)(format!("folders nest more than {FOLDER_DEPTH_LIMIT} deep")));
+            return Err(about(path)(format!(
+                "folders nest more than {FOLDER_DEPTH_LIMIT} deep"
+            )));
         }
         let items = fs::read_dir(path)
             .map_err(about(path))?
             .flatten()
             .map(|item| item.file_name().to_string_lossy().into_owned());
-        let mut items =
-            items.filter(|item| !item.starts_with('.')).collect::<BTreeSet<_>>().into_iter();
+        let mut items = items
+            .filter(|item| !item.starts_with('.'))
+            .collect::<BTreeSet<_>>()
+            .into_iter();
         items.try_for_each(|item| {
             add(
                 &path.join(&item),
-                if name.is_empty() { item } else { format!("{name}/{item}") },
+                if name.is_empty() {
+                    item
+                } else {
+                    format!("{name}/{item}")
+                },
                 depth + 1,
                 seen,
                 all,
@@ -96,8 +105,16 @@ pub fn logic_files(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
     let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
     paths.iter().try_for_each(|path| {
         // Several folders keep their names, which tell their files apart and can mark them experimental.
-        let name = path.file_name().filter(|_| paths.len() > 1 || !path.is_dir());
-        add(path, name.unwrap_or_default().to_string_lossy().into(), 0, &mut seen, &mut all)
+        let name = path
+            .file_name()
+            .filter(|_| paths.len() > 1 || !path.is_dir());
+        add(
+            path,
+            name.unwrap_or_default().to_string_lossy().into(),
+            0,
+            &mut seen,
+            &mut all,
+        )
     })?;
     all.sort();
     Ok(all)
@@ -111,8 +128,11 @@ impl Creation {
         output: &Path,
         progress: &dyn Fn(),
     ) -> Result<Self> {
-        let wanted: BTreeSet<&str> =
-            settings.targets.iter().map(|target| &*target.processor).collect();
+        let wanted: BTreeSet<&str> = settings
+            .targets
+            .iter()
+            .map(|target| &*target.processor)
+            .collect();
         let (mut all, mut remarks, mut experimental) = (Vec::<Logic>::new(), Vec::new(), 0);
         for (name, path) in files {
             match logic::read(path, name, &wanted, settings.experimental)? {
@@ -144,30 +164,50 @@ impl Creation {
                 .map(|(what, count)| format!("not honoured, in {count} of the solutions: {what}")),
         );
 
-        let named: BTreeSet<&String> =
-            all.iter().filter_map(|logic| logic.processor.as_ref()).collect();
+        let named: BTreeSet<&String> = all
+            .iter()
+            .filter_map(|logic| logic.processor.as_ref())
+            .collect();
         let targets = if wanted.is_empty() {
-            named.iter().filter_map(|name| Target::parse(name)).collect()
+            named
+                .iter()
+                .filter_map(|name| Target::parse(name))
+                .collect()
         } else {
             settings.targets.clone()
         };
         let has_logic = |target: &&Target| {
-            all.iter()
-                .any(|logic| logic.processor.as_ref().is_none_or(|own| *own == target.processor))
+            all.iter().any(|logic| {
+                logic
+                    .processor
+                    .as_ref()
+                    .is_none_or(|own| *own == target.processor)
+            })
         };
         let lack = match targets.iter().find(|target| !has_logic(target)) {
             Some(target) => {
-                format!("none of the logic is for {}, or is fallback logic", target.processor)
+                format!(
+                    "none of the logic is for {}, or is fallback logic",
+                    target.processor
+                )
             }
             None if targets.is_empty() => {
                 "none of the logic names a processor; give one with --architecture".into()
             }
             None => {
-                return Ok(Self { plan: plan::plan(&all, &targets, settings), remarks, targets });
+                return Ok(Self {
+                    plan: plan::plan(&all, &targets, settings),
+                    remarks,
+                    targets,
+                });
             }
         };
         Err(about(output)(
-            [format!("not made: {lack}")].into_iter().chain(remarks).collect::<Vec<_>>().join("; "),
+            [format!("not made: {lack}")]
+                .into_iter()
+                .chain(remarks)
+                .collect::<Vec<_>>()
+                .join("; "),
         ))
     }
 
@@ -187,7 +227,11 @@ impl Creation {
         folder: &Path,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result {
-        let build = if settings.sources_only { folder.into() } else { folder.join("build") };
+        let build = if settings.sources_only {
+            folder.into()
+        } else {
+            folder.join("build")
+        };
         fs::create_dir_all(&build).map_err(about(folder))?;
         self.plan
             .units
@@ -203,12 +247,17 @@ impl Creation {
         }
         for (name, contents) in &self.plan.documents {
             document::write(
-                &folder.join(format!("{name}.{}", if settings.yaml { "yaml" } else { "dat" })),
+                &folder.join(format!(
+                    "{name}.{}",
+                    if settings.yaml { "yaml" } else { "dat" }
+                )),
                 contents,
             )?;
         }
         document::write(&folder.join(MATCH_TABLE), &self.plan.origins)?;
-        let fault = check::check(&Library::open(folder)?, &mut |_| {}).faults.pop_first();
+        let fault = check::check(&Library::open(folder)?, &mut |_| {})
+            .faults
+            .pop_first();
         fault.map_or(Ok(()), |fault| {
             Err(about(&settings.compiler)(format!(
                 "it made a faulty {}: {}",

@@ -61,8 +61,11 @@ fn accepts(kind: &Kind) -> Value {
 fn solution(kernel @ (kind, tiling): &Kernel, namer: &Namer, index: i64, position: usize) -> Value {
     let [a_type, b_type, c_type, d_type] =
         [kind.input, kind.input, kind.output, kind.output].map(|ty| ty.record.into());
-    let (operation_identifier, high_precision_accumulate, strided_batched) =
-        (kind.operation(), kind.sums_wider(), Some(!kind.pointer_array));
+    let (operation_identifier, high_precision_accumulate, strided_batched) = (
+        kind.operation(),
+        kind.sums_wider(),
+        Some(!kind.pointer_array),
+    );
     let sizes = SizeMapping {
         work_group: [tiling.threads[0], tiling.threads[1], 1],
         macro_tile: [tiling.tile[0], tiling.tile[1], 1],
@@ -92,12 +95,26 @@ fn solution(kernel @ (kind, tiling): &Kernel, namer: &Namer, index: i64, positio
 /// too if it `is_last_resort`, since these kernels take any size.
 fn selection(files: &Indexed, is_last_resort: bool) -> Value {
     let table = |exact: bool, wanted: &dyn Fn(&Logic) -> bool| {
-        let all = files.iter().filter(|(logic, _)| wanted(logic)).flat_map(|(logic, first)| {
-            logic.sizes.iter().map(move |row| (row.0, first + row.1 as i64, row.2))
-        });
+        let all = files
+            .iter()
+            .filter(|(logic, _)| wanted(logic))
+            .flat_map(|(logic, first)| {
+                logic
+                    .sizes
+                    .iter()
+                    .map(move |row| (row.0, first + row.1 as i64, row.2))
+            });
         let mut all: Vec<_> = all
             .map(|([m, n, batch, k], index, speed)| {
-                (if exact { vec![m, n, batch, k] } else { vec![m, n, k] }, index, speed)
+                (
+                    if exact {
+                        vec![m, n, batch, k]
+                    } else {
+                        vec![m, n, k]
+                    },
+                    index,
+                    speed,
+                )
             })
             .collect();
         all.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.total_cmp(&a.2)));
@@ -110,16 +127,31 @@ fn selection(files: &Indexed, is_last_resort: bool) -> Value {
             "table": all.iter().map(|(key, index, speed)| json!({"key": key, "index": index, "speed": speed})).collect::<Vec<_>>(),
             "distance": if exact { "Equality" } else { "Euclidean" },
         });
-        (!all.is_empty())
-            .then(|| (if exact { json!({"type": "EqualityMatching"}) } else { always() }, node))
+        (!all.is_empty()).then(|| {
+            (
+                if exact {
+                    json!({"type": "EqualityMatching"})
+                } else {
+                    always()
+                },
+                node,
+            )
+        })
     };
     let nearest =
         table(false, &|logic| !logic.is_exact).or_else(|| table(false, &|_| is_last_resort));
-    rows("Problem", table(true, &|logic| logic.is_exact).into_iter().chain(nearest))
+    rows(
+        "Problem",
+        table(true, &|logic| logic.is_exact)
+            .into_iter()
+            .chain(nearest),
+    )
 }
 
 fn xnack_suffix(target: &Target) -> &'static str {
-    target.xnack.map_or("", |on| if on { "-xnack+" } else { "-xnack-" })
+    target
+        .xnack
+        .map_or("", |on| if on { "-xnack+" } else { "-xnack-" })
 }
 
 struct Planner<'a> {
@@ -131,20 +163,28 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn solutions(&self, files: &Indexed) -> Vec<Value> {
-        let each =
-            files.iter().flat_map(|(logic, first)| {
-                logic.solutions.iter().enumerate().map(move |(place, tiling)| {
-                    ((logic.kind, *tiling), first + place as i64, place)
-                })
-            });
+        let each = files.iter().flat_map(|(logic, first)| {
+            logic
+                .solutions
+                .iter()
+                .enumerate()
+                .map(move |(place, tiling)| ((logic.kind, *tiling), first + place as i64, place))
+        });
         each.map(|(kernel, index, position)| solution(&kernel, &self.namer, index, position))
             .collect()
     }
 
     fn compile(&mut self, stem: String, target: &Target, kernels: &[Kernel]) {
-        let (file, source) =
-            (format!("{stem}{}.hsaco", xnack_suffix(target)), self.namer.source(kernels));
-        self.plan.units.push(Unit { file, target: target.clone(), source, kernels: kernels.len() });
+        let (file, source) = (
+            format!("{stem}{}.hsaco", xnack_suffix(target)),
+            self.namer.source(kernels),
+        );
+        self.plan.units.push(Unit {
+            file,
+            target: target.clone(),
+            source,
+            kernels: kernels.len(),
+        });
     }
 
     fn shard_name((_, processor, _, units): &Hardware, kind: &Kind) -> String {
@@ -184,7 +224,10 @@ impl Planner<'_> {
                 } else {
                     solutions.extend(own);
                 }
-                operations.entry(kind.operation()).or_default().push((accepts(kind), library));
+                operations
+                    .entry(kind.operation())
+                    .or_default()
+                    .push((accepts(kind), library));
             }
             let map: BTreeMap<_, _> = operations
                 .into_iter()
@@ -203,7 +246,10 @@ impl Planner<'_> {
         }
         let mut master =
             json!({"solutions": solutions, "library": rows("Hardware", hardware_rows)});
-        self.settings.version.iter().for_each(|version| master["version"] = json!(version));
+        self.settings
+            .version
+            .iter()
+            .for_each(|version| master["version"] = json!(version));
         self.plan.documents.insert(name, master);
     }
 
@@ -228,14 +274,26 @@ impl Planner<'_> {
         let shards: Vec<(String, Vec<Kernel>)> = shards.collect();
         if self.settings.lazy {
             self.compile(format!("Kernels.so-000-{processor}"), target, &[]);
-            shards.into_iter().for_each(|(stem, kernels)| self.compile(stem, target, &kernels));
+            shards
+                .into_iter()
+                .for_each(|(stem, kernels)| self.compile(stem, target, &kernels));
             return;
         }
-        let all =
-            Vec::from_iter(shards.into_iter().flat_map(|shard| shard.1).collect::<BTreeSet<_>>());
-        all.chunks(KERNELS_IN_A_FILE).enumerate().for_each(|(number, kernels)| {
-            self.compile(format!("Kernels.so-{number:03}-{processor}"), target, kernels)
-        });
+        let all = Vec::from_iter(
+            shards
+                .into_iter()
+                .flat_map(|shard| shard.1)
+                .collect::<BTreeSet<_>>(),
+        );
+        all.chunks(KERNELS_IN_A_FILE)
+            .enumerate()
+            .for_each(|(number, kernels)| {
+                self.compile(
+                    format!("Kernels.so-{number:03}-{processor}"),
+                    target,
+                    kernels,
+                )
+            });
     }
 }
 
@@ -249,16 +307,26 @@ pub fn plan(all: &[Logic], targets: &[Target], settings: &Settings) -> Plan {
         settings,
         namer: Namer::new(&kernels),
         groups: BTreeMap::new(),
-        plan: Plan { kernels: kernels.len(), ..Plan::default() },
+        plan: Plan {
+            kernels: kernels.len(),
+            ..Plan::default()
+        },
     };
     let mut next: BTreeMap<Option<&str>, i64> = BTreeMap::new();
     for logic in all {
         let processor = logic.processor.as_deref();
         let first = next.entry(processor).or_insert_with(|| {
-            processor.and_then(|name| i64::from_str_radix(&name[3..], 16).ok()).unwrap_or(0) << 18
+            processor
+                .and_then(|name| i64::from_str_radix(&name[3..], 16).ok())
+                .unwrap_or(0)
+                << 18
         });
-        let hardware =
-            (processor.is_none(), processor, logic.compute_units.is_none(), logic.compute_units);
+        let hardware = (
+            processor.is_none(),
+            processor,
+            logic.compute_units.is_none(),
+            logic.compute_units,
+        );
         planner
             .groups
             .entry(hardware)
@@ -278,7 +346,10 @@ pub fn plan(all: &[Logic], targets: &[Target], settings: &Settings) -> Plan {
     } else {
         processors.iter().for_each(|own| {
             planner.master(
-                format!("TensileLibrary_{}{own}", if settings.lazy { "lazy_" } else { "" }),
+                format!(
+                    "TensileLibrary_{}{own}",
+                    if settings.lazy { "lazy_" } else { "" }
+                ),
                 &[*own].into(),
             )
         });

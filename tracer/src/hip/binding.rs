@@ -28,11 +28,20 @@ impl Export {
     /// Its wrapper for one major version of HIP.
     pub fn form_for(&self, major: u32) -> &'static Slot {
         let oldest = &self.forms[self.forms.len() - 1];
-        &self.forms.iter().find(|(_, since)| *since <= major).unwrap_or(oldest).0
+        &self
+            .forms
+            .iter()
+            .find(|(_, since)| *since <= major)
+            .unwrap_or(oldest)
+            .0
     }
 
     fn api(&self) -> &'static str {
-        if self.symbol.starts_with("roctx") { "roctx" } else { "hip" }
+        if self.symbol.starts_with("roctx") {
+            "roctx"
+        } else {
+            "hip"
+        }
     }
 }
 
@@ -66,14 +75,23 @@ pub extern "C" fn bind_for_caller(index: usize, caller: usize) -> usize {
     let mut target = BOUND[index].1.load(Acquire);
     if target == 0 {
         // After a tail call, or from generated code, the return address names no useful library.
-        let anywhere =
-            || libraries::all().iter().find_map(|library| lookup_in(library, export.name()));
+        let anywhere = || {
+            libraries::all()
+                .iter()
+                .find_map(|library| lookup_in(library, export.name()))
+        };
         target = match find_for(caller, export.name()).or_else(anywhere) {
             Some(real) => bind(index, real, "preloaded"),
             None => {
                 setup::activate();
-                let stand_in = if export.returns_status { not_supported } else { nothing };
-                export.forms[0].0.bind(stand_in as *const () as usize, &HOOKS)
+                let stand_in = if export.returns_status {
+                    not_supported
+                } else {
+                    nothing
+                };
+                export.forms[0]
+                    .0
+                    .bind(stand_in as *const () as usize, &HOOKS)
             }
         };
     }
@@ -138,14 +156,29 @@ fn bind_library(index: usize, real: usize, route: &str) {
     };
     let (api, path) = (EXPORTS[index].api(), libraries::real_path(&library.path));
     // The file may have any name, so the version is told by what it exports.
-    let markers = [(c"hipLaunchKernelExC", 7), (c"hipGetDevicePropertiesR0600", 6)];
-    let major = markers.iter().find(|(name, _)| find(name).is_some()).map_or(5, |marker| marker.1);
-    let stated =
-        path.split_once("libamdhip64.so.").and_then(|(_, v)| v.split('.').next()?.parse().ok());
+    let markers = [
+        (c"hipLaunchKernelExC", 7),
+        (c"hipGetDevicePropertiesR0600", 6),
+    ];
+    let major = markers
+        .iter()
+        .find(|(name, _)| find(name).is_some())
+        .map_or(5, |marker| marker.1);
+    let stated = path
+        .split_once("libamdhip64.so.")
+        .and_then(|(_, v)| v.split('.').next()?.parse().ok());
     let too_new = stated.filter(|major: &u32| *major > NEWEST_MAJOR);
 
-    for (other, export) in EXPORTS.iter().enumerate().filter(|(_, export)| export.api() == api) {
-        let Some(real) = (if other == index { Some(real) } else { find(export.name()) }) else {
+    for (other, export) in EXPORTS
+        .iter()
+        .enumerate()
+        .filter(|(_, export)| export.api() == api)
+    {
+        let Some(real) = (if other == index {
+            Some(real)
+        } else {
+            find(export.name())
+        }) else {
             continue;
         };
         // Racing threads bind the same function alike, so only a different one is kept out.
@@ -156,7 +189,9 @@ fn bind_library(index: usize, real: usize, route: &str) {
         {
             continue;
         }
-        let wrapper = too_new.is_none().then(|| export.form_for(major).bind(real, &HOOKS));
+        let wrapper = too_new
+            .is_none()
+            .then(|| export.form_for(major).bind(real, &HOOKS));
         BOUND[other].1.store(wrapper.unwrap_or(real), Release);
     }
     if let Some(major) = too_new {
@@ -164,5 +199,9 @@ fn bind_library(index: usize, real: usize, route: &str) {
             "HIP calls are not traced: {path} is version {major}, and {NEWEST_MAJOR} is the newest known"
         ));
     }
-    recorder::write(Runtime { api: api.into(), path, route: route.into() });
+    recorder::write(Runtime {
+        api: api.into(),
+        path,
+        route: route.into(),
+    });
 }

@@ -36,14 +36,22 @@ unsafe extern "C" fn dlsym() {
 /// Allocators and sanitizers call this before anything is set up, so other names cost no allocation.
 unsafe extern "C" fn decide(handle: Handle, name: *const c_char, caller: usize) -> Decision {
     // SAFETY: the caller of `dlsym` passes a C string.
-    let name = if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } };
-    let index =
-        EXPORTS.binary_search_by_key(&name.to_bytes_with_nul(), |e| e.symbol.as_bytes()).ok();
+    let name = if name.is_null() {
+        c""
+    } else {
+        unsafe { CStr::from_ptr(name) }
+    };
+    let index = EXPORTS
+        .binary_search_by_key(&name.to_bytes_with_nul(), |e| e.symbol.as_bytes())
+        .ok();
     let answer = (index.is_some() || name == hsa::REGISTER_SYMBOL)
         .then(|| answer(handle, name, index, caller));
     match answer.flatten() {
         Some(result) => Decision { result, pass_to: 0 },
-        None => Decision { result: 0, pass_to: loader::real_dlsym() },
+        None => Decision {
+            result: 0,
+            pass_to: loader::real_dlsym(),
+        },
     }
 }
 
@@ -70,7 +78,9 @@ fn answer(handle: Handle, name: &CStr, index: Option<usize>, caller: usize) -> O
         // This fails as the caller's look-up would have, and so sets `dlerror`.
         return Some(loader::lookup_noisily(libc::RTLD_NEXT, name));
     };
-    let Some(index) = index else { return Some(real) };
+    let Some(index) = index else {
+        return Some(real);
+    };
     let wrapper = binding::bind(index, real, "dlsym");
     recorder::mark_in_use();
     Some(wrapper)

@@ -45,7 +45,9 @@ pub struct Opened(pub Handle);
 
 impl Opened {
     pub fn new(library: &Library) -> Option<Self> {
-        let path = CString::new(library.path.as_str()).ok().filter(|path| !path.is_empty())?;
+        let path = CString::new(library.path.as_str())
+            .ok()
+            .filter(|path| !path.is_empty())?;
         // SAFETY: the path is a C string, and no constructor runs.
         let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         clear_error();

@@ -116,13 +116,21 @@ fn loaded(handle: u64, image: u64) {
     let source = memory::At(image);
     let region = Region::unbounded(&source);
     let targets = bundle::targets(region).unwrap_or_default();
-    let mut module = Module { handle, time: clock::now(), targets, ..Module::default() };
+    let mut module = Module {
+        handle,
+        time: clock::now(),
+        targets,
+        ..Module::default()
+    };
     if let Some((_, library)) = libraries::holding(image as usize) {
         (module.path, module.file_address) =
             (libraries::real_path(&library.path), image - library.bias);
     } else if handle == 0 && region.starts_with(bundle::COMPRESSED_MAGIC) {
         let mut lengths = (1..=COMPRESSED_START / 512).rev().map(|n| n * 512);
-        module.start = lengths.find_map(|len| memory::bytes(image, len)).unwrap_or_default().into();
+        module.start = lengths
+            .find_map(|len| memory::bytes(image, len))
+            .unwrap_or_default()
+            .into();
     }
     recorder::write(module);
 }
@@ -131,7 +139,10 @@ fn gone(handle: u64) {
     UNLOADS.fetch_add(1, Relaxed);
     // A forked child that only exits has no trace to say this in.
     if let Some(process) = recorder::existing() {
-        process.write(ModuleGone { handle, time: clock::now() });
+        process.write(ModuleGone {
+            handle,
+            time: clock::now(),
+        });
     }
 }
 
@@ -144,7 +155,13 @@ fn register(address: u64, module: u64, name: u64) {
     let set = RECENT.as_chunks::<4>().0;
     let set = &set[hash as usize % set.len()];
     if address != 0 && set.iter().all(|recent| recent.load(Relaxed) != hash) {
-        recorder::write(Registered { address, module, time: clock::now(), symbol });
-        set.iter().fold(hash, |newer, recent| recent.swap(newer, Relaxed));
+        recorder::write(Registered {
+            address,
+            module,
+            time: clock::now(),
+            symbol,
+        });
+        set.iter()
+            .fold(hash, |newer, recent| recent.swap(newer, Relaxed));
     }
 }

@@ -23,8 +23,16 @@ const TABLES: [(c_int, &str, &str); 5] = [
         "roctx",
         "roctxMarkA roctxRangePushA roctxRangePop roctxRangeStartA roctxRangeStop roctxGetThreadId",
     ),
-    (16, "roctx control", "roctxProfilerPause roctxProfilerResume"),
-    (32, "roctx name", "roctxNameOsThread roctxNameHsaAgent roctxNameHipDevice roctxNameHipStream"),
+    (
+        16,
+        "roctx control",
+        "roctxProfilerPause roctxProfilerResume",
+    ),
+    (
+        32,
+        "roctx name",
+        "roctxNameOsThread roctxNameHsaAgent roctxNameHipDevice roctxNameHipStream",
+    ),
 ];
 
 /// Installs the wrappers in a table. `version` is the runtime's, as 10000 major + 100 minor + patch.
@@ -37,8 +45,9 @@ unsafe extern "C" fn hsatap_attach_table(kind: c_int, version: u64, table: *mut 
     let _discreet = sys::Discreet::new();
     // Where the library is preloaded too, its exports see every call already.
     let preloaded = loader::is_preloaded();
-    let Some(&(_, name, functions)) =
-        TABLES.iter().find(|known| known.0 == kind && !preloaded && !table.is_null())
+    let Some(&(_, name, functions)) = TABLES
+        .iter()
+        .find(|known| known.0 == kind && !preloaded && !table.is_null())
     else {
         return;
     };
@@ -62,9 +71,13 @@ unsafe extern "C" fn hsatap_attach_table(kind: c_int, version: u64, table: *mut 
         .unwrap_or_default()
         .1;
     for (function, slot) in functions.split(' ').zip(slots) {
-        let export = EXPORTS.iter().find(|export| export.name().to_bytes() == function.as_bytes());
-        let (form, real) =
-            (export.map(|export| export.form_for(major)), slot.load(Ordering::Acquire));
+        let export = EXPORTS
+            .iter()
+            .find(|export| export.name().to_bytes() == function.as_bytes());
+        let (form, real) = (
+            export.map(|export| export.form_for(major)),
+            slot.load(Ordering::Acquire),
+        );
         if let Some(form) = form.filter(|form| ![0, form.wrapper as usize].contains(&real)) {
             slot.store(form.bind(real, &HOOKS), Ordering::Release);
         }
@@ -73,7 +86,12 @@ unsafe extern "C" fn hsatap_attach_table(kind: c_int, version: u64, table: *mut 
         name.split(' ').next().unwrap_or(name),
         functions.split(' ').take(slots.len()).count() as u32,
     );
-    recorder::write(Table { name: name.into(), major, slots: slots.len() as u32, traced });
+    recorder::write(Table {
+        name: name.into(),
+        major,
+        slots: slots.len() as u32,
+        traced,
+    });
     recorder::write(Runtime {
         api: api.into(),
         path: libraries::real_path(&library.path),

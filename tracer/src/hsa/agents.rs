@@ -27,9 +27,16 @@ const ISA_NAME: u32 = 1;
 /// The core and AMD tables must be bound.
 pub unsafe fn record() {
     if loader::lookup(libc::RTLD_DEFAULT, c"HSATAP_VGPU_PRESENT").is_some() {
-        recorder::write(VirtualDriver { description: "hsatap's virtual GPU".into() });
-    } else if !["/dev/kfd", "/dev/dxg"].iter().any(|device| Path::new(device).exists()) {
-        recorder::write(VirtualDriver { description: "a stand-in for the driver".into() });
+        recorder::write(VirtualDriver {
+            description: "hsatap's virtual GPU".into(),
+        });
+    } else if !["/dev/kfd", "/dev/dxg"]
+        .iter()
+        .any(|device| Path::new(device).exists())
+    {
+        recorder::write(VirtualDriver {
+            description: "a stand-in for the driver".into(),
+        });
     }
     let mut counts = [0, 0];
     // SAFETY: the caller's promise, and each callback has the signature that the runtime expects.
@@ -74,10 +81,16 @@ unsafe fn describe(handle: u64) -> Agent {
         let isa: u64 = info(query(ISA));
         let query_isa =
             |attribute| move |value| api::hsa_isa_get_info_alt::real()(isa, attribute, value);
-        let name = info_text(info::<u32>(query_isa(ISA_NAME_LENGTH)) as usize, query_isa(ISA_NAME));
+        let name = info_text(
+            info::<u32>(query_isa(ISA_NAME_LENGTH)) as usize,
+            query_isa(ISA_NAME),
+        );
         Agent {
             is_gpu: true,
-            target: name.split_once("--").map_or(&*name, |(_, target)| target).into(),
+            target: name
+                .split_once("--")
+                .map_or(&*name, |(_, target)| target)
+                .into(),
             pci: u64::from(number(PCI_DOMAIN)) << 32 | u64::from(number(PCI_LOCATION)),
             compute_units: number(COMPUTE_UNITS),
             simds_per_cu: number(SIMDS_PER_CU),
@@ -100,8 +113,14 @@ fn driver_target(node: u32) -> Option<String> {
         .find_map(|line| line.strip_prefix("gfx_target_version "))?
         .parse()
         .ok()?;
-    (version != 0)
-        .then(|| format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100))
+    (version != 0).then(|| {
+        format!(
+            "gfx{}{:x}{:x}",
+            version / 10000,
+            version / 100 % 100,
+            version % 100
+        )
+    })
 }
 
 #[repr(C)]
@@ -117,8 +136,18 @@ extern "C" fn on_event(event: &Event, _: u64) -> u32 {
     const MEMORY_FAULT: u32 = 0;
     const NOT_HANDLED: u32 = 0x1000;
     if event.kind == MEMORY_FAULT {
-        let Event { agent, address, reasons, .. } = *event;
-        recorder::write(Fault { time: clock::now(), agent, address, reasons });
+        let Event {
+            agent,
+            address,
+            reasons,
+            ..
+        } = *event;
+        recorder::write(Fault {
+            time: clock::now(),
+            agent,
+            address,
+            reasons,
+        });
     }
     work::collect_finished();
     NOT_HANDLED

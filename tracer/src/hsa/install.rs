@@ -64,8 +64,12 @@ unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
     ) -> c_int;
     const NO_TOOLS: c_int = 1;
     let discreet = sys::Discreet::new();
-    let in_caller =
-        || loader::lookup(Opened::new(&libraries::holding(import)?.1)?.0, REGISTER_SYMBOL);
+    let in_caller = || {
+        loader::lookup(
+            Opened::new(&libraries::holding(import)?.1)?.0,
+            REGISTER_SYMBOL,
+        )
+    };
     let real = loader::lookup(libc::RTLD_NEXT, REGISTER_SYMBOL).or_else(in_caller);
     // SAFETY: the caller passes a name and `count` tables, and `real` has this signature.
     unsafe {
@@ -74,7 +78,9 @@ unsafe extern "C-unwind" fn rocprofiler_register_library_api_table(
         }
         drop(discreet);
         let real = real.map(|real| std::mem::transmute::<usize, Register>(real));
-        real.map_or(NO_TOOLS, |real| real(name, import, version, tables, count, id))
+        real.map_or(NO_TOOLS, |real| {
+            real(name, import, version, tables, count, id)
+        })
     }
 }
 

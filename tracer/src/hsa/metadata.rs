@@ -25,18 +25,27 @@ pub fn record(
         if let Some(at) = (!found).then(|| finder.find(note)).flatten() {
             (found, kernarg_size) = (true, kernarg_size_near(note, at));
             if written.insert(offset) {
-                recorder::write(Metadata { object, bytes: note.into() });
+                recorder::write(Metadata {
+                    object,
+                    bytes: note.into(),
+                });
             }
         }
         Ok(())
     };
-    Elf::new(Region::new(&source, size)).and_then(|elf| elf.metadata_notes(visit)).ok()?;
+    Elf::new(Region::new(&source, size))
+        .and_then(|elf| elf.metadata_notes(visit))
+        .ok()?;
     kernarg_size
 }
 
 /// A string as MessagePack ends it: the last byte of its length, and its text.
 fn packed_string(text: &str) -> Vec<u8> {
-    let length = if text.len() < 32 { 0xa0 | text.len() as u8 } else { text.len() as u8 };
+    let length = if text.len() < 32 {
+        0xa0 | text.len() as u8
+    } else {
+        text.len() as u8
+    };
     [&[length], text.as_bytes()].concat()
 }
 

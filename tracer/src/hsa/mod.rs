@@ -16,7 +16,11 @@ pub fn forget_after_fork() {
 /// Asks a `get_info` function, through `query`, for a value.
 fn info<T: Default>(query: impl FnOnce(u64) -> u32) -> T {
     let mut value = T::default();
-    if query(&raw mut value as u64) == 0 { value } else { T::default() }
+    if query(&raw mut value as u64) == 0 {
+        value
+    } else {
+        T::default()
+    }
 }
 
 /// The same for a string of a known length.

@@ -133,8 +133,11 @@ pub unsafe fn start() {
 
 /// Runs right after a load, while the caller's copy of the file is still there.
 unsafe fn record_objects(executable: u64) {
-    let Loader { iterate_objects: Some(iterate), object_info: Some(get), .. } =
-        lock(OBJECTS.get()).loader
+    let Loader {
+        iterate_objects: Some(iterate),
+        object_info: Some(get),
+        ..
+    } = lock(OBJECTS.get()).loader
     else {
         return;
     };
@@ -143,12 +146,23 @@ unsafe fn record_objects(executable: u64) {
     unsafe {
         for handle in collect_in_executable(|callback, data| iterate(executable, callback, data)) {
             let query = |attribute| move |value| get(handle, attribute, value);
-            let [address, size, storage, file_size]: [u64; 4] =
-                [OBJECT_ADDRESS, OBJECT_SIZE, OBJECT_STORAGE, OBJECT_STORAGE_SIZE]
-                    .map(|a| info(query(a)));
+            let [address, size, storage, file_size]: [u64; 4] = [
+                OBJECT_ADDRESS,
+                OBJECT_SIZE,
+                OBJECT_STORAGE,
+                OBJECT_STORAGE_SIZE,
+            ]
+            .map(|a| info(query(a)));
             let for_agent = info::<u32>(query(OBJECT_KIND)) == KIND_AGENT;
-            let agent = if for_agent { info(query(OBJECT_AGENT)) } else { 0 };
-            let uri = info_text(info::<u32>(query(OBJECT_URI_LENGTH)) as usize, query(OBJECT_URI));
+            let agent = if for_agent {
+                info(query(OBJECT_AGENT))
+            } else {
+                0
+            };
+            let uri = info_text(
+                info::<u32>(query(OBJECT_URI_LENGTH)) as usize,
+                query(OBJECT_URI),
+            );
             let mut objects = lock(OBJECTS.get());
             if objects.by_address.contains_key(&address) {
                 continue;
@@ -174,7 +188,14 @@ unsafe fn record_objects(executable: u64) {
             let (kernels, notes) = Default::default();
             objects.by_address.insert(
                 address,
-                LoadedObject { id, executable, size, host_address: 0, kernels, notes },
+                LoadedObject {
+                    id,
+                    executable,
+                    size,
+                    host_address: 0,
+                    kernels,
+                    notes,
+                },
             );
         }
     }
@@ -185,7 +206,9 @@ fn keep(storage: u64, size: u64) -> Option<u64> {
     let mut hasher = std::hash::DefaultHasher::new();
     hasher.write(bytes);
     let hash = hasher.finish() | 1;
-    recorder::process()?.keep_object(hash, bytes).then_some(hash)
+    recorder::process()?
+        .keep_object(hash, bytes)
+        .then_some(hash)
 }
 
 unsafe fn symbol_query(symbol: u64, attribute: u32) -> impl Fn(u64) -> u32 {
@@ -215,14 +238,28 @@ unsafe fn record_kernels(executable: u64) {
             .filter(|s| info::<u32>(symbol_query(*s, SYMBOL_KIND)) == KIND_KERNEL)
         {
             let address: u64 = info(symbol_query(symbol, SYMBOL_KERNEL_OBJECT));
-            let Some((start, object)) = object_at(by_address, address) else { continue };
+            let Some((start, object)) = object_at(by_address, address) else {
+                continue;
+            };
             if let (0, Some(query)) = (object.host_address, loader.host_address) {
                 object.host_address = info(|value| query(start, value));
             }
             let (id, mut name) = (LAST_KERNEL.fetch_add(1, Relaxed) + 1, name_of(symbol));
             name.truncate(name.strip_suffix(".kd").map_or(name.len(), str::len));
-            recorder::write(Kernel { id, object: object.id, address, symbol: name });
-            object.kernels.insert(address, LoadedKernel { id, symbol, args_len: None });
+            recorder::write(Kernel {
+                id,
+                object: object.id,
+                address,
+                symbol: name,
+            });
+            object.kernels.insert(
+                address,
+                LoadedKernel {
+                    id,
+                    symbol,
+                    args_len: None,
+                },
+            );
         }
     }
     GENERATION.fetch_add(1, AcqRel);
@@ -244,17 +281,25 @@ pub fn launchable(address: u64) -> Launchable {
     let Some((start, object)) = object_at(&mut objects.by_address, address) else {
         return Launchable::default();
     };
-    let Some(kernel) = object.kernels.get_mut(&address) else { return Launchable::default() };
+    let Some(kernel) = object.kernels.get_mut(&address) else {
+        return Launchable::default();
+    };
     let args_len = *kernel.args_len.get_or_insert_with(|| {
         // SAFETY: an executable is taken out of the map before it is destroyed.
         let (name, stated) = unsafe {
-            (name_of(kernel.symbol), info(symbol_query(kernel.symbol, SYMBOL_KERNARG_SIZE)))
+            (
+                name_of(kernel.symbol),
+                info(symbol_query(kernel.symbol, SYMBOL_KERNARG_SIZE)),
+            )
         };
         let mut noted = None;
         if object.host_address != 0 {
             let bytes =
                 memory::bytes(object.host_address + (address - start), 64).unwrap_or_default();
-            recorder::write(Descriptor { kernel: kernel.id, bytes: bytes.into() });
+            recorder::write(Descriptor {
+                kernel: kernel.id,
+                bytes: bytes.into(),
+            });
             noted = metadata::record(
                 object.id,
                 (object.host_address, object.size),
@@ -264,9 +309,16 @@ pub fn launchable(address: u64) -> Launchable {
         }
         // The descriptor of an assembly kernel, which the runtime goes by, says 0.
         let size = Some(stated).filter(|size| *size > 0).or(noted).unwrap_or(0);
-        if wants_args(&name) { size.min(KERNARG_LIMIT as u32) } else { 0 }
+        if wants_args(&name) {
+            size.min(KERNARG_LIMIT as u32)
+        } else {
+            0
+        }
     });
-    Launchable { id: kernel.id, args_len }
+    Launchable {
+        id: kernel.id,
+        args_len,
+    }
 }
 
 fn wants_args(name: &str) -> bool {
@@ -279,11 +331,16 @@ fn wants_args(name: &str) -> bool {
 }
 
 fn unload(which: impl Fn(&LoadedObject) -> bool) {
-    let Some(objects) = OBJECTS.peek() else { return };
+    let Some(objects) = OBJECTS.peek() else {
+        return;
+    };
     lock(objects).by_address.retain(|_, object| {
         let goes = which(object);
         if goes {
-            recorder::write(Unload { object: object.id, time: clock::now() });
+            recorder::write(Unload {
+                object: object.id,
+                time: clock::now(),
+            });
         }
         !goes
     });

@@ -48,7 +48,12 @@ impl Table {
     fn layout_for(&self, slots: usize) -> Option<&'static [Slot]> {
         let (newest, older) = self.layouts.split_first()?;
         let exact = older.iter().find(|layout| layout.len() == slots).copied();
-        exact.or_else(|| older.iter().all(|layout| slots > layout.len()).then_some(*newest))
+        exact.or_else(|| {
+            older
+                .iter()
+                .all(|layout| slots > layout.len())
+                .then_some(*newest)
+        })
     }
 }
 
@@ -86,24 +91,54 @@ pub unsafe fn patch(root: *const Header, hooks: &[Slot]) -> Patched {
             let header = unsafe { &*at };
             // The runtime leaves the header of the finalizer's table of stubs zero.
             let blank = table.name == "finalizer_ext" && header.size == 0;
-            let count = if blank { table.layouts[0].len() } else { header.slot_count() };
+            let count = if blank {
+                table.layouts[0].len()
+            } else {
+                header.slot_count()
+            };
             let known = blank || (1..=table.major).contains(&header.major);
-            let layout = table.layout_for(count).filter(|_| known).unwrap_or_default();
-            report(table.name, header.major, count, count.min(layout.len()), table.major);
+            let layout = table
+                .layout_for(count)
+                .filter(|_| known)
+                .unwrap_or_default();
+            report(
+                table.name,
+                header.major,
+                count,
+                count.min(layout.len()),
+                table.major,
+            );
             // SAFETY: the table's size covers these slots.
             (layout, unsafe { Header::slots(at, count) })
         })
         .collect();
     let complete = |index: usize| {
-        let least = TABLES[index].layouts.iter().map(|layout| layout.len()).min().unwrap_or(0);
-        plans.get(index).is_some_and(|(layout, slots)| !layout.is_empty() && slots.len() >= least)
+        let least = TABLES[index]
+            .layouts
+            .iter()
+            .map(|layout| layout.len())
+            .min()
+            .unwrap_or(0);
+        plans
+            .get(index)
+            .is_some_and(|(layout, slots)| !layout.is_empty() && slots.len() >= least)
     };
-    let mut patched = Patched { hooked: complete(0) && complete(1), runtime: 0 };
-    for (wrapper, slot) in plans.iter().flat_map(|(layout, slots)| layout.iter().zip(*slots)) {
+    let mut patched = Patched {
+        hooked: complete(0) && complete(1),
+        runtime: 0,
+    };
+    for (wrapper, slot) in plans
+        .iter()
+        .flat_map(|(layout, slots)| layout.iter().zip(*slots))
+    {
         let found = slot.load(Ordering::Acquire);
         // A table that was not reset still holds our wrapper, which must not become its own target.
         if found != wrapper.wrapper as usize {
-            let real = if found == 0 { no_tool as *const () as usize } else { found };
+            let real = if found == 0 {
+                no_tool as *const () as usize
+            } else {
+                found
+            };
             slot.store(
                 wrapper.bind(real, if patched.hooked { hooks } else { &[] }),
                 Ordering::Release,

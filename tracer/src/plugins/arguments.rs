@@ -63,18 +63,22 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         .iter()
         .map(|id| (*id as u32, CString::new(id.name()).unwrap_or_default()))
         .collect();
-    let mut table = Table { names, ..Table::default() };
+    let mut table = Table {
+        names,
+        ..Table::default()
+    };
     for line in include_str!("../../generated/arguments.txt").lines() {
         let mut items = line.split(';');
         match items.next().and_then(|head| head.split_once(' ')) {
-            Some(("function", op)) => drop(
+            Some(("function", op)) => drop(table.functions.insert(
+                op.parse().unwrap_or(0),
+                items.filter_map(parse_field).collect(),
+            )),
+            Some(("struct", name)) => drop(
                 table
-                    .functions
-                    .insert(op.parse().unwrap_or(0), items.filter_map(parse_field).collect()),
+                    .structs
+                    .insert(name, items.filter_map(parse_field).collect()),
             ),
-            Some(("struct", name)) => {
-                drop(table.structs.insert(name, items.filter_map(parse_field).collect()))
-            }
             Some(("enum", name)) => table.enums.extend(
                 items
                     .filter_map(|item| item.split_once('='))
@@ -87,11 +91,18 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
 });
 
 pub extern "C" fn function_name(id: u32) -> *const c_char {
-    TABLE.names.get(&id).map_or(std::ptr::null(), |name| name.as_ptr())
+    TABLE
+        .names
+        .get(&id)
+        .map_or(std::ptr::null(), |name| name.as_ptr())
 }
 
 fn result_type(op: u32) -> &'static str {
-    TABLE.functions.get(&op).and_then(|fields| fields.last()).map_or("", |result| result.ty.2)
+    TABLE
+        .functions
+        .get(&op)
+        .and_then(|fields| fields.last())
+        .map_or("", |result| result.ty.2)
 }
 
 pub fn returns_status(op: u16) -> bool {
@@ -99,7 +110,11 @@ pub fn returns_status(op: u16) -> bool {
 }
 
 fn bits(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rev().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+    bytes
+        .iter()
+        .take(8)
+        .rev()
+        .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
 }
 
 /// Each argument and, at the exit, the result: its field, its bytes, and the bytes of its output.
@@ -107,12 +122,18 @@ fn bits(bytes: &[u8]) -> u64 {
 /// # Safety
 /// `call` must be one that a callback has been given and has not returned from.
 unsafe fn values(call: &Call) -> impl Iterator<Item = (&'static Field, &[u8], Option<&[u8]>)> {
-    let fields = TABLE.functions.get(&call.signature).map_or(&[][..], |fields| fields);
+    let fields = TABLE
+        .functions
+        .get(&call.signature)
+        .map_or(&[][..], |fields| fields);
     // SAFETY: the caller's promise.
     let (data, has_returned) = (unsafe { &*call.data }, call.phase == abi::PHASE_EXIT);
     let succeeded = has_returned && (result_type(call.signature).is_empty() || data.result[0] == 0);
-    fields.iter().enumerate().take(fields.len().saturating_sub((!has_returned).into())).map(
-        move |(place, field)| {
+    fields
+        .iter()
+        .enumerate()
+        .take(fields.len().saturating_sub((!has_returned).into()))
+        .map(move |(place, field)| {
             let start = if place + 1 == fields.len() {
                 data.result.as_ptr()
             } else {
@@ -130,8 +151,7 @@ unsafe fn values(call: &Call) -> impl Iterator<Item = (&'static Field, &[u8], Op
                     .filter(|_| succeeded)
                     .and_then(|output| memory::bytes(bits(bytes), output.1)),
             )
-        },
-    )
+        })
 }
 
 pub unsafe extern "C" fn iterate(
@@ -189,7 +209,9 @@ fn print(out: &mut String, Type(kind, size, name): Type, bytes: &[u8]) -> std::f
                 print(
                     out,
                     field.ty,
-                    bytes.get(field.offset..field.offset + field.ty.1).unwrap_or_default(),
+                    bytes
+                        .get(field.offset..field.offset + field.ty.1)
+                        .unwrap_or_default(),
                 )?;
             }
             out.write_char('}')
@@ -201,7 +223,11 @@ fn print(out: &mut String, Type(kind, size, name): Type, bytes: &[u8]) -> std::f
 unsafe fn line(call: &Call) -> Result<String, std::fmt::Error> {
     let mut out = format!(
         "{}(",
-        TABLE.names.get(&call.function).map(|name| name.to_string_lossy()).unwrap_or_default()
+        TABLE
+            .names
+            .get(&call.function)
+            .map(|name| name.to_string_lossy())
+            .unwrap_or_default()
     );
     // SAFETY: the caller's promise.
     let mut all: Vec<_> = unsafe { values(call) }.collect();
@@ -220,13 +246,18 @@ unsafe fn line(call: &Call) -> Result<String, std::fmt::Error> {
         print(&mut out, ty, bytes)?;
     }
     out.push_str(if result.is_some() { ") = " } else { ")" });
-    result.map_or(Ok(()), |(field, bytes, _)| print(&mut out, field.ty, bytes)).map(|()| out)
+    result
+        .map_or(Ok(()), |(field, bytes, _)| print(&mut out, field.ty, bytes))
+        .map(|()| out)
 }
 
 pub unsafe extern "C" fn format(call: *const Call, text: *mut c_char, size: usize) -> usize {
     // SAFETY: the plugin passes the call that it was given, and room for `size` bytes.
     unsafe {
-        let line = call.as_ref().and_then(|call| line(call).ok()).unwrap_or_default();
+        let line = call
+            .as_ref()
+            .and_then(|call| line(call).ok())
+            .unwrap_or_default();
         if let Some(room) = size.checked_sub(1).filter(|_| !text.is_null()) {
             std::ptr::copy_nonoverlapping(line.as_ptr(), text.cast(), room.min(line.len()));
             *text.add(room.min(line.len())) = 0;

@@ -47,7 +47,11 @@ thread_local! {
 
 fn all() -> impl Iterator<Item = &'static Buffer> {
     contexts::each(contexts::buffers()).filter_map(|(_, found)| {
-        if let Sink::Buffer(buffer) = found.sink { Some(buffer) } else { None }
+        if let Sink::Buffer(buffer) = found.sink {
+            Some(buffer)
+        } else {
+            None
+        }
     })
 }
 
@@ -71,13 +75,17 @@ impl Buffer {
     fn queue(&self) -> &ArrayQueue<Record> {
         self.queue.get().get_or_init(|| {
             let (_discreet, courier) = (sys::Discreet::new(), COURIER.get());
-            courier.running.get_or_init(|| sys::spawn(c"hsatap-deliver", run, courier));
+            courier
+                .running
+                .get_or_init(|| sys::spawn(c"hsatap-deliver", run, courier));
             ArrayQueue::new(self.capacity)
         })
     }
 
     fn deliver(&self, batch: &mut Vec<Record>) {
-        let Some(queue) = self.queue.peek().and_then(OnceLock::get) else { return };
+        let Some(queue) = self.queue.peek().and_then(OnceLock::get) else {
+            return;
+        };
         let mut left = queue.len();
         loop {
             batch.clear();
@@ -117,7 +125,9 @@ pub fn note(domain: u32, [correlation_id, stream, external_id]: [u64; 3]) -> Rec
 /// Gives a record to the buffers among some subscriptions.
 pub fn offer(watchers: u64, record: &Record) {
     for (_, subscription) in contexts::each(watchers & contexts::buffers()) {
-        let Sink::Buffer(buffer) = subscription.sink else { continue };
+        let Sink::Buffer(buffer) = subscription.sink else {
+            continue;
+        };
         let queue = buffer.queue();
         if queue.push(*record).is_err() {
             buffer.dropped.fetch_add(1, Relaxed);
@@ -163,8 +173,9 @@ fn run(courier: &'static Courier) {
 
 /// Waits until every buffer has been delivered, unless this is the thread that delivers.
 pub fn flush() -> bool {
-    let Some(courier) =
-        COURIER.peek().filter(|courier| courier.running.get() == Some(&true) && !IS_COURIER.get())
+    let Some(courier) = COURIER
+        .peek()
+        .filter(|courier| courier.running.get() == Some(&true) && !IS_COURIER.get())
     else {
         return !IS_COURIER.get();
     };

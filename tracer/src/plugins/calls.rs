@@ -59,14 +59,17 @@ fn local() -> &'static Local {
 impl Local {
     #[inline]
     fn external(&self) -> u64 {
-        self.externals.get(self.external_count.get().wrapping_sub(1)).map_or(0, Cell::get)
+        self.externals
+            .get(self.external_count.get().wrapping_sub(1))
+            .map_or(0, Cell::get)
     }
 
     #[cold]
     fn begin(&self) -> u64 {
         static THREADS: AtomicU64 = AtomicU64::new(1);
         // SAFETY: it takes no pointer.
-        self.tid.set(unsafe { crate::sys::syscall(libc::SYS_gettid, [0; 4]) } as u32);
+        self.tid
+            .set(unsafe { crate::sys::syscall(libc::SYS_gettid, [0; 4]) } as u32);
         THREADS.fetch_add(1, Relaxed) << 40
     }
 
@@ -114,7 +117,11 @@ pub fn forget_after_fork() {
 #[inline]
 pub fn origin() -> [u64; 3] {
     let local = local();
-    let (call, stream) = if local.depth.get() > 0 { local.outermost.get() } else { (0, NO_STREAM) };
+    let (call, stream) = if local.depth.get() > 0 {
+        local.outermost.get()
+    } else {
+        (0, NO_STREAM)
+    };
     [call, stream, local.external()]
 }
 
@@ -130,7 +137,9 @@ pub extern "C" fn push_external_id(id: u64) -> c_int {
 
 pub unsafe extern "C" fn pop_external_id(id: *mut u64) -> c_int {
     let local = local();
-    let Some(left) = local.external_count.get().checked_sub(1) else { return abi::ERROR_STATE };
+    let Some(left) = local.external_count.get().checked_sub(1) else {
+        return abi::ERROR_STATE;
+    };
     // SAFETY: the caller passes null or a place for the result.
     if let Some(id) = unsafe { id.as_mut() } {
         *id = local.external();
@@ -155,13 +164,17 @@ impl Watch {
     #[inline(always)]
     pub fn around<A, R>(id: u16, op: u16, args: A, stream: Stream, real: impl FnOnce() -> R) -> R {
         const { assert!(size_of::<A>() <= 8 * ARGUMENT_WORDS && size_of::<R>() <= 8 * RESULT_WORDS) };
-        let domain =
-            Domain::ALL.into_iter().find(|domain| id < domain.ids().end).unwrap_or(Domain::Roctx);
+        let domain = Domain::ALL
+            .into_iter()
+            .find(|domain| id < domain.ids().end)
+            .unwrap_or(Domain::Roctx);
         let mut place = MaybeUninit::<Self>::uninit();
         // SAFETY: both unions have room and are aligned, and `enter` sets every other field that
         // must be. Only a four-byte status is refused.
         unsafe {
-            (&raw mut (*place.as_mut_ptr()).data.args).cast::<A>().write(args);
+            (&raw mut (*place.as_mut_ptr()).data.args)
+                .cast::<A>()
+                .write(args);
             if !Self::enter(place.as_mut_ptr(), id, op, domain, stream.value())
                 && size_of::<R>() == 4
             {
@@ -178,7 +191,11 @@ impl Watch {
     #[inline(never)]
     unsafe fn enter(this: *mut Self, id: u16, op: u16, domain: Domain, stream: u64) -> bool {
         let local = local();
-        let last_id = if local.last_id.get() == 0 { local.begin() } else { local.last_id.get() };
+        let last_id = if local.last_id.get() == 0 {
+            local.begin()
+        } else {
+            local.last_id.get()
+        };
         let (correlation_id, depth, phase) = (last_id + 1, local.depth.get(), abi::PHASE_ENTER);
         // SAFETY: the caller passes room for a `Watch`, of which all that may not be left out is set.
         let this = unsafe {
@@ -221,8 +238,14 @@ impl Watch {
             local.outermost.set((correlation_id, stream));
         }
         local.depth.set(depth + 1);
-        local.in_hip.set(local.in_hip.get() + u32::from(domain == Domain::Hip));
-        this.start = if this.watchers & contexts::buffers() != 0 { clock::now() } else { 0 };
+        local
+            .in_hip
+            .set(local.in_hip.get() + u32::from(domain == Domain::Hip));
+        this.start = if this.watchers & contexts::buffers() != 0 {
+            clock::now()
+        } else {
+            0
+        };
         this.open = Some(local);
         true
     }
@@ -231,7 +254,9 @@ impl Watch {
     fn run_callbacks(&mut self, local: &Local, entering: bool) {
         local.callback(|| {
             for (number, subscription) in contexts::each(self.watchers) {
-                let Sink::Callback(callback, data) = subscription.sink else { continue };
+                let Sink::Callback(callback, data) = subscription.sink else {
+                    continue;
+                };
                 let word = &mut self.words[number % LIMIT];
                 (self.call.word, self.data.phase_data) = (word.as_mut_ptr(), word.as_mut_ptr());
                 if entering {
@@ -245,8 +270,10 @@ impl Watch {
 
     #[inline(never)]
     fn offer_to_buffers(&self, local: &Local) {
-        let mut record =
-            buffers::note(self.call.domain, [self.call.correlation_id, 0, self.call.external_id]);
+        let mut record = buffers::note(
+            self.call.domain,
+            [self.call.correlation_id, 0, self.call.external_id],
+        );
         (record.function, record.thread_id, record.result) =
             (self.call.function, local.tid.get(), self.data.result[0]);
         (record.start_ns, record.end_ns) = (self.start, clock::now());
@@ -257,9 +284,12 @@ impl Watch {
     fn exit(&mut self) {
         let Some(local) = self.open else { return };
         local.depth.set(self.call.depth);
-        local
-            .in_hip
-            .set(local.in_hip.get().saturating_sub((self.call.domain == abi::DOMAIN_HIP).into()));
+        local.in_hip.set(
+            local
+                .in_hip
+                .get()
+                .saturating_sub((self.call.domain == abi::DOMAIN_HIP).into()),
+        );
         if contexts::have_finished() {
             return;
         }

@@ -48,7 +48,9 @@ pub fn domain_bit(domain: Domain) -> u32 {
 
 #[inline]
 pub fn watchers(id: u16) -> u64 {
-    WATCHERS.get(usize::from(id)).map_or(0, |mask| mask.load(Acquire))
+    WATCHERS
+        .get(usize::from(id))
+        .map_or(0, |mask| mask.load(Acquire))
 }
 
 #[inline]
@@ -80,8 +82,10 @@ pub fn each(mut mask: u64) -> impl Iterator<Item = (usize, &'static Subscription
 fn refresh() {
     static REFRESHING: Mutex<()> = Mutex::new(());
     let _turn = lock(&REFRESHING);
-    let all =
-        SUBSCRIPTIONS.iter().enumerate().filter_map(|(number, found)| Some((number, found.get()?)));
+    let all = SUBSCRIPTIONS
+        .iter()
+        .enumerate()
+        .filter_map(|(number, found)| Some((number, found.get()?)));
     let started: Vec<_> = all
         .filter(|(_, found)| found.context.started.load(SeqCst) && !FINISHED.load(SeqCst))
         .collect();
@@ -98,7 +102,10 @@ fn refresh() {
         };
         WATCHERS[id as usize].store(mask(&chosen), Release);
     }
-    for (watchers, domain) in WORK_WATCHERS.iter().zip([abi::DOMAIN_DISPATCH, abi::DOMAIN_COPY]) {
+    for (watchers, domain) in WORK_WATCHERS
+        .iter()
+        .zip([abi::DOMAIN_DISPATCH, abi::DOMAIN_COPY])
+    {
         watchers.store(mask(&|found| found.domains & domain != 0), Release);
     }
     control::apply();
@@ -126,7 +133,9 @@ impl Context {
             return abi::ERROR_ARGUMENT;
         }
         let number = COUNT.fetch_add(1, Relaxed);
-        let Some(place) = SUBSCRIPTIONS.get(number) else { return abi::ERROR_LIMIT };
+        let Some(place) = SUBSCRIPTIONS.get(number) else {
+            return abi::ERROR_LIMIT;
+        };
         let is_buffer = matches!(sink, Sink::Buffer(_));
         place.get_or_init(|| Subscription {
             context: self,

@@ -22,11 +22,16 @@ thread_local! {
 }
 
 pub fn subscribe(callback: EventCallback, data: usize) {
-    CALLBACKS.write().unwrap_or_else(PoisonError::into_inner).push((callback, data));
+    CALLBACKS
+        .write()
+        .unwrap_or_else(PoisonError::into_inner)
+        .push((callback, data));
 }
 
 pub extern "C" fn kernel_name(id: u32) -> *const c_char {
-    lock(&KERNEL_NAMES).get(&id).map_or(std::ptr::null(), |name| name.as_ptr())
+    lock(&KERNEL_NAMES)
+        .get(&id)
+        .map_or(std::ptr::null(), |name| name.as_ptr())
 }
 
 /// Takes note of an entry, if plugins hear of its kind.
@@ -46,7 +51,12 @@ pub fn announce(entry: &Entry) {
     };
     let (event, name) = match entry {
         Entry::Agent(agent) => (
-            Event { kind: abi::EVENT_AGENT, id: agent.index, agent: agent.handle, ..blank },
+            Event {
+                kind: abi::EVENT_AGENT,
+                id: agent.index,
+                agent: agent.handle,
+                ..blank
+            },
             &*agent.target,
         ),
         Entry::Object(o) => (
@@ -60,9 +70,14 @@ pub fn announce(entry: &Entry) {
             },
             &*o.uri,
         ),
-        Entry::Unload(unload) => {
-            (Event { kind: abi::EVENT_OBJECT_UNLOAD, id: unload.object, ..blank }, "")
-        }
+        Entry::Unload(unload) => (
+            Event {
+                kind: abi::EVENT_OBJECT_UNLOAD,
+                id: unload.object,
+                ..blank
+            },
+            "",
+        ),
         Entry::Kernel(k) => (
             Event {
                 kind: abi::EVENT_KERNEL,
@@ -73,9 +88,14 @@ pub fn announce(entry: &Entry) {
             },
             &*k.symbol,
         ),
-        Entry::Registered(name) => {
-            (Event { kind: abi::EVENT_HOST_SYMBOL, address: name.address, ..blank }, &*name.symbol)
-        }
+        Entry::Registered(name) => (
+            Event {
+                kind: abi::EVENT_HOST_SYMBOL,
+                address: name.address,
+                ..blank
+            },
+            &*name.symbol,
+        ),
         _ => return,
     };
     let name = CString::new(name).unwrap_or_default();
@@ -92,11 +112,18 @@ pub fn deliver() {
     if !super::are_active() {
         return;
     }
-    let callbacks = CALLBACKS.read().unwrap_or_else(PoisonError::into_inner).clone();
-    for (event, name) in
-        ManuallyDrop::into_inner(HELD.take()).into_iter().filter(|_| !contexts::have_finished())
+    let callbacks = CALLBACKS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone();
+    for (event, name) in ManuallyDrop::into_inner(HELD.take())
+        .into_iter()
+        .filter(|_| !contexts::have_finished())
     {
-        let event = Event { name: name.as_ptr(), ..event };
+        let event = Event {
+            name: name.as_ptr(),
+            ..event
+        };
         calls::in_runtime(|| {
             callbacks
                 .iter()

@@ -64,7 +64,11 @@ fn open(path: &str) -> Result<Option<&'static Plugin>, String> {
 /// Opens every plugin. One that cannot be used ends a program that has not started yet.
 fn open_all(may_refuse: bool) -> Vec<(String, &'static Plugin)> {
     let mut all: Vec<(String, &'static Plugin)> = Vec::new();
-    for path in setup::config().plugins.split(':').filter(|path| !path.is_empty()) {
+    for path in setup::config()
+        .plugins
+        .split(':')
+        .filter(|path| !path.is_empty())
+    {
         match open(path) {
             Ok(plugin) => all.extend(
                 plugin
@@ -103,10 +107,14 @@ pub fn start() {
             plugin
                 .initialize
                 // SAFETY: these are the plugin's own function and data.
-                .map_or(0, |initialize| unsafe { initialize(&table::API, plugin.data) })
+                .map_or(0, |initialize| unsafe {
+                    initialize(&table::API, plugin.data)
+                })
         });
         if status != 0 {
-            sys::warn(format_args!("the plugin {path} failed to initialize, with status {status}"));
+            sys::warn(format_args!(
+                "the plugin {path} failed to initialize, with status {status}"
+            ));
         }
         status == 0
     });
@@ -121,7 +129,9 @@ extern "C" fn finish() {
     buffers::flush();
     for plugin in INITIALIZED.get().into_iter().flatten().rev() {
         // SAFETY: these are the plugin's own function and data.
-        plugin.finalize.inspect(|finalize| unsafe { finalize(plugin.data) });
+        plugin
+            .finalize
+            .inspect(|finalize| unsafe { finalize(plugin.data) });
     }
 }
 

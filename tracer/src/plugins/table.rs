@@ -55,7 +55,9 @@ extern "C" fn create_context() -> Handle {
 
 unsafe extern "C" fn set_started<const STARTED: bool>(context: Handle) -> c_int {
     // SAFETY: see the module's comment.
-    let Some(context) = (unsafe { object::<Context>(context) }) else { return abi::ERROR_ARGUMENT };
+    let Some(context) = (unsafe { object::<Context>(context) }) else {
+        return abi::ERROR_ARGUMENT;
+    };
     context.set_started(STARTED);
     abi::OK
 }
@@ -100,8 +102,13 @@ unsafe extern "C" fn add_buffer(
     out: *mut Handle,
 ) -> c_int {
     // SAFETY: see the module's comment.
-    let (context, functions, out) =
-        unsafe { (object::<Context>(context), list(functions, count), out.as_mut()) };
+    let (context, functions, out) = unsafe {
+        (
+            object::<Context>(context),
+            list(functions, count),
+            out.as_mut(),
+        )
+    };
     let (Some(context), Some(functions), Some(callback), 1..=CAPACITY_LIMIT) =
         (context, functions, callback, capacity)
     else {
@@ -123,7 +130,11 @@ unsafe extern "C" fn flush_buffer(buffer: Handle) -> c_int {
         () if super::contexts::have_finished() => abi::OK,
         () => {
             work::collect_finished();
-            if buffers::flush() { abi::OK } else { abi::ERROR_STATE }
+            if buffers::flush() {
+                abi::OK
+            } else {
+                abi::ERROR_STATE
+            }
         }
     }
 }
@@ -135,8 +146,11 @@ unsafe extern "C" fn dropped_records(buffer: Handle) -> u64 {
 
 unsafe extern "C" fn function_id(name: *const c_char) -> u32 {
     // SAFETY: see the module's comment.
-    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_str().ok()).flatten();
-    name.and_then(ApiId::from_name).map_or(abi::NO_FUNCTION, |id| id as u32)
+    let name = (!name.is_null())
+        .then(|| unsafe { CStr::from_ptr(name) }.to_str().ok())
+        .flatten();
+    name.and_then(ApiId::from_name)
+        .map_or(abi::NO_FUNCTION, |id| id as u32)
 }
 
 extern "C" fn now_ns() -> u64 {

@@ -27,7 +27,9 @@ pub struct Drain {
 impl Drain {
     /// Starts the thread if need be, and says whether it runs.
     pub fn start(&self, process: &'static Process) -> bool {
-        *self.running.get_or_init(|| sys::spawn(c"hsatap-drain", run, process))
+        *self
+            .running
+            .get_or_init(|| sys::spawn(c"hsatap-drain", run, process))
     }
 
     /// Takes the chunk that a thread has been writing.
@@ -53,7 +55,9 @@ impl Drain {
             }
             if let Some(sequence) = ring.handoff.next() {
                 process.state.add(Counter::Stalls, 1);
-                process.state.add(Counter::StallMicros, (clock::now() - start) / 1000);
+                process
+                    .state
+                    .add(Counter::StallMicros, (clock::now() - start) / 1000);
                 return sequence;
             }
         }
@@ -98,6 +102,10 @@ fn run(process: &'static Process) {
             }
         }
         let until_pair = Duration::from_nanos(next_pair.saturating_sub(clock::now()));
-        wait(wake_word, seen, until_window.map_or(until_pair, |time| time.min(until_pair)));
+        wait(
+            wake_word,
+            seen,
+            until_window.map_or(until_pair, |time| time.min(until_pair)),
+        );
     }
 }

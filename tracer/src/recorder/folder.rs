@@ -20,8 +20,10 @@ pub fn create(parent: Option<&Path>) -> io::Result<(PathBuf, Process)> {
     // Containers, hosts and `exec` all bring equal PIDs, and making a folder is atomic everywhere.
     let mut attempt = 0;
     let folder = loop {
-        let folder =
-            config.output.join(format!("{PROCESS_PREFIX}{}-{pid}-{attempt}", files::plain(&host)));
+        let folder = config.output.join(format!(
+            "{PROCESS_PREFIX}{}-{pid}-{attempt}",
+            files::plain(&host)
+        ));
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
             result => break result.map(|()| folder)?,
@@ -30,8 +32,17 @@ pub fn create(parent: Option<&Path>) -> io::Result<(PathBuf, Process)> {
     let schema = frame::checksum(SCHEMA.as_bytes());
     let shared =
         publish(&folder, &config.output.join(MARKER), || frame::file_of(&[])).and_then(|()| {
-            let contents = || frame::file_of(&[Schema { text: SCHEMA.into() }.into()]);
-            publish(&folder, &config.output.join(files::schema_name(schema)), contents)
+            let contents = || {
+                frame::file_of(&[Schema {
+                    text: SCHEMA.into(),
+                }
+                .into()])
+            };
+            publish(
+                &folder,
+                &config.output.join(files::schema_name(schema)),
+                contents,
+            )
         });
     shared.inspect_err(|_| drop(fs::remove_dir_all(&folder)))?;
 
@@ -44,9 +55,19 @@ pub fn create(parent: Option<&Path>) -> io::Result<(PathBuf, Process)> {
         host,
         boot_id: read("/proc/sys/kernel/random/boot_id").trim().into(),
         pid,
-        parent: parent.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into(),
-        command: read("/proc/self/cmdline").split_terminator('\0').map(String::from).collect(),
-        directory: std::env::current_dir().unwrap_or_default().to_string_lossy().into(),
+        parent: parent
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into(),
+        command: read("/proc/self/cmdline")
+            .split_terminator('\0')
+            .map(String::from)
+            .collect(),
+        directory: std::env::current_dir()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into(),
         environment: environment.collect(),
         schema,
         tracer: env!("CARGO_PKG_VERSION").into(),
@@ -59,9 +80,15 @@ pub fn create(parent: Option<&Path>) -> io::Result<(PathBuf, Process)> {
 
 /// Says that this process could not record, with an empty file: even a full disk has room for that.
 pub fn leave_notice(error: &io::Error) {
-    let (errno, host) =
-        (error.raw_os_error().unwrap_or(libc::EIO), files::plain(&files::host_name()));
-    let name = format!("{}{errno}-{host}-{}", files::UNTRACED_PREFIX, std::process::id());
+    let (errno, host) = (
+        error.raw_os_error().unwrap_or(libc::EIO),
+        files::plain(&files::host_name()),
+    );
+    let name = format!(
+        "{}{errno}-{host}-{}",
+        files::UNTRACED_PREFIX,
+        std::process::id()
+    );
     let _ = File::create(setup::config().output.join(name));
 }
 
@@ -73,7 +100,9 @@ pub fn publish(scratch: &Path, path: &Path, contents: impl FnOnce() -> Vec<u8>) 
     let (contents, draft) = (contents(), scratch.join("draft"));
     sys::check_file_limit(contents.len() as u64)?;
     let written = File::create(&draft).and_then(|mut file| file.write_all(&contents));
-    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    written
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 impl super::Process {
@@ -89,5 +118,10 @@ impl super::Process {
 
 /// Creates a file to be mapped.
 pub fn create_mappable(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(path)
+    File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
 }

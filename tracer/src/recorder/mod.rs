@@ -58,7 +58,10 @@ pub fn process() -> Option<&'static Process> {
         });
         started.ok()
     };
-    PROCESS.get().get_or_init(|| setup::config().records.then(start)?).as_ref()
+    PROCESS
+        .get()
+        .get_or_init(|| setup::config().records.then(start)?)
+        .as_ref()
 }
 
 /// Adds an entry to the names file, and holds it for plugins.
@@ -132,11 +135,17 @@ impl Process {
         };
         process.write_frames(&frame::file_of(&[description.into(), first_pair.into()]), 2);
         if control::is_paused() {
-            process.write(Window { time: clock::now(), paused: true });
+            process.write(Window {
+                time: clock::now(),
+                paused: true,
+            });
         }
         process.write(clock::pair());
         if setup::config().variable("HSATAP_OUTPUT").is_none() {
-            sys::warn(format_args!("recording in {}", setup::config().output.display()));
+            sys::warn(format_args!(
+                "recording in {}",
+                setup::config().output.display()
+            ));
         }
         Ok(process)
     }
@@ -152,9 +161,11 @@ impl Process {
 
     fn write_frames(&self, bytes: &[u8], entries: u64) {
         let _discreet = sys::Discreet::new();
-        let appended = self
-            .names
-            .with(|names| names.append(bytes).map(|len| self.state.set(Counter::NamesLen, len)));
+        let appended = self.names.with(|names| {
+            names
+                .append(bytes)
+                .map(|len| self.state.set(Counter::NamesLen, len))
+        });
         if let Err(error) =
             appended.unwrap_or_else(|| Err(io::Error::from_raw_os_error(libc::EINTR)))
         {
@@ -164,16 +175,23 @@ impl Process {
     }
 
     fn note_failure(&self, error: &io::Error) {
-        self.state.set(Counter::WriteError, error.raw_os_error().unwrap_or(libc::EIO) as u64);
+        self.state.set(
+            Counter::WriteError,
+            error.raw_os_error().unwrap_or(libc::EIO) as u64,
+        );
     }
 
     /// Called on a program's thread, because the drain thread has no standard error.
     fn warn_of_loss(&self) {
         let errno = self.state.get(Counter::WriteError);
         if errno != 0 && !self.has_warned.swap(true, Relaxed) {
-            let (folder, error) =
-                (self.folder.display(), io::Error::from_raw_os_error(errno as i32));
-            sys::warn(format_args!("cannot write to {folder}: {error}; the trace is incomplete"));
+            let (folder, error) = (
+                self.folder.display(),
+                io::Error::from_raw_os_error(errno as i32),
+            );
+            sys::warn(format_args!(
+                "cannot write to {folder}: {error}; the trace is incomplete"
+            ));
         }
     }
 }

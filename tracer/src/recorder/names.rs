@@ -22,7 +22,11 @@ pub struct Names {
 
 impl Names {
     pub fn new(folder: &Path) -> Self {
-        Self { path: folder.join(files::NAMES), len: 0, window: None }
+        Self {
+            path: folder.join(files::NAMES),
+            len: 0,
+            window: None,
+        }
     }
 
     /// Appends whole frames, and returns the length in use.
@@ -39,8 +43,9 @@ impl Names {
                 sys::check_file_limit(end)?;
                 file.write_all_at(bytes, self.len)?;
                 let start = end / PAGE * PAGE;
-                self.window =
-                    Mapping::new(&file, start, WINDOW as usize).ok().map(|map| (map, start));
+                self.window = Mapping::new(&file, start, WINDOW as usize)
+                    .ok()
+                    .map(|map| (map, start));
             }
         }
         self.len = end;

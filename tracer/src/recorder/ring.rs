@@ -73,7 +73,12 @@ impl Rings {
         let mapping = Mapping::new(&create_mappable(&path)?, 0, RING_LEN);
         let mapping = mapping.inspect_err(|_| drop(std::fs::remove_file(&path)))?;
         // SAFETY: the mapping is longer than a header.
-        unsafe { mapping.start().cast::<[u8; 16]>().write(frame::file_header(frame::VERSION)) };
+        unsafe {
+            mapping
+                .start()
+                .cast::<[u8; 16]>()
+                .write(frame::file_header(frame::VERSION))
+        };
         let (taken, prefaulted) = (AtomicBool::new(true), AtomicBool::new(false));
         let ring = Box::leak(Box::new(Ring {
             number,

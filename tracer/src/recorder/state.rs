@@ -22,7 +22,12 @@ impl State {
         unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) };
         let mapping = Mapping::new(&file, 0, STATE_LEN)?;
         // SAFETY: the mapping is longer than a header.
-        unsafe { mapping.start().cast::<[u8; 16]>().write(frame::file_header(frame::VERSION)) };
+        unsafe {
+            mapping
+                .start()
+                .cast::<[u8; 16]>()
+                .write(frame::file_header(frame::VERSION))
+        };
         Ok(Self(mapping))
     }
 
@@ -52,7 +57,11 @@ impl State {
     /// Adds to a counter and returns what it was.
     pub fn take(&self, counter: Counter, amount: u64) -> u64 {
         let add = |word| Some(pack(unpack(word).unwrap_or(0) + amount));
-        self.counter(counter).fetch_update(AcqRel, Acquire, add).ok().and_then(unpack).unwrap_or(0)
+        self.counter(counter)
+            .fetch_update(AcqRel, Acquire, add)
+            .ok()
+            .and_then(unpack)
+            .unwrap_or(0)
     }
 
     /// Swaps a forked child's view of the file for private memory, so that the child does not keep

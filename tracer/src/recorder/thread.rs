@@ -79,11 +79,17 @@ impl Writer {
     #[inline(always)]
     pub fn put_bytes(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks();
-        words.iter().for_each(|word| self.put(u64::from_le_bytes(*word)));
+        words
+            .iter()
+            .for_each(|word| self.put(u64::from_le_bytes(*word)));
         match *rest {
             [] => {}
             [a, b, c, d] => self.put(u32::from_le_bytes([a, b, c, d]).into()),
-            _ => self.put(rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+            _ => self.put(
+                rest.iter()
+                    .rev()
+                    .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            ),
         }
     }
 
@@ -91,8 +97,11 @@ impl Writer {
     pub fn commit(self, op: u16, time: u64) {
         // SAFETY: `begin` left room for the header, the time and the zero.
         unsafe {
-            let header =
-                record::header(op, self.next.offset_from_unsigned(self.start), self.sum ^ time);
+            let header = record::header(
+                op,
+                self.next.offset_from_unsigned(self.start),
+                self.sum ^ time,
+            );
             self.start.add(1).write(time);
             self.next.write(0);
             AtomicU64::from_ptr(self.start).store(header, Release);
@@ -129,7 +138,12 @@ impl Thread {
         if start.addr() + (body_words + 3) * 8 > self.limit.get().addr() {
             start = self.next_chunk()?.as_ptr();
         }
-        Some(Writer { thread: self, start, next: start.wrapping_add(2), sum: 0 })
+        Some(Writer {
+            thread: self,
+            start,
+            next: start.wrapping_add(2),
+            sum: 0,
+        })
     }
 
     #[inline]

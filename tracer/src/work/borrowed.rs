@@ -29,7 +29,11 @@ impl Borrowed {
     }
 
     pub fn contains(&self, handle: u64) -> bool {
-        handle != 0 && self.group(handle).iter().any(|way| way.load(Acquire) == handle)
+        handle != 0
+            && self
+                .group(handle)
+                .iter()
+                .any(|way| way.load(Acquire) == handle)
     }
 
     /// Fails if the signal is already borrowed, or there is no room.
@@ -42,7 +46,11 @@ impl Borrowed {
     }
 
     pub fn remove(&self, handle: u64) {
-        if let Some(way) = self.group(handle).iter().find(|way| way.load(Acquire) == handle) {
+        if let Some(way) = self
+            .group(handle)
+            .iter()
+            .find(|way| way.load(Acquire) == handle)
+        {
             way.store(0, Release);
         }
     }

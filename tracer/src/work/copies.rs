@@ -60,14 +60,17 @@ struct Audience(bool, Option<plugins::Note>);
 
 impl Audience {
     fn of(copy: &Copy) -> Self {
-        let note = Some(plugins::work_watchers(DOMAIN_COPY)).filter(|watchers| *watchers != 0).map(
-            |watchers| {
+        let note = Some(plugins::work_watchers(DOMAIN_COPY))
+            .filter(|watchers| *watchers != 0)
+            .map(|watchers| {
                 let mut note = plugins::note(DOMAIN_COPY, plugins::origin());
-                ([note.source_agent, note.agent], [note.source, note.destination], note.bytes) =
-                    (copy.agents, copy.addresses, copy.bytes);
+                (
+                    [note.source_agent, note.agent],
+                    [note.source, note.destination],
+                    note.bytes,
+                ) = (copy.agents, copy.addresses, copy.bytes);
                 (watchers, note)
-            },
-        );
+            });
         Self(control::records_copies(), note)
     }
 
@@ -75,7 +78,9 @@ impl Audience {
         if self.0 {
             thread::current().record(DONE, clock::ticks(), &Done { key, times }.to_words());
         }
-        self.1.into_iter().for_each(|note| plugins::complete(note, times));
+        self.1
+            .into_iter()
+            .for_each(|note| plugins::complete(note, times));
     }
 }
 
@@ -114,7 +119,13 @@ impl Copies {
             let key = work_key(0, *serial);
             if timed {
                 let old_ends = (signal.ticks().1, signal.dma_end());
-                all.push(Pending { key, signal, submitted: clock::now(), old_ends, audience });
+                all.push(Pending {
+                    key,
+                    signal,
+                    submitted: clock::now(),
+                    old_ends,
+                    audience,
+                });
                 self.is_busy.set(true);
             }
             key
@@ -129,7 +140,17 @@ impl Copies {
         }
         let (call, stream) = thread::current().context();
         if audience.0 {
-            thread::current().record(COPY, time, &Copy { key, call, stream, ..copy }.to_words());
+            thread::current().record(
+                COPY,
+                time,
+                &Copy {
+                    key,
+                    call,
+                    stream,
+                    ..copy
+                }
+                .to_words(),
+            );
         }
         if !timed {
             audience.tell(key, None);

@@ -21,7 +21,10 @@ pub struct GpuClock {
 
 impl GpuClock {
     pub fn new(agent: u64) -> Self {
-        Self { agent, ..Self::default() }
+        Self {
+            agent,
+            ..Self::default()
+        }
     }
 
     /// Nanoseconds on `CLOCK_BOOTTIME` for a start and an end. The end goes first and the start
@@ -31,7 +34,10 @@ impl GpuClock {
         if end.abs_diff(self.latest.0) >= self.reach_ticks {
             self.anchor_at(end)?;
         }
-        let end_ns = self.latest.1.wrapping_add_signed(self.span(self.latest.0, end));
+        let end_ns = self
+            .latest
+            .1
+            .wrapping_add_signed(self.span(self.latest.0, end));
         let start_ns = if start.abs_diff(end) < self.reach_ticks {
             end_ns.wrapping_add_signed(self.span(end, start))
         } else {

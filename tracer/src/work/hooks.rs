@@ -32,7 +32,10 @@ macro_rules! alike {
 /// The hooks that the options call for. With neither kernels nor copies, queues are left alone.
 pub fn hooks() -> Vec<Slot> {
     let options = setup::options();
-    let groups = [(options.kernels, queue_hooks()), (options.copies, copy_hooks())];
+    let groups = [
+        (options.kernels, queue_hooks()),
+        (options.copies, copy_hooks()),
+    ];
     let mut all: Vec<Slot> = groups
         .into_iter()
         .filter(|group| group.0 || plugins::are_active())
@@ -121,15 +124,23 @@ fn queue_hooks() -> Vec<Slot> {
 
 #[inline]
 fn ring(signal: u64, index: u64) -> bool {
-    let Some(work) = WORK.peek() else { return false };
-    work.queues.by_doorbell(signal).is_some_and(|(queue, raw)| queue.ring(work, raw, index))
+    let Some(work) = WORK.peek() else {
+        return false;
+    };
+    work.queues
+        .by_doorbell(signal)
+        .is_some_and(|(queue, raw)| queue.ring(work, raw, index))
 }
 
 fn adopt(status: u32, agent: u64, out: u64, shadowed: bool) -> Option<&'static Queue> {
     let _discreet = sys::Discreet::new();
     // SAFETY: hooks are bound only with the core table.
     let on_gpu = status == 0 && unsafe { hsa::is_gpu(agent) };
-    on_gpu.then(|| WORK.get().queues.add(WORK.get(), agent, peek(out), shadowed))?
+    on_gpu.then(|| {
+        WORK.get()
+            .queues
+            .add(WORK.get(), agent, peek(out), shadowed)
+    })?
 }
 
 type PacketWriter = unsafe extern "C-unwind" fn(*const Packet, u64);
@@ -144,7 +155,9 @@ unsafe extern "C-unwind" fn intercepted(
 ) {
     // SAFETY: the runtime passes `count` packets, and its writer copies them.
     unsafe {
-        let Some(work) = WORK.peek().filter(|_| count > 0) else { return write(packets, count) };
+        let Some(work) = WORK.peek().filter(|_| count > 0) else {
+            return write(packets, count);
+        };
         let (mut one, mut many);
         let edited = if count == 1 {
             one = [*packets];
@@ -166,7 +179,12 @@ fn copy_hooks() -> Vec<Slot> {
         signal: u64,
         submit: impl FnOnce() -> u32,
     ) -> u32 {
-        let copy = Copy { addresses, agents, bytes, ..Copy::default() };
+        let copy = Copy {
+            addresses,
+            agents,
+            bytes,
+            ..Copy::default()
+        };
         WORK.get().copies.follow(WORK.get(), copy, signal, submit)
     }
     [

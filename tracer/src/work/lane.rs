@@ -59,7 +59,10 @@ pub struct Lane {
 
 impl Lane {
     pub fn new(agent: u64) -> Self {
-        Self { clock: GpuClock::new(agent), ..Self::default() }
+        Self {
+            clock: GpuClock::new(agent),
+            ..Self::default()
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -78,14 +81,22 @@ impl Lane {
         recorded: bool,
     ) -> u64 {
         let chosen = match own {
-            0 => self.take_signal(work).map(|signal| (signal, Timing::Pooled)),
+            0 => self
+                .take_signal(work)
+                .map(|signal| (signal, Timing::Pooled)),
             _ => self.time_with_own(work, own),
         };
         let Some((signal, timing)) = chosen else {
             self.report(Done { key, times: None }, recorded, clock::ticks());
             return own;
         };
-        self.pending.push_back(Pending { key, signal, timing, ordered, recorded });
+        self.pending.push_back(Pending {
+            key,
+            signal,
+            timing,
+            ordered,
+            recorded,
+        });
         signal.handle()
     }
 
@@ -93,7 +104,12 @@ impl Lane {
         // SAFETY: a signal in a packet is live, and `forget_signal` is called before it is destroyed.
         let program = unsafe { Signal::new(own) };
         if program.value() == 1 && work.borrowed.insert(own) {
-            return Some((program, Timing::Borrowed { old_end: program.ticks().1 }));
+            return Some((
+                program,
+                Timing::Borrowed {
+                    old_end: program.ticks().1,
+                },
+            ));
         }
         let signal = work.poller.is_running().then(|| self.take_signal(work))??;
         work.poller.begin_relay();
@@ -125,7 +141,10 @@ impl Lane {
         let mut now = None;
         while let Some(first) = self.pending.front().copied().filter(Pending::is_finished) {
             if now.is_none() {
-                self.pending.iter().take(LOOK_AHEAD).for_each(|ahead| ahead.signal.prefetch());
+                self.pending
+                    .iter()
+                    .take(LOOK_AHEAD)
+                    .for_each(|ahead| ahead.signal.prefetch());
             } else if let Some(ahead) = self.pending.get(LOOK_AHEAD) {
                 ahead.signal.prefetch();
             }
@@ -134,7 +153,12 @@ impl Lane {
         }
         // Behind an unfinished kernel, only those that do not wait for it can have finished.
         let mut index = 1;
-        while let Some(next) = self.pending.get(index).copied().filter(|next| !next.ordered) {
+        while let Some(next) = self
+            .pending
+            .get(index)
+            .copied()
+            .filter(|next| !next.ordered)
+        {
             if next.is_finished() {
                 self.pending.remove(index);
                 self.finish(work, next, *now.get_or_insert_with(clock::ticks));
@@ -148,11 +172,21 @@ impl Lane {
     fn finish(
         &mut self,
         work: &Work,
-        Pending { key, signal, timing, recorded, .. }: Pending,
+        Pending {
+            key,
+            signal,
+            timing,
+            recorded,
+            ..
+        }: Pending,
         now: u64,
     ) {
         let ticks = signal.ticks();
-        let old_end = if let Timing::Borrowed { old_end } = timing { old_end } else { 0 };
+        let old_end = if let Timing::Borrowed { old_end } = timing {
+            old_end
+        } else {
+            0
+        };
         let written = ticks.0 != 0 && ticks.1 != old_end;
         let times = written.then(|| self.clock.convert(ticks)).flatten();
         self.report(Done { key, times }, recorded, now);

@@ -27,7 +27,8 @@ pub struct Poller {
 
 impl Poller {
     pub fn start(&self, work: &'static Work) {
-        self.running.get_or_init(|| sys::spawn(c"hsatap-poll", run, work));
+        self.running
+            .get_or_init(|| sys::spawn(c"hsatap-poll", run, work));
     }
 
     pub fn is_running(&self) -> bool {
@@ -71,10 +72,16 @@ fn run(work: &'static Work) {
         let alarm = poller.alarm.load(Acquire);
         poller.asleep.store(empty_looks >= LINGER, Relaxed);
         work.copies.collect(work);
-        let busy =
-            work.queues.all().fold(work.copies.is_busy(), |busy, queue| queue.poll(work) | busy);
+        let busy = work
+            .queues
+            .all()
+            .fold(work.copies.is_busy(), |busy, queue| queue.poll(work) | busy);
         let may_sleep = !busy && empty_looks >= LINGER;
-        empty_looks = if busy { 0 } else { empty_looks.saturating_add(1) };
+        empty_looks = if busy {
+            0
+        } else {
+            empty_looks.saturating_add(1)
+        };
         let pause = match () {
             () if poller.is_relaying() => WHILE_RELAYING,
             () if may_sleep => WHILE_IDLE,

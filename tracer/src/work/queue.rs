@@ -101,7 +101,9 @@ impl Queue {
         // SAFETY: the caller holds the turn, and the reference is not used once that is given up.
         let held = || unsafe { &mut *self.held.get() };
         let note_state = || {
-            let busy = held().as_ref().is_some_and(|held| held.submitter.lane.is_busy());
+            let busy = held()
+                .as_ref()
+                .is_some_and(|held| held.submitter.lane.is_busy());
             self.is_busy.set(busy);
         };
         let result = job(held());
@@ -115,7 +117,9 @@ impl Queue {
 
     /// Waits for the turn, and runs `job` if the queue is open.
     pub fn with<R>(&self, work: &'static Work, job: impl FnOnce(&mut Held) -> R) -> Option<R> {
-        self.turn.take().then(|| self.in_turn(work, |held| held.as_mut().map(job)))?
+        self.turn
+            .take()
+            .then(|| self.in_turn(work, |held| held.as_mut().map(job)))?
     }
 
     pub fn open(
@@ -133,10 +137,21 @@ impl Queue {
             [&self.shadow, &self.published, &self.rung]
                 .iter()
                 .for_each(|word| word.store(index, Relaxed));
-            self.owners.iter().for_each(|owner| owner.end.store(0, Relaxed));
+            self.owners
+                .iter()
+                .for_each(|owner| owner.end.store(0, Relaxed));
             let submitter = Submitter::new(id, agent);
-            let owner = Reservation { end: 0, thread: 0, origin: Origin::UNKNOWN };
-            *held = Some(Held { submitter, shadowed, room_until: 0, owner });
+            let owner = Reservation {
+                end: 0,
+                thread: 0,
+                origin: Origin::UNKNOWN,
+            };
+            *held = Some(Held {
+                submitter,
+                shadowed,
+                room_until: 0,
+                owner,
+            });
             self.is_shadowed.store(shadowed.is_some(), Release);
         });
     }
@@ -154,7 +169,8 @@ impl Queue {
     pub fn close(&self, work: &'static Work, queue_is_gone: bool) {
         if self.turn.take() {
             self.in_turn(work, |held| {
-                held.take().map(|mut held| held.submitter.lane.close(work, queue_is_gone))
+                held.take()
+                    .map(|mut held| held.submitter.lane.close(work, queue_is_gone))
             });
         }
     }
@@ -195,7 +211,11 @@ impl Queue {
     #[inline]
     pub fn note_owner(&self, first: u64, end: u64) {
         let owner = &self.owners[first as usize % OWNERS];
-        let Origin { call, stream, for_plugins } = Origin::here();
+        let Origin {
+            call,
+            stream,
+            for_plugins,
+        } = Origin::here();
         owner
             .for_plugins
             .iter()
@@ -216,7 +236,15 @@ impl Queue {
             let [end, thread, call, stream] =
                 [&owner.end, &owner.thread, &owner.call, &owner.stream].map(|w| w.load(Relaxed));
             let for_plugins = owner.for_plugins.each_ref().map(|word| word.load(Relaxed));
-            *current = Reservation { end, thread, origin: Origin { call, stream, for_plugins } };
+            *current = Reservation {
+                end,
+                thread,
+                origin: Origin {
+                    call,
+                    stream,
+                    for_plugins,
+                },
+            };
         }
         if index >= current.end {
             return Cow::Owned(Origin::UNKNOWN);
@@ -231,7 +259,9 @@ impl Queue {
     /// The program rings the doorbell. Returns `false` if the caller must ring the real one itself.
     #[inline]
     pub fn ring(&self, work: &'static Work, raw: &RawQueue, index: u64) -> bool {
-        let Some(shadow) = self.shadow_index(raw) else { return false };
+        let Some(shadow) = self.shadow_index(raw) else {
+            return false;
+        };
         let end = index.wrapping_add(1);
         if end > self.rung.load(Relaxed) {
             self.rung.store(end, Relaxed);
@@ -243,9 +273,9 @@ impl Queue {
         } else {
             self.turn.take_or_ask()
         } {
-            Outcome::Taken => {
-                self.in_turn(work, |held| self.publish(work, held, shadow.load(Acquire).max(end)))
-            }
+            Outcome::Taken => self.in_turn(work, |held| {
+                self.publish(work, held, shadow.load(Acquire).max(end))
+            }),
             Outcome::Asked => {}
             Outcome::Deserted => {
                 self.unshadow(raw);
@@ -261,7 +291,15 @@ impl Queue {
     /// Hands the GPU the packets before `limit`, up to the first that is not yet written.
     #[inline]
     fn publish(&self, work: &'static Work, held: &mut Option<Held>, limit: u64) {
-        let Some(Held { submitter, shadowed: Some(raw), room_until, owner }) = held else { return };
+        let Some(Held {
+            submitter,
+            shadowed: Some(raw),
+            room_until,
+            owner,
+        }) = held
+        else {
+            return;
+        };
         let (start, size) = (self.published.load(Relaxed), u64::from(raw.size));
         let mut index = start;
         while index < limit && self.is_shadowed.load(Relaxed) {
@@ -315,7 +353,9 @@ impl Queue {
     /// For callers that hold another queue's turn, and so must not wait.
     pub fn try_collect(&self, work: &'static Work) {
         if self.is_busy.get() && self.turn.try_take() {
-            self.in_turn(work, |held| held.as_mut().map(|held| held.submitter.lane.collect(work)));
+            self.in_turn(work, |held| {
+                held.as_mut().map(|held| held.submitter.lane.collect(work))
+            });
         }
     }
 

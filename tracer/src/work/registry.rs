@@ -35,19 +35,27 @@ pub struct Registry {
 impl Default for Registry {
     fn default() -> Self {
         let places = (0..LIMIT).map(|_| Place::default()).collect();
-        Self { places, used: AtomicUsize::new(0), users: Mutex::new(vec![0; LIMIT]) }
+        Self {
+            places,
+            used: AtomicUsize::new(0),
+            users: Mutex::new(vec![0; LIMIT]),
+        }
     }
 }
 
 impl Registry {
     #[inline]
     fn places(&self) -> &[Place] {
-        self.places.get(..self.used.load(Acquire)).unwrap_or_default()
+        self.places
+            .get(..self.used.load(Acquire))
+            .unwrap_or_default()
     }
 
     #[inline]
     pub fn all(&self) -> impl Iterator<Item = &Queue> {
-        self.places().iter().filter_map(|place| Some(&**place.queue.get()?))
+        self.places()
+            .iter()
+            .filter_map(|place| Some(&**place.queue.get()?))
     }
 
     #[inline]
@@ -56,7 +64,10 @@ impl Registry {
         key: u64,
         of: impl Fn(&Place) -> &AtomicU64,
     ) -> Option<(&Queue, &'static RawQueue)> {
-        let place = self.places().iter().find(|place| of(place).load(Acquire) == key)?;
+        let place = self
+            .places()
+            .iter()
+            .find(|place| of(place).load(Acquire) == key)?;
         // SAFETY: the caller is using this queue or its doorbell, so the queue exists.
         let raw = unsafe { (place.address.load(Acquire) as *const RawQueue).as_ref()? };
         Some((place.queue.get()?, raw))
@@ -81,8 +92,10 @@ impl Registry {
         shadowed: bool,
     ) -> Option<&Queue> {
         let mut users = lock(&self.users);
-        if let Some(index) =
-            self.places().iter().position(|place| place.address.load(Relaxed) == address)
+        if let Some(index) = self
+            .places()
+            .iter()
+            .position(|place| place.address.load(Relaxed) == address)
         {
             users[index] += 1;
             return None;
@@ -99,7 +112,12 @@ impl Registry {
             &*(address as *const RawQueue)
         };
         let (id, place) = (LAST_ID.fetch_add(1, Relaxed) + 1, &self.places[index]);
-        recorder::write(entry::Queue { id, agent, address, size: raw.size });
+        recorder::write(entry::Queue {
+            id,
+            agent,
+            address,
+            size: raw.size,
+        });
         let queue = place.queue.get_or_init(Box::default);
         queue.open(work, id, agent, shadowed.then_some(raw));
         users[index] = 1;
@@ -141,7 +159,8 @@ impl Registry {
     pub fn close_all(&self, work: &'static Work) {
         let mut users = lock(&self.users);
         for index in 0..self.places().len() {
-            self.detach(work, index).inspect(|queue| queue.close(work, false));
+            self.detach(work, index)
+                .inspect(|queue| queue.close(work, false));
             users[index] = 0;
         }
     }

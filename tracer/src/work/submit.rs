@@ -49,7 +49,11 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub const UNKNOWN: Self = Self { call: 0, stream: NO_STREAM, for_plugins: [0, NO_STREAM, 0] };
+    pub const UNKNOWN: Self = Self {
+        call: 0,
+        stream: NO_STREAM,
+        for_plugins: [0, NO_STREAM, 0],
+    };
 
     /// What the calling thread is doing.
     #[inline]
@@ -94,7 +98,14 @@ pub struct Submitter {
 impl Submitter {
     pub fn new(id: u32, agent: u64) -> Self {
         let kernels = Box::new([Cached::default(); CACHED_KERNELS]);
-        Self { id, agent, serial: 0, lane: Lane::new(agent), kernels, checked_page: u64::MAX }
+        Self {
+            id,
+            agent,
+            serial: 0,
+            lane: Lane::new(agent),
+            kernels,
+            checked_page: u64::MAX,
+        }
     }
 
     /// Records a packet. Returns the signal that it must have.
@@ -106,8 +117,10 @@ impl Submitter {
             work.queues.all().for_each(|queue| queue.try_collect(work));
             work.copies.collect(work);
         }
-        let (recorded, watchers) =
-            (control::records_kernels(), plugins::work_watchers(DOMAIN_DISPATCH));
+        let (recorded, watchers) = (
+            control::records_kernels(),
+            plugins::work_watchers(DOMAIN_DISPATCH),
+        );
         match packet.header as u8 {
             KERNEL if recorded || watchers != 0 => {
                 return self.dispatch(work, packet, origin, recorded, watchers);
@@ -140,11 +153,21 @@ impl Submitter {
         if watchers != 0 {
             let mut note = plugins::note(DOMAIN_DISPATCH, origin.for_plugins);
             (note.agent, note.queue_id, note.kernel_id) = (self.agent, self.id, kernel.id);
-            (note.grid, note.workgroup, note.lds, note.scratch) =
-                (packet.grid, packet.workgroup.map(u32::from), packet.lds, packet.scratch);
+            (note.grid, note.workgroup, note.lds, note.scratch) = (
+                packet.grid,
+                packet.workgroup.map(u32::from),
+                packet.lds,
+                packet.scratch,
+            );
             self.lane.notes.push_back((key, (watchers, note)));
         }
-        self.lane.follow(work, key, packet.signal, packet.header & BARRIER_BIT != 0, recorded)
+        self.lane.follow(
+            work,
+            key,
+            packet.signal,
+            packet.header & BARRIER_BIT != 0,
+            recorded,
+        )
     }
 
     #[inline]
@@ -156,13 +179,33 @@ impl Submitter {
         &Origin { call, stream, .. }: &Origin,
     ) {
         let args = self.arguments(packet.kernarg, kernel.args_len as usize);
-        let Packet { header, workgroup, grid, scratch, lds, .. } = *packet;
+        let Packet {
+            header,
+            workgroup,
+            grid,
+            scratch,
+            lds,
+            ..
+        } = *packet;
         let (kernel, args_len) = (kernel.id, args.len() as u32);
-        let fixed =
-            Dispatch { key, kernel, args_len, workgroup, header, grid, lds, scratch, call, stream };
+        let fixed = Dispatch {
+            key,
+            kernel,
+            args_len,
+            workgroup,
+            header,
+            grid,
+            lds,
+            scratch,
+            call,
+            stream,
+        };
         if let Some(mut writer) = thread::current().begin(Dispatch::WORDS + args.len().div_ceil(8))
         {
-            fixed.to_words().into_iter().for_each(|word| writer.put(word));
+            fixed
+                .to_words()
+                .into_iter()
+                .for_each(|word| writer.put(word));
             writer.put_bytes(args);
             writer.commit(DISPATCH, clock::ticks());
         }
@@ -174,7 +217,11 @@ impl Submitter {
             ((address >> 6).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % CACHED_KERNELS;
         let (cached, generation) = (&mut self.kernels[place], objects::generation());
         if (cached.address, cached.generation) != (address, generation) {
-            *cached = Cached { address, generation, kernel: objects::launchable(address) };
+            *cached = Cached {
+                address,
+                generation,
+                kernel: objects::launchable(address),
+            };
         }
         cached.kernel
     }

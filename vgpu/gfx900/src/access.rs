@@ -31,37 +31,74 @@ pub enum Access {
 /// The atomic operations, in the order of their codes.
 pub const ATOMICS: [(&str, Change); 13] = [
     ("swap", |_, new, _, _| new),
-    ("cmpswap", |old, new, expected, _| if old == expected { new } else { old }),
+    (
+        "cmpswap",
+        |old, new, expected, _| if old == expected { new } else { old },
+    ),
     ("add", |old, by, _, _| old.wrapping_add(by)),
     ("sub", |old, by, _, _| old.wrapping_sub(by)),
-    ("smin", |old, new, _, wide| if signed(new, wide) < signed(old, wide) { new } else { old }),
+    ("smin", |old, new, _, wide| {
+        if signed(new, wide) < signed(old, wide) {
+            new
+        } else {
+            old
+        }
+    }),
     ("umin", |old, new, _, _| old.min(new)),
-    ("smax", |old, new, _, wide| if signed(new, wide) > signed(old, wide) { new } else { old }),
+    ("smax", |old, new, _, wide| {
+        if signed(new, wide) > signed(old, wide) {
+            new
+        } else {
+            old
+        }
+    }),
     ("umax", |old, new, _, _| old.max(new)),
     ("and", |old, by, _, _| old & by),
     ("or", |old, by, _, _| old | by),
     ("xor", |old, by, _, _| old ^ by),
-    ("inc", |old, most, _, _| if old >= most { 0 } else { old + 1 }),
-    ("dec", |old, most, _, _| if old == 0 || old > most { most } else { old - 1 }),
+    (
+        "inc",
+        |old, most, _, _| if old >= most { 0 } else { old + 1 },
+    ),
+    ("dec", |old, most, _, _| {
+        if old == 0 || old > most {
+            most
+        } else {
+            old - 1
+        }
+    }),
 ];
 
 fn signed(bits: u64, is_wide: bool) -> i64 {
-    if is_wide { bits as i64 } else { (bits as i32).into() }
+    if is_wide {
+        bits as i64
+    } else {
+        (bits as i32).into()
+    }
 }
 
 /// The operations that buffer and flat instructions share.
 fn access_of(code: u16) -> Option<(String, Access)> {
-    let (half, place) = (if code & 1 == 1 { Half::High } else { Half::Low }, usize::from(code));
+    let (half, place) = (
+        if code & 1 == 1 { Half::High } else { Half::Low },
+        usize::from(code),
+    );
     let (words, high) = (
         ["dword", "dwordx2", "dwordx3", "dwordx4"][place % 4],
         if code & 1 == 1 { "_hi" } else { "" },
     );
     Some(match code {
         16..20 => (
-            format!("load_{}", ["ubyte", "sbyte", "ushort", "sshort"][place - 16]),
+            format!(
+                "load_{}",
+                ["ubyte", "sbyte", "ushort", "sshort"][place - 16]
+            ),
             Access::Load(place / 2 - 7, code & 1 == 1, Half::Neither),
         ),
-        20..24 => (format!("load_{words}"), Access::Load(4 * (place - 19), false, Half::Neither)),
+        20..24 => (
+            format!("load_{words}"),
+            Access::Load(4 * (place - 19), false, Half::Neither),
+        ),
         24..28 => (
             format!(
                 "store_{}{}",
@@ -70,9 +107,15 @@ fn access_of(code: u16) -> Option<(String, Access)> {
             ),
             Access::Store(place / 2 - 11, half),
         ),
-        28..32 => (format!("store_{words}"), Access::Store(4 * (place - 27), Half::Neither)),
+        28..32 => (
+            format!("store_{words}"),
+            Access::Store(4 * (place - 27), Half::Neither),
+        ),
         32..38 => (
-            format!("load_{}_d16{high}", ["ubyte", "sbyte", "short"][place / 2 - 16]),
+            format!(
+                "load_{}_d16{high}",
+                ["ubyte", "sbyte", "short"][place / 2 - 16]
+            ),
             Access::Load(1 + place / 36, place / 2 == 17, half),
         ),
         64..128 => {
@@ -186,10 +229,16 @@ impl Access {
                         32 - 8 * len.min(4),
                         &mut wave.vector(to + place)[lane],
                     );
-                    let word =
-                        if is_signed { ((word << unused) as i32 >> unused) as u32 } else { word };
-                    *old = [word, *old & !0xffff | word & 0xffff, *old & 0xffff | word << 16]
-                        [half as usize];
+                    let word = if is_signed {
+                        ((word << unused) as i32 >> unused) as u32
+                    } else {
+                        word
+                    };
+                    *old = [
+                        word,
+                        *old & !0xffff | word & 0xffff,
+                        *old & 0xffff | word << 16,
+                    ][half as usize];
                 }
             }
             Self::Store(len, half) => {
@@ -205,16 +254,19 @@ impl Access {
                     .map(|register| wave.lane(register, lane, is_wide));
                 let (len, change) = (self.size(), |old| change(old, operand, expected, is_wide));
                 let old = match place {
-                    Place::Global(address, 1..) => {
-                        shared.memory.update(address, len, &change).ok_or(Pause::Fault(address))?
-                    }
+                    Place::Global(address, 1..) => shared
+                        .memory
+                        .update(address, len, &change)
+                        .ok_or(Pause::Fault(address))?,
                     _ => {
                         let old = u128::from_le_bytes(load(wave, shared, lane, place, len)?) as u64;
                         store(wave, shared, lane, place, &change(old).to_le_bytes()[..len])
                             .map(|()| old)?
                     }
                 };
-                registers.result.inspect(|to| wave.set_lane(*to, lane, old, is_wide));
+                registers
+                    .result
+                    .inspect(|to| wave.set_lane(*to, lane, old, is_wide));
             }
         }
         Ok(())
@@ -240,13 +292,19 @@ pub fn flat(bits: Bits) -> Option<Instruction> {
     );
     let (registers, offset) = (
         access.registers(bits.at(47, 40), bits.at(63, 56), bits.is_set(16)),
-        if segment == 0 { bits.at(11, 0).into() } else { bits.signed(12, 0) },
+        if segment == 0 {
+            bits.at(11, 0).into()
+        } else {
+            bits.signed(12, 0)
+        },
     );
     let run = move |wave: &mut Wave, shared: &mut Shared| {
         lanes(wave.exec()).try_for_each(|lane| {
             let start = match (segment, base) {
                 (1, Some(base)) => wave.uniform(base, Type::Bits32, 0),
-                (_, Some(base)) => wave.pair(base).wrapping_add(wave.lane(address, lane, false)),
+                (_, Some(base)) => wave
+                    .pair(base)
+                    .wrapping_add(wave.lane(address, lane, false)),
                 (_, None) => wave.lane(address, lane, segment != 1),
             };
             let (at, low) = (
@@ -267,25 +325,41 @@ pub fn flat(bits: Bits) -> Option<Instruction> {
         (!matches!(access, Access::Load(..))).then_some(registers.data),
     ];
     let instruction = Instruction::new(
-        format!("{}_{name}", ["flat", "scratch", "global"].get(usize::from(segment))?),
+        format!(
+            "{}_{name}",
+            ["flat", "scratch", "global"].get(usize::from(segment))?
+        ),
         8,
         run,
     )?;
-    Some(Instruction { vector_registers: named.into_iter().flatten().collect(), ..instruction })
+    Some(Instruction {
+        vector_registers: named.into_iter().flatten().collect(),
+        ..instruction
+    })
 }
 
 pub fn buffer(bits: Bits) -> Option<Instruction> {
     if let code @ (62 | 63) = bits.at(24, 18) {
         return Instruction::new(
-            if code == 62 { "buffer_wbinvl1" } else { "buffer_wbinvl1_vol" },
+            if code == 62 {
+                "buffer_wbinvl1"
+            } else {
+                "buffer_wbinvl1_vol"
+            },
             8,
             |_, _| Ok(()),
         );
     }
-    let ((name, access), [has_offset, has_index, to_lds]) =
-        (access_of(bits.at(24, 18))?, [12, 13, 16].map(|bit| bits.is_set(bit)));
-    let (address, data, resource, fixed) =
-        (bits.at(39, 32), bits.at(47, 40), 4 * bits.at(52, 48), u64::from(bits.at(11, 0)));
+    let ((name, access), [has_offset, has_index, to_lds]) = (
+        access_of(bits.at(24, 18))?,
+        [12, 13, 16].map(|bit| bits.is_set(bit)),
+    );
+    let (address, data, resource, fixed) = (
+        bits.at(39, 32),
+        bits.at(47, 40),
+        4 * bits.at(52, 48),
+        u64::from(bits.at(11, 0)),
+    );
     let (registers, len) = (access.registers(data, data, bits.is_set(14)), access.size());
     let run = move |wave: &mut Wave, shared: &mut Shared| {
         let (first, records, extra) = (
@@ -293,10 +367,17 @@ pub fn buffer(bits: Bits) -> Option<Instruction> {
             wave.uniform(resource + 2, Type::Bits32, 0),
             wave.uniform(bits.at(63, 56), Type::Bits32, 0),
         );
-        let (base, stride, is_scratch) =
-            (first & ((1 << 48) - 1), first >> 48 & 0x3fff, first >> 63 == 1);
+        let (base, stride, is_scratch) = (
+            first & ((1 << 48) - 1),
+            first >> 48 & 0x3fff,
+            first >> 63 == 1,
+        );
         lanes(wave.exec()).try_for_each(|lane| {
-            let index = if has_index { wave.lane(address, lane, false) } else { 0 };
+            let index = if has_index {
+                wave.lane(address, lane, false)
+            } else {
+                0
+            };
             let offset = (fixed
                 + if has_offset {
                     wave.lane(address + u16::from(has_index), lane, false)
@@ -329,19 +410,27 @@ pub fn buffer(bits: Bits) -> Option<Instruction> {
             store(wave, shared, lane, Place::Lds(to), &bytes[..4])
         })
     };
-    let vector_registers =
-        [(!to_lds).then_some(data), (has_offset || has_index).then_some(address)]
-            .into_iter()
-            .flatten()
-            .collect();
-    Some(Instruction { vector_registers, ..Instruction::new(format!("buffer_{name}"), 8, run)? })
+    let vector_registers = [
+        (!to_lds).then_some(data),
+        (has_offset || has_index).then_some(address),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    Some(Instruction {
+        vector_registers,
+        ..Instruction::new(format!("buffer_{name}"), 8, run)?
+    })
 }
 
 pub fn scalar(bits: Bits) -> Option<Instruction> {
     let (code, to) = (bits.at(25, 18), bits.at(12, 6));
     match code {
         0..5 => Instruction::new(
-            format!("s_load_dword{}", ["", "x2", "x4", "x8", "x16"][usize::from(code)]),
+            format!(
+                "s_load_dword{}",
+                ["", "x2", "x4", "x8", "x16"][usize::from(code)]
+            ),
             8,
             move |wave, shared| {
                 let register = |number| wave.uniform(number, Type::Bits32, 0);
@@ -352,31 +441,46 @@ pub fn scalar(bits: Bits) -> Option<Instruction> {
                 } else {
                     register(bits.at(38, 32))
                 };
-                let address = wave
-                    .pair(2 * bits.at(5, 0))
-                    .wrapping_add(own)
-                    .wrapping_add(if bits.is_set(14) { register(bits.at(63, 57)) } else { 0 })
-                    & !3;
+                let address = wave.pair(2 * bits.at(5, 0)).wrapping_add(own).wrapping_add(
+                    if bits.is_set(14) {
+                        register(bits.at(63, 57))
+                    } else {
+                        0
+                    },
+                ) & !3;
                 let bytes = &mut [0; 64][..4 << code];
-                shared.memory.read(address, bytes).ok_or(Pause::Fault(address))?;
+                shared
+                    .memory
+                    .read(address, bytes)
+                    .ok_or(Pause::Fault(address))?;
                 (to..)
                     .zip(bytes.as_chunks().0)
                     .for_each(|(to, word)| wave.set(to, u32::from_le_bytes(*word).into(), false));
                 Ok(())
             },
         ),
-        32 | 33 => {
-            Instruction::new(if code == 32 { "s_dcache_inv" } else { "s_dcache_wb" }, 8, |_, _| {
-                Ok(())
-            })
-        }
+        32 | 33 => Instruction::new(
+            if code == 32 {
+                "s_dcache_inv"
+            } else {
+                "s_dcache_wb"
+            },
+            8,
+            |_, _| Ok(()),
+        ),
         36 | 37 => Instruction::new(
-            if code == 36 { "s_memtime" } else { "s_memrealtime" },
+            if code == 36 {
+                "s_memtime"
+            } else {
+                "s_memrealtime"
+            },
             8,
             move |wave, _| {
                 wave.set(
                     to,
-                    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() / 10) as u64,
+                    std::time::UNIX_EPOCH
+                        .elapsed()
+                        .map_or(0, |time| time.as_nanos() / 10) as u64,
                     true,
                 );
                 Ok(())

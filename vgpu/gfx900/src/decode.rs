@@ -45,7 +45,12 @@ impl Instruction {
         len: u64,
         run: impl Fn(&mut Wave, &mut Shared) -> Step + 'static,
     ) -> Option<Self> {
-        Some(Self { name: name.into(), len, vector_registers: Vec::new(), run: Box::new(run) })
+        Some(Self {
+            name: name.into(),
+            len,
+            vector_registers: Vec::new(),
+            run: Box::new(run),
+        })
     }
 
     /// The length of a one-word instruction with these operands.

@@ -21,7 +21,9 @@ impl Half {
             return sign | 0x7e00;
         }
         let exponent = ((size.to_bits() >> 52) as i32 - 1023).clamp(-14, 16);
-        let steps = (size * 2f64.powi(10 - exponent)).round_ties_even().min(4096.0) as u32;
+        let steps = (size * 2f64.powi(10 - exponent))
+            .round_ties_even()
+            .min(4096.0) as u32;
         sign | ((((exponent + 14) as u32) << 10) + steps).min(0x7c00) as u16
     }
 }

@@ -55,7 +55,8 @@ impl Program {
         for _ in 0..TURN {
             let (pc, offset) = (wave.pc, wave.pc.wrapping_sub(self.entry));
             let slot = if offset < NEAR {
-                self.near.resize_with(self.near.len().max(offset as usize / 4 + 1), || None);
+                self.near
+                    .resize_with(self.near.len().max(offset as usize / 4 + 1), || None);
                 &mut self.near[offset as usize / 4]
             } else {
                 self.far.entry(pc).or_default()
@@ -64,9 +65,10 @@ impl Program {
                 Some(instruction) => instruction,
                 None => {
                     let words = Self::words(shared.memory, pc)?;
-                    slot.insert(
-                        decode(words).ok_or(Stop::Unknown { offset: offset as i64, words })?,
-                    )
+                    slot.insert(decode(words).ok_or(Stop::Unknown {
+                        offset: offset as i64,
+                        words,
+                    })?)
                 }
             };
             wave.pc += instruction.len;
@@ -115,7 +117,10 @@ impl Launch {
             (0, 0),
         ];
         all.extend(
-            system.into_iter().filter(|(bit, _)| resources >> bit & 1 == 1).map(|(_, word)| word),
+            system
+                .into_iter()
+                .filter(|(bit, _)| resources >> bit & 1 == 1)
+                .map(|(_, word)| word),
         );
         all
     }
@@ -138,7 +143,11 @@ impl Launch {
         for (number, wave) in all.iter_mut().take(count).enumerate() {
             let scalars = self.scalars(settings, group, count, number == 0);
             wave.scalars[..scalars.len()].copy_from_slice(&scalars);
-            wave.set(EXEC, u64::MAX >> (LANES - (items - number * LANES).min(LANES)), true);
+            wave.set(
+                EXEC,
+                u64::MAX >> (LANES - (items - number * LANES).min(LANES)),
+                true,
+            );
             (wave.pc, wave.indexed) = (entry, false);
             for (lane, item) in (number * LANES..).take(LANES).enumerate() {
                 [item % x, item / x % y, item / x / y]
@@ -158,12 +167,25 @@ pub fn run(launch: &Launch, memory: &mut dyn Memory) -> Result<(), Stop> {
         .read(launch.descriptor, descriptor.as_flattened_mut())
         .ok_or(Stop::Fault(launch.descriptor))?;
     let words = descriptor.map(u32::from_le_bytes);
-    let entry = launch.descriptor.wrapping_add(u64::from(words[4]) | u64::from(words[5]) << 32);
-    let (mut program, mut waves) =
-        (Program { entry, near: Vec::new(), far: HashMap::new() }, Vec::new());
+    let entry = launch
+        .descriptor
+        .wrapping_add(u64::from(words[4]) | u64::from(words[5]) << 32);
+    let (mut program, mut waves) = (
+        Program {
+            entry,
+            near: Vec::new(),
+            far: HashMap::new(),
+        },
+        Vec::new(),
+    );
     let mut shared = Shared {
         memory,
-        lds: vec![0; (launch.lds as usize).min(1 << 16).next_multiple_of(LDS_GRANULE)],
+        lds: vec![
+            0;
+            (launch.lds as usize)
+                .min(1 << 16)
+                .next_multiple_of(LDS_GRANULE)
+        ],
     };
     let [x, y, z] = [0, 1, 2].map(|axis| {
         if launch.workgroup[axis] == 0 {

@@ -23,7 +23,9 @@ fn atomic(code: u16) -> Option<(String, Access, bool)> {
         13 if returns => ("wrxchg", 'b', shared(0)),
         16 => ("cmpst", 'b', shared(1)),
         21 if !is_wide => ("add", 'f', |old, by, _, _| {
-            (f32::from_bits(old as u32) + f32::from_bits(by as u32)).to_bits().into()
+            (f32::from_bits(old as u32) + f32::from_bits(by as u32))
+                .to_bits()
+                .into()
         }),
         _ => return None,
     };
@@ -37,8 +39,10 @@ fn atomic(code: u16) -> Option<(String, Access, bool)> {
 
 /// A plain read or write, and for a pair of them how many elements each offset counts.
 fn plain(code: u16) -> Option<(&'static str, Access, Option<u64>)> {
-    let (read, write) =
-        (|len| Access::Load(len, false, Half::Neither), |len| Access::Store(len, Half::Neither));
+    let (read, write) = (
+        |len| Access::Load(len, false, Half::Neither),
+        |len| Access::Store(len, Half::Neither),
+    );
     Some(match code {
         13 => ("write_b32", write(4), None),
         14 => ("write2_b32", write(4), Some(1)),
@@ -117,14 +121,22 @@ pub fn decode(bits: Bits) -> Option<Instruction> {
     };
     let (is_load, words) = (matches!(access, Access::Load(..)), access.size() as u16 / 4);
     let result = (is_load || name.contains("_rtn")).then_some(to);
-    let own = Registers { data: if compares { second } else { first }, expected: first, result };
+    let own = Registers {
+        data: if compares { second } else { first },
+        expected: first,
+        result,
+    };
     let parts = match pair.map(|step| step * access.size() as u64) {
         None => vec![(u64::from(bits.at(15, 0)), own)],
         Some(step) => vec![
             (step * u64::from(bits.at(7, 0)), own),
             (
                 step * u64::from(bits.at(15, 8)),
-                Registers { data: second, result: Some(to + words), ..own },
+                Registers {
+                    data: second,
+                    result: Some(to + words),
+                    ..own
+                },
             ),
         ],
     };

@@ -35,7 +35,10 @@ fn carried<T>((result, carry): (T, bool), scc: &mut bool) -> T {
 
 /// The bits of `value` that `which` selects, from a width of `bits`.
 fn field(value: i128, which: u32, bits: u32, is_signed: bool) -> u64 {
-    let (unused, shifted) = (128 - (which >> 16 & 127).min(bits), value >> (which & (bits - 1)));
+    let (unused, shifted) = (
+        128 - (which >> 16 & 127).min(bits),
+        value >> (which & (bits - 1)),
+    );
     match unused {
         128 => 0,
         _ if is_signed => (shifted << unused >> unused) as u64,
@@ -162,7 +165,12 @@ fn arithmetic(
 }
 
 pub fn binary(bits: Bits) -> Option<Instruction> {
-    arithmetic(binary_op(bits.at(29, 23))?, bits.at(22, 16), [bits.at(7, 0), bits.at(15, 8)], bits)
+    arithmetic(
+        binary_op(bits.at(29, 23))?,
+        bits.at(22, 16),
+        [bits.at(7, 0), bits.at(15, 8)],
+        bits,
+    )
 }
 
 pub fn unary(bits: Bits) -> Option<Instruction> {
@@ -181,7 +189,10 @@ pub fn unary(bits: Bits) -> Option<Instruction> {
         32..=39 => {
             let (name, _, combine) = binary_op(13 + 2 * (code - 32))?;
             simple(name.replace("_b64", "_saveexec_b64"), len, move |wave| {
-                let (old, new) = (wave.exec(), combine(source(wave), wave.exec(), &mut wave.scc));
+                let (old, new) = (
+                    wave.exec(),
+                    combine(source(wave), wave.exec(), &mut wave.scc),
+                );
                 wave.set(to, old, true);
                 wave.set(EXEC, new, true);
             })
@@ -198,8 +209,13 @@ fn relation(code: u16) -> (String, impl Fn(u64, u64) -> bool) {
         if code < 6 { 'i' } else { 'u' }
     );
     (name, move |a, b| {
-        let [a, b] =
-            [a, b].map(|bits| if code < 6 { i64::from(bits as i32) } else { (bits as u32).into() });
+        let [a, b] = [a, b].map(|bits| {
+            if code < 6 {
+                i64::from(bits as i32)
+            } else {
+                (bits as u32).into()
+            }
+        });
         [a == b, a != b, a > b, a >= b, a < b, a <= b][usize::from(code % 6)]
     })
 }
@@ -208,14 +224,18 @@ pub fn compare(bits: Bits) -> Option<Instruction> {
     let (code, a, b) = (bits.at(22, 16), bits.at(7, 0), bits.at(15, 8));
     let test = |name: String, ty: Type, test: Box<dyn Fn(u64, u64) -> bool>| {
         simple(name, Instruction::len_with(&[a, b]), move |wave| {
-            wave.scc =
-                test(wave.uniform(a, ty, bits.literal()), wave.uniform(b, ty, bits.literal()))
+            wave.scc = test(
+                wave.uniform(a, ty, bits.literal()),
+                wave.uniform(b, ty, bits.literal()),
+            )
         })
     };
     match code {
-        0..12 => {
-            test(format!("s_cmp_{}", relation(code).0), Type::Bits32, Box::new(relation(code).1))
-        }
+        0..12 => test(
+            format!("s_cmp_{}", relation(code).0),
+            Type::Bits32,
+            Box::new(relation(code).1),
+        ),
         12..=15 => {
             let (wanted, width) = (u64::from(code & 1), if code < 14 { 32 } else { 64 });
             test(
@@ -224,11 +244,19 @@ pub fn compare(bits: Bits) -> Option<Instruction> {
                 Box::new(move |a, b| a >> (b % width) & 1 == wanted),
             )
         }
-        17 => simple("s_set_gpr_idx_on", Instruction::len_with(&[a]), move |wave| {
-            let index = wave.uniform(a, Type::Bits32, bits.literal()) & 0xff;
-            wave.set(M0, wave.pair(M0) & !0xf0ff | index | u64::from(b & 15) << 12, false);
-            wave.indexed = true;
-        }),
+        17 => simple(
+            "s_set_gpr_idx_on",
+            Instruction::len_with(&[a]),
+            move |wave| {
+                let index = wave.uniform(a, Type::Bits32, bits.literal()) & 0xff;
+                wave.set(
+                    M0,
+                    wave.pair(M0) & !0xf0ff | index | u64::from(b & 15) << 12,
+                    false,
+                );
+                wave.indexed = true;
+            },
+        ),
         18 => test("s_cmp_eq_u64".into(), Type::Bits64, Box::new(|a, b| a == b)),
         19 => test("s_cmp_lg_u64".into(), Type::Bits64, Box::new(|a, b| a != b)),
         _ => None,
@@ -247,8 +275,14 @@ pub fn immediate(bits: Bits) -> Option<Instruction> {
         0 => with("s_movk_i32", unary_op(0)?),
         1 => with("s_cmovk_i32", unary_op(2)?),
         2..14 => {
-            let ((name, test), constant) =
-                (relation(code - 2), if code < 8 { signed } else { bits.at(15, 0).into() });
+            let ((name, test), constant) = (
+                relation(code - 2),
+                if code < 8 {
+                    signed
+                } else {
+                    bits.at(15, 0).into()
+                },
+            );
             simple(format!("s_cmpk_{name}"), 4, move |wave| {
                 wave.scc = test(wave.pair(to), constant)
             })
@@ -261,7 +295,11 @@ pub fn immediate(bits: Bits) -> Option<Instruction> {
             } else {
                 0
             };
-            wave.set(to, whole >> bits.at(10, 6) & ((2 << bits.at(15, 11)) - 1), false);
+            wave.set(
+                to,
+                whole >> bits.at(10, 6) & ((2 << bits.at(15, 11)) - 1),
+                false,
+            );
         }),
         // Kernels set only the modes for denormals, which are always kept here.
         18 => simple("s_setreg_b32", 4, |_| {}),
@@ -273,8 +311,11 @@ pub fn immediate(bits: Bits) -> Option<Instruction> {
 pub fn control(bits: Bits) -> Option<Instruction> {
     let branch = |name: &str, taken: fn(&Wave) -> bool| {
         simple(name, 4, move |wave| {
-            wave.pc =
-                wave.pc.wrapping_add_signed(if taken(wave) { 4 * bits.signed(15, 0) } else { 0 })
+            wave.pc = wave.pc.wrapping_add_signed(if taken(wave) {
+                4 * bits.signed(15, 0)
+            } else {
+                0
+            })
         })
     };
     let (pause, nothing) = (

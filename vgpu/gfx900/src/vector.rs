@@ -42,14 +42,21 @@ struct Form {
 
 /// The shift and the width of a part.
 fn span(part: u16) -> (u32, u32) {
-    if part < LOW_HALF { (8 * u32::from(part), 8) } else { (16 * u32::from(part - LOW_HALF), 16) }
+    if part < LOW_HALF {
+        (8 * u32::from(part), 8)
+    } else {
+        (16 * u32::from(part - LOW_HALF), 16)
+    }
 }
 
 impl Source {
     #[inline]
     fn values(&self, wave: &Wave, ty: Type, literal: u32, index: u16) -> Values {
-        let mut values =
-            wave.values(self.operand + if self.operand >= VECTOR { index } else { 0 }, ty, literal);
+        let mut values = wave.values(
+            self.operand + if self.operand >= VECTOR { index } else { 0 },
+            ty,
+            literal,
+        );
         if let Some((shift, width)) = self.part.map(span) {
             let cut = |value: u64| (value as u32) >> shift << (32 - width);
             values = values.map(|value| {
@@ -92,7 +99,11 @@ impl Form {
     /// How much is added to the number of a source's register, or at 3 the destination's.
     fn index(wave: &Wave, place: usize) -> u16 {
         let m0 = wave.scalars[usize::from(M0)];
-        if wave.indexed && m0 >> (12 + place) & 1 == 1 { m0 as u16 & 255 } else { 0 }
+        if wave.indexed && m0 >> (12 + place) & 1 == 1 {
+            m0 as u16 & 255
+        } else {
+            0
+        }
     }
 
     /// The results, and the lanes that have them.
@@ -145,8 +156,10 @@ impl Form {
         }
         if let Some(((shift, width), rest)) = self.part.map(|(part, rest)| (span(part), rest)) {
             for (bits, old) in results.iter_mut().zip(*wave.vector(to)) {
-                let (top, mask) =
-                    ((*bits as u32) << (32 - width), (u32::MAX >> (32 - width)) << shift);
+                let (top, mask) = (
+                    (*bits as u32) << (32 - width),
+                    (u32::MAX >> (32 - width)) << shift,
+                );
                 let own = if rest == EXTEND_SIGN {
                     (top as i32 >> (32 - width)) as u32
                 } else {
@@ -156,8 +169,10 @@ impl Form {
             }
         }
         for half in 0..=usize::from(ty.is_wide()) {
-            let (register, words) =
-                (wave.vector(to + half), results.map(|bits| (bits >> (32 * half)) as u32));
+            let (register, words) = (
+                wave.vector(to + half),
+                results.map(|bits| (bits >> (32 * half)) as u32),
+            );
             if active == u64::MAX {
                 *register = words
             } else {
@@ -172,19 +187,31 @@ impl Form {
         (writes, reads): (bool, usize),
         run: impl Fn(&Self, &mut Wave) + 'static,
     ) -> Option<Instruction> {
-        let sources =
-            self.sources.iter().take(reads).filter_map(|source| source.operand.checked_sub(VECTOR));
-        let vector_registers = writes.then_some(self.to).into_iter().chain(sources).collect();
+        let sources = self
+            .sources
+            .iter()
+            .take(reads)
+            .filter_map(|source| source.operand.checked_sub(VECTOR));
+        let vector_registers = writes
+            .then_some(self.to)
+            .into_iter()
+            .chain(sources)
+            .collect();
         let run = move |wave: &mut Wave, _: &mut crate::wave::Shared| {
             run(&self, wave);
             Ok(())
         };
-        Some(Instruction { vector_registers, ..Instruction::new(name, self.len, run)? })
+        Some(Instruction {
+            vector_registers,
+            ..Instruction::new(name, self.len, run)?
+        })
     }
 }
 
 fn mask_of(values: &Values, test: impl Fn(u64) -> bool) -> u64 {
-    values.iter().enumerate().fold(0, |mask, (lane, value)| mask | u64::from(test(*value)) << lane)
+    values.iter().enumerate().fold(0, |mask, (lane, value)| {
+        mask | u64::from(test(*value)) << lane
+    })
 }
 
 fn comparison(code: u16, form: Form) -> Option<Instruction> {
@@ -194,19 +221,29 @@ fn comparison(code: u16, form: Form) -> Option<Instruction> {
     ];
     let (base, condition, sets_exec, word) = match code {
         ..0x20 => (code & !1, 1, code & 1 != 0, String::new()),
-        0x20..0x80 => {
-            (code & 0xe0, code & 15, code & 16 != 0, format!("{}_", floats[usize::from(code & 15)]))
-        }
+        0x20..0x80 => (
+            code & 0xe0,
+            code & 15,
+            code & 16 != 0,
+            format!("{}_", floats[usize::from(code & 15)]),
+        ),
         _ => (
             code & 0xe8,
             code & 7,
             code & 16 != 0,
-            format!("{}_", ["f", "lt", "eq", "le", "gt", "ne", "ge", "t"][usize::from(code & 7)]),
+            format!(
+                "{}_",
+                ["f", "lt", "eq", "le", "gt", "ne", "ge", "t"][usize::from(code & 7)]
+            ),
         ),
     };
     let op = vector_ops::comparison(base)?;
     form.instruction(
-        format!("v_cmp{}_{word}{}", if sets_exec { "x" } else { "" }, op.name),
+        format!(
+            "v_cmp{}_{word}{}",
+            if sets_exec { "x" } else { "" },
+            op.name
+        ),
         (false, 2),
         move |form, wave| {
             let (relations, active) = form.compute(wave, &op);
@@ -238,7 +275,11 @@ fn across_lanes(code: u16, form: Form) -> Option<Instruction> {
             )
         }),
         0x289 => form.instruction("v_readlane_b32", (false, 1), move |form, wave| {
-            wave.set(form.to, all(form, wave, 0)[uniform(form, wave, 1) as usize % LANES], false)
+            wave.set(
+                form.to,
+                all(form, wave, 0)[uniform(form, wave, 1) as usize % LANES],
+                false,
+            )
         }),
         0x28a => form.instruction("v_writelane_b32", (true, 0), move |form, wave| {
             wave.set_lane(
@@ -249,7 +290,11 @@ fn across_lanes(code: u16, form: Form) -> Option<Instruction> {
             )
         }),
         0x28c | 0x28d => form.instruction(
-            if code == 0x28c { "v_mbcnt_lo_u32_b32" } else { "v_mbcnt_hi_u32_b32" },
+            if code == 0x28c {
+                "v_mbcnt_lo_u32_b32"
+            } else {
+                "v_mbcnt_hi_u32_b32"
+            },
             (true, 2),
             move |form, wave| {
                 let (masks, sums, shift) =
@@ -278,10 +323,15 @@ fn build(code: u16, mut form: Form) -> Option<Instruction> {
     if code < 0x100 {
         return comparison(code, form);
     }
-    let Some(mut op) = vector_ops::arithmetic(code) else { return across_lanes(code, form) };
+    let Some(mut op) = vector_ops::arithmetic(code) else {
+        return across_lanes(code, form);
+    };
     let accumulates = op.name.starts_with("v_mac_");
     if accumulates {
-        form.sources[2] = Source { operand: VECTOR + form.to, ..Source::default() };
+        form.sources[2] = Source {
+            operand: VECTOR + form.to,
+            ..Source::default()
+        };
     }
     if form.clamp && !matches!(op.result, Type::F16 | Type::F32 | Type::F64) {
         (op.run, form.clamp) = (saturating(code)?, false);
@@ -292,8 +342,9 @@ fn build(code: u16, mut form: Form) -> Option<Instruction> {
         let carries = match code {
             0x1e8 => {
                 let addends = form.sources[2].values(wave, Type::Bits64, 0, 0);
-                (0..LANES)
-                    .fold(0, |mask, lane| mask | u64::from(results[lane] < addends[lane]) << lane)
+                (0..LANES).fold(0, |mask, lane| {
+                    mask | u64::from(results[lane] < addends[lane]) << lane
+                })
             }
             _ if op.result == Type::Carried => mask_of(&results, |bits| bits >> 32 != 0),
             _ => 0,
@@ -326,9 +377,20 @@ pub fn short(bits: Bits) -> Option<Instruction> {
         code => 0x100 + code,
     };
     let (first, takes_literal) = (bits.at(8, 0), matches!(code, 0x117 | 0x118));
-    let sources = [first, VECTOR + bits.at(16, 9), if takes_literal { LITERAL } else { VCC }]
-        .map(|operand| Source { operand, ..Source::default() });
-    let len = if takes_literal || [SDWA, DPP, LITERAL].contains(&first) { 8 } else { 4 };
+    let sources = [
+        first,
+        VECTOR + bits.at(16, 9),
+        if takes_literal { LITERAL } else { VCC },
+    ]
+    .map(|operand| Source {
+        operand,
+        ..Source::default()
+    });
+    let len = if takes_literal || [SDWA, DPP, LITERAL].contains(&first) {
+        8
+    } else {
+        4
+    };
     let mut form = Form {
         len,
         sources,
@@ -338,8 +400,10 @@ pub fn short(bits: Bits) -> Option<Instruction> {
         ..Form::default()
     };
     if first == SDWA {
-        for (source, (register, at)) in
-            form.sources.iter_mut().zip([(bits.at(39, 32), 48), (bits.at(16, 9), 56)])
+        for (source, (register, at)) in form
+            .sources
+            .iter_mut()
+            .zip([(bits.at(39, 32), 48), (bits.at(16, 9), 56)])
         {
             let (operand, part) = (
                 register + if bits.is_set(at + 7) { 0 } else { VECTOR },
@@ -364,9 +428,12 @@ pub fn short(bits: Bits) -> Option<Instruction> {
         }
     } else if first == DPP {
         (form.sources[0].operand, form.shuffle) = (VECTOR + bits.at(39, 32), Some(bits.literal()));
-        form.sources.iter_mut().zip([52, 54]).for_each(|(source, at)| {
-            (source.negate, source.absolute) = (bits.is_set(at), bits.is_set(at + 1))
-        });
+        form.sources
+            .iter_mut()
+            .zip([52, 54])
+            .for_each(|(source, at)| {
+                (source.negate, source.absolute) = (bits.is_set(at), bits.is_set(at + 1))
+            });
     }
     build(code, form)
 }
@@ -391,10 +458,19 @@ fn long_form(bits: Bits, has_modifiers: bool) -> Form {
 pub fn long(bits: Bits) -> Option<Instruction> {
     let code = bits.at(25, 16);
     let part = matches!(code, 0x203..=0x207).then(|| (LOW_HALF + bits.at(14, 14), KEEP_REST));
-    let mask_to = if code < 0x100 { bits.at(7, 0) } else { bits.at(14, 8) };
+    let mask_to = if code < 0x100 {
+        bits.at(7, 0)
+    } else {
+        bits.at(14, 8)
+    };
     build(
         code,
-        Form { part, mask_to, scale: bits.at(60, 59), ..long_form(bits, !writes_mask(code)) },
+        Form {
+            part,
+            mask_to,
+            scale: bits.at(60, 59),
+            ..long_form(bits, !writes_mask(code))
+        },
     )
 }
 
@@ -418,15 +494,27 @@ pub fn packed(bits: Bits) -> Option<Instruction> {
     }
     let name = op.name.replacen("v_", "v_pk_", 1);
     form.instruction(
-        if let 2 | 3 = code { name.replace("u16", "i16") } else { name },
+        if let 2 | 3 = code {
+            name.replace("u16", "i16")
+        } else {
+            name
+        },
         (true, op.operands.len()),
         move |form, wave| {
             let [low, high] = [low, high].map(|half| {
-                half.compute(wave, &op)
-                    .0
-                    .map(|bits| if form.clamp { form.scaled(bits, Type::F16) } else { bits })
+                half.compute(wave, &op).0.map(|bits| {
+                    if form.clamp {
+                        form.scaled(bits, Type::F16)
+                    } else {
+                        bits
+                    }
+                })
             });
-            Form { clamp: false, ..*form }.store(
+            Form {
+                clamp: false,
+                ..*form
+            }
+            .store(
                 wave,
                 Type::Bits32,
                 std::array::from_fn(|lane| low[lane] | high[lane] << 16),
@@ -447,13 +535,26 @@ fn mixed(code: u16, mut form: Form, is_half: [bool; 3]) -> Option<Instruction> {
                 true => form.sources[place]
                     .values(wave, Type::F16, 0, 0)
                     .map(|bits| Half::take(bits).0 as f32),
-                false => Source { part: None, ..form.sources[place] }
-                    .values(wave, Type::F32, 0, 0)
-                    .map(f32::take),
+                false => Source {
+                    part: None,
+                    ..form.sources[place]
+                }
+                .values(wave, Type::F32, 0, 0)
+                .map(f32::take),
             });
-            let results = std::array::from_fn(|lane| a[lane] * b[lane] + c[lane])
-                .map(|sum| if code == 32 { sum.give() } else { Half(sum.into()).give() });
-            form.store(wave, if code == 32 { Type::F32 } else { Type::F16 }, results, wave.exec());
+            let results = std::array::from_fn(|lane| a[lane] * b[lane] + c[lane]).map(|sum| {
+                if code == 32 {
+                    sum.give()
+                } else {
+                    Half(sum.into()).give()
+                }
+            });
+            form.store(
+                wave,
+                if code == 32 { Type::F32 } else { Type::F16 },
+                results,
+                wave.exec(),
+            );
         },
     )
 }

@@ -46,11 +46,18 @@ fn i24(value: i32) -> i64 {
 
 /// Splits a float into a fraction of at least a half, and an exponent.
 fn frexp(value: f64) -> (f64, i32) {
-    let scaled = if value.is_subnormal() { value * 2f64.powi(64) } else { value };
+    let scaled = if value.is_subnormal() {
+        value * 2f64.powi(64)
+    } else {
+        value
+    };
     let exponent =
         (scaled.to_bits() >> 52 & 2047) as i32 - 1022 - if value.is_subnormal() { 64 } else { 0 };
     if scaled.is_normal() {
-        (f64::from_bits(scaled.to_bits() & !(2047 << 52) | 1022 << 52), exponent)
+        (
+            f64::from_bits(scaled.to_bits() & !(2047 << 52) | 1022 << 52),
+            exponent,
+        )
     } else {
         (value, 0)
     }
@@ -63,17 +70,21 @@ fn ldexp(value: f64, exponent: i32) -> f64 {
 
 fn permute(high: u32, low: u32, selectors: u32) -> u32 {
     let bytes = (high.give() << 32 | low.give()).to_le_bytes();
-    u32::from_le_bytes(selectors.to_le_bytes().map(|selector| match usize::from(selector) {
-        place @ 0..8 => bytes[place],
-        place @ 8..12 => (bytes[2 * (place - 8) + 1] as i8 >> 7) as u8,
-        place => {
-            if place == 12 {
-                0
-            } else {
-                255
-            }
-        }
-    }))
+    u32::from_le_bytes(
+        selectors
+            .to_le_bytes()
+            .map(|selector| match usize::from(selector) {
+                place @ 0..8 => bytes[place],
+                place @ 8..12 => (bytes[2 * (place - 8) + 1] as i8 >> 7) as u8,
+                place => {
+                    if place == 12 {
+                        0
+                    } else {
+                        255
+                    }
+                }
+            }),
+    )
 }
 
 /// A bit for each of less, equal, greater and unordered.
@@ -83,14 +94,23 @@ fn relation<T: PartialOrd>(a: T, b: T) -> u32 {
 
 /// All ones if the float is of a class in the mask.
 fn class(value: f64, least_normal: f64, mask: u32) -> u32 {
-    let size = [value == 0.0, value.abs() < least_normal, value.is_finite(), true]
-        .iter()
-        .position(|is| *is)
-        .unwrap_or(0);
+    let size = [
+        value == 0.0,
+        value.abs() < least_normal,
+        value.is_finite(),
+        true,
+    ]
+    .iter()
+    .position(|is| *is)
+    .unwrap_or(0);
     let bits = if value.is_nan() {
         3
     } else {
-        1 << if value.is_sign_negative() { 5 - size } else { 6 + size }
+        1 << if value.is_sign_negative() {
+            5 - size
+        } else {
+            6 + size
+        }
     };
     if mask & bits != 0 { !0 } else { 0 }
 }

@@ -71,8 +71,17 @@ impl Wave {
 
     /// An operand that is the same for all lanes.
     pub fn uniform(&self, operand: u16, ty: Type, literal: u32) -> u64 {
-        const FLOATS: [f64; 9] =
-            [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.5 / std::f64::consts::PI];
+        const FLOATS: [f64; 9] = [
+            0.5,
+            -0.5,
+            1.0,
+            -1.0,
+            2.0,
+            -2.0,
+            4.0,
+            -4.0,
+            0.5 / std::f64::consts::PI,
+        ];
         let is_wide = ty.is_wide() || ty == Type::Mask;
         let value = match operand {
             0..128 => self.pair(operand),
@@ -85,9 +94,9 @@ impl Wave {
                 SCRATCH_APERTURE | 0xffff_ffff,
             ][usize::from(operand - 235)],
             240..=248 if is_wide => FLOATS[usize::from(operand - 240)].to_bits(),
-            240..=248 if ty == Type::F16 => {
-                crate::half::Half(FLOATS[usize::from(operand - 240)]).to_bits().into()
-            }
+            240..=248 if ty == Type::F16 => crate::half::Half(FLOATS[usize::from(operand - 240)])
+                .to_bits()
+                .into(),
             240..=248 => (FLOATS[usize::from(operand - 240)] as f32).to_bits().into(),
             251 => (self.pair(VCC) == 0).into(),
             252 => (self.exec() == 0).into(),
@@ -107,7 +116,11 @@ impl Wave {
     #[inline]
     pub fn lane(&self, register: u16, lane: usize, is_wide: bool) -> u64 {
         let word = |place: u16| u64::from(self.vectors[usize::from(register + place) % 256][lane]);
-        if is_wide { word(0) | word(1) << 32 } else { word(0) }
+        if is_wide {
+            word(0) | word(1) << 32
+        } else {
+            word(0)
+        }
     }
 
     pub fn set_lane(&mut self, register: u16, lane: usize, value: u64, is_wide: bool) {

@@ -35,14 +35,21 @@ impl Sheet {
         let text = guarded(text);
         self.bytes.push(b'"');
         self.bytes.extend_from_slice(
-            if text.contains('"') { text.replace('"', "\"\"").into() } else { text }.as_bytes(),
+            if text.contains('"') {
+                text.replace('"', "\"\"").into()
+            } else {
+                text
+            }
+            .as_bytes(),
         );
         self.bare("\"")
     }
 
     #[inline]
     pub fn numbers(&mut self, numbers: &[u64]) -> &mut Self {
-        numbers.iter().fold(self, |sheet, number| sheet.bare(itoa::Buffer::new().format(*number)))
+        numbers.iter().fold(self, |sheet, number| {
+            sheet.bare(itoa::Buffer::new().format(*number))
+        })
     }
 
     #[inline]
@@ -50,11 +57,17 @@ impl Sheet {
         self.bytes.pop();
         self.bytes.push(b'\n');
         self.has_rows = true;
-        if self.bytes.len() > BLOCK_LEN { self.flush() } else { Ok(()) }
+        if self.bytes.len() > BLOCK_LEN {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn open(&mut self) -> io::Result<Behind> {
-        self.file.take().map_or_else(|| Behind::new(File::create(&self.path)?), Ok)
+        self.file
+            .take()
+            .map_or_else(|| Behind::new(File::create(&self.path)?), Ok)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -63,6 +76,10 @@ impl Sheet {
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        if self.has_rows { self.open()?.finish(self.bytes) } else { Ok(()) }
+        if self.has_rows {
+            self.open()?.finish(self.bytes)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -19,8 +19,10 @@ impl Moments {
     #[inline]
     pub fn add(&mut self, value: u64) {
         self.tally.add(value);
-        (self.not_min, self.squares) =
-            (self.not_min.max(!value), self.squares.saturating_add(u128::from(value).pow(2)));
+        (self.not_min, self.squares) = (
+            self.not_min.max(!value),
+            self.squares.saturating_add(u128::from(value).pow(2)),
+        );
     }
 
     pub fn merged(mut self, other: Self) -> Self {
@@ -34,8 +36,15 @@ impl Moments {
 
     fn deviation(&self) -> f64 {
         let (count, total) = (u128::from(self.tally.count), u128::from(self.tally.total));
-        let spread = self.squares.saturating_mul(count).saturating_sub(total * total);
-        if count < 2 { 0.0 } else { (spread as f64 / (count * (count - 1)) as f64).sqrt() }
+        let spread = self
+            .squares
+            .saturating_mul(count)
+            .saturating_sub(total * total);
+        if count < 2 {
+            0.0
+        } else {
+            (spread as f64 / (count * (count - 1)) as f64).sqrt()
+        }
     }
 }
 
@@ -47,7 +56,11 @@ fn scientific(value: f64, decimals: usize) -> String {
 }
 
 fn real(value: f64) -> String {
-    if value > 0.01 { format!("{value:.6}") } else { scientific(value, 8) }
+    if value > 0.01 {
+        format!("{value:.6}")
+    } else {
+        scientific(value, 8)
+    }
 }
 
 fn percentage(value: f64) -> String {
@@ -60,11 +73,17 @@ fn percentage(value: f64) -> String {
 
 pub fn write(path: String, rows: &FxHashMap<String, Moments>) -> io::Result<()> {
     let (mut sheet, mut rows) = (
-        Sheet::new(path, "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev"),
+        Sheet::new(
+            path,
+            "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev",
+        ),
         Vec::from_iter(rows),
     );
     rows.sort_by_key(|(name, moments)| (std::cmp::Reverse(moments.tally.total), *name));
-    let all: f64 = rows.iter().map(|(_, moments)| moments.tally.total as f64).sum();
+    let all: f64 = rows
+        .iter()
+        .map(|(_, moments)| moments.tally.total as f64)
+        .sum();
     for (name, moments) in rows {
         let Tally { count, total, max } = moments.tally;
         sheet
@@ -72,7 +91,10 @@ pub fn write(path: String, rows: &FxHashMap<String, Moments>) -> io::Result<()> 
             .numbers(&[count, total])
             .bare(&real(total as f64 / count as f64))
             .bare(&percentage(100.0 * total as f64 / all.max(1.0)));
-        sheet.numbers(&[!moments.not_min, max]).bare(&real(moments.deviation())).end_row()?;
+        sheet
+            .numbers(&[!moments.not_min, max])
+            .bare(&real(moments.deviation()))
+            .end_row()?;
     }
     sheet.finish()
 }
@@ -83,7 +105,13 @@ mod tests {
 
     #[test]
     fn numbers_are_spelled_as_rocprofv3_spells_them() {
-        assert_eq!([0.0, 0.01, 65.5].map(real), ["0.00000000e+00", "1.00000000e-02", "65.500000"]);
-        assert_eq!([85.151, 0.25, 0.001234].map(percentage), ["85.15", "0.2500", "1.234e-03"]);
+        assert_eq!(
+            [0.0, 0.01, 65.5].map(real),
+            ["0.00000000e+00", "1.00000000e-02", "65.500000"]
+        );
+        assert_eq!(
+            [85.151, 0.25, 0.001234].map(percentage),
+            ["85.15", "0.2500", "1.234e-03"]
+        );
     }
 }

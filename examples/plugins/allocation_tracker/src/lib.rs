@@ -16,7 +16,11 @@ struct Books {
     peak: u64,
 }
 
-static BOOKS: Mutex<Books> = Mutex::new(Books { sizes: BTreeMap::new(), held: 0, peak: 0 });
+static BOOKS: Mutex<Books> = Mutex::new(Books {
+    sizes: BTreeMap::new(),
+    held: 0,
+    peak: 0,
+});
 
 /// A free counts at its entry, before another thread can be given the same address.
 fn follow(call: &Call) -> Option<()> {
@@ -34,7 +38,9 @@ fn follow(call: &Call) -> Option<()> {
 
 fn start(host: Host) -> Result {
     let context = host.context();
-    context.on_calls(Domains::HIP, &["hipMalloc", "hipFree"], |call| _ = follow(call))?;
+    context.on_calls(Domains::HIP, &["hipMalloc", "hipFree"], |call| {
+        _ = follow(call)
+    })?;
     context.start()
 }
 
