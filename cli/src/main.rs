@@ -1,29 +1,20 @@
 //! The `hsatap` command: arguments, launching and printing.
 
-mod check;
-mod convert;
-mod ctl;
-mod diff;
-mod gemms;
-mod headers;
-mod interrupt;
-mod libraries;
-mod listings;
-mod making;
-mod manual;
-mod objects;
-mod output;
-mod record;
-mod selection;
-mod sql;
-mod summary;
-mod table;
-mod tensile;
+mod commands;
+mod launch;
+mod print;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::commands::{
+    check, convert, ctl, diff, gemms, headers, listings, manual, objects, record, sql, summary,
+    tensile,
+};
+use crate::launch::libraries;
+use crate::print::output;
 
 /// The exit status of a command that found something.
 const FINDING: u8 = 1;

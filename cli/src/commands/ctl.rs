@@ -14,7 +14,7 @@ use hsatap_analysis::{is_alive, trace};
 use hsatap_format::files::{PROCESS_PREFIX, STATE};
 use hsatap_format::state::{REPLY_OFFSET, REQUEST_OFFSET, STATE_LEN, WAKE_OFFSET};
 
-use crate::output::say;
+use crate::print::output::say;
 
 /// A process looks at least once a second, even if it cannot be woken.
 const PATIENCE: Duration = Duration::from_secs(3);

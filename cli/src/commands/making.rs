@@ -14,10 +14,10 @@ use hsatap_codeobj::target::Target;
 use hsatap_tensile::create::{Creation, Settings, logic_files};
 use hsatap_tensile::library::Library;
 
-use crate::output::{self, say};
-use crate::record::disk_use;
-use crate::selection::Opened;
-use crate::{gemms, interrupt};
+use crate::commands::record::disk_use;
+use crate::commands::selection::Opened;
+use crate::commands::{gemms, interrupt};
+use crate::print::output::{self, say};
 
 #[derive(Args)]
 pub struct Create {

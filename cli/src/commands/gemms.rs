@@ -14,9 +14,9 @@ use hsatap_analysis::units::{count, number, time};
 use hsatap_analysis::walk::{Calls, Event};
 use hsatap_tensile::library::Library;
 
-use crate::listings::explain;
-use crate::output::{self, Format, Printer, cells, or_dash, say};
-use crate::selection::{Opened, Selection};
+use crate::commands::listings::explain;
+use crate::commands::selection::{Opened, Selection};
+use crate::print::output::{self, Format, Printer, cells, or_dash, say};
 
 /// In a longer table, only the first rows get their details unless all are asked for.
 const DETAILED_ROWS: usize = 5;

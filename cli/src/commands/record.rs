@@ -1,10 +1,5 @@
 //! `record`.
 
-mod background;
-pub mod child;
-mod environment;
-mod folder;
-
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -19,11 +14,12 @@ use hsatap_analysis::survey::{Survey, verdict};
 use hsatap_analysis::units::{count, size};
 use hsatap_analysis::{Trace, seal};
 
-use self::background::Background;
-use self::folder::Folder;
-use crate::output::{self, say, shell};
-use crate::selection::raise_file_limit;
-use crate::summary::contents;
+use crate::commands::selection::raise_file_limit;
+use crate::commands::summary::contents;
+use crate::launch::background::Background;
+use crate::launch::folder::Folder;
+use crate::launch::{child, environment};
+use crate::print::output::{self, say, shell};
 
 /// A larger trace is not read again just for the closing lines.
 const CHUNKS_TO_SURVEY: u64 = 400;

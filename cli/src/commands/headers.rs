@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 use hsatap_analysis::draft::write_new;
 
-use crate::output::say;
+use crate::print::output::say;
 
 macro_rules! headers {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../include/", $name)))),*] };
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../include/", $name)))),*] };
 }
 
 const HEADERS: [(&str, &str); 5] = headers![

@@ -12,7 +12,7 @@ use hsatap_analysis::{Result, Trace};
 use hsatap_format::options::parse_duration;
 use indicatif::ProgressBar;
 
-use crate::output::{self, Format, say};
+use crate::print::output::{self, Format, say};
 
 /// A trace of fewer chunks is read before a bar could be seen.
 const CHUNKS_FOR_A_BAR: u64 = 500;

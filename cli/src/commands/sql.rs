@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::export::sqlite;
 
-use crate::output::{self, Format, Printer, Rows, cell};
-use crate::selection::Opened;
-use crate::table::Table;
+use crate::commands::selection::Opened;
+use crate::print::output::{self, Format, Printer, Rows, cell};
+use crate::print::table::Table;
 
 #[derive(Args)]
 pub struct Arguments {

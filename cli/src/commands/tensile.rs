@@ -13,9 +13,9 @@ use hsatap_analysis::value::Value;
 use hsatap_tensile::library::{Library, Numbering, Solution};
 use hsatap_tensile::{check, name};
 
-use crate::listings::explain;
-use crate::making;
-use crate::output::{self, Format, Printer, cells, say};
+use crate::commands::listings::explain;
+use crate::commands::making;
+use crate::print::output::{self, Format, Printer, cells, say};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::output::clean;
+use crate::print::output::clean;
 
 const SAMPLE: usize = 1000;
 

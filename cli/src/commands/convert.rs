@@ -9,10 +9,10 @@ use hsatap_analysis::filter::Filter;
 use hsatap_analysis::survey::Survey;
 use hsatap_analysis::{import, report};
 
-use crate::interrupt;
-use crate::output::{self, say, shell};
-use crate::selection::{Events, Opened, Processes};
-use crate::summary::contents;
+use crate::commands::interrupt;
+use crate::commands::selection::{Events, Opened, Processes};
+use crate::commands::summary::contents;
+use crate::print::output::{self, say, shell};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Target {

@@ -10,9 +10,9 @@ use hsatap_analysis::diff::{
 };
 use hsatap_analysis::units::{count, time};
 
-use crate::output::{self, Printer, cells, clean, or_dash, say};
-use crate::selection::Opened;
-use crate::table::Table;
+use crate::commands::selection::Opened;
+use crate::print::output::{self, Printer, cells, clean, or_dash, say};
+use crate::print::table::Table;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {

@@ -17,8 +17,8 @@ use hsatap_codeobj::target::{Fit, Target};
 use hsatap_codeobj::{Region, demangle, metadata};
 use hsatap_format::files::{self, plain};
 
-use crate::output::{Format, Printer, say};
-use crate::selection::Opened;
+use crate::commands::selection::Opened;
+use crate::print::output::{Format, Printer, say};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -13,10 +13,10 @@ use hsatap_analysis::stacks::Symbolizer;
 use hsatap_analysis::survey::{Activity, Item, Level, Survey, verdict};
 use hsatap_analysis::units::{count, number, size, time};
 
-use crate::listings::{since, sizes, with_args};
-use crate::output::{self, Out, cells, line, or_dash, shell};
-use crate::selection::{Opened, Processes};
-use crate::table::Table;
+use crate::commands::listings::{since, sizes, with_args};
+use crate::commands::selection::{Opened, Processes};
+use crate::print::output::{self, Out, cells, line, or_dash, shell};
+use crate::print::table::Table;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -15,8 +15,8 @@ use hsatap_analysis::value::Value;
 use hsatap_analysis::walk::{self, Event};
 use hsatap_tensile::name::Name;
 
-use crate::output::{Format, Printer, cells, or_dash};
-use crate::selection::Selection;
+use crate::commands::selection::Selection;
+use crate::print::output::{Format, Printer, cells, or_dash};
 
 #[derive(Args)]
 pub struct Plain {

@@ -10,7 +10,7 @@ use hsatap_analysis::listing::{Listing, Row};
 use hsatap_analysis::value::Value;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::table::Table;
+use crate::print::table::Table;
 
 pub type Out = BufWriter<StdoutLock<'static>>;
 

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 
 use hsatap_analysis::draft;
 
-use crate::record::child::{end_like, set_of};
+use crate::launch::child::{end_like, set_of};
 
 /// Call this before any other thread starts, so that only the one that it starts takes the signals.
 pub fn remove_drafts_beside(output: &Path) {

@@ -11,7 +11,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use hsatap_format::options::{self, absolute_plugins, parse_duration, tools_with};
 
-use crate::libraries::{TRACER, VIRTUAL_GPU};
+use crate::launch::libraries::{TRACER, VIRTUAL_GPU};
 
 #[allow(dead_code)] // The command needs only the names.
 #[path = "../../../vgpu/src/models.rs"]

@@ -10,9 +10,9 @@ use hsatap_analysis::survey::{Item, Level, Survey, verdict};
 use hsatap_analysis::units::count;
 use hsatap_analysis::value::Value;
 
-use crate::output::{self, Format, Rows, line};
-use crate::selection::Opened;
-use crate::summary::contents;
+use crate::commands::selection::Opened;
+use crate::commands::summary::contents;
+use crate::print::output::{self, Format, Rows, line};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -1,0 +1,4 @@
+//! Tables for people, and CSV and JSON for programs.
+
+pub mod output;
+pub mod table;
