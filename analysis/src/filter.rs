@@ -1,11 +1,10 @@
 //! Which events a view is about.
 
 use hsatap_format::options::glob_matches;
-
-use crate::call::Call;
-use crate::launch::{Ending, Launch, Origin};
-use crate::process::Process;
-use crate::transfer::Transfer;
+use hsatap_trace::call::Call;
+use hsatap_trace::launch::{Ending, Launch, Origin};
+use hsatap_trace::process::Process;
+use hsatap_trace::transfer::Transfer;
 
 /// An empty list lets everything through.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +70,7 @@ impl Filter {
 
     /// Whether a launch passes, by its symbol, its name or its short name.
     #[inline]
-    pub fn launch(&self, launch: &Launch, short: &crate::names::ShortNames) -> bool {
+    pub fn launch(&self, launch: &Launch, short: &hsatap_trace::names::ShortNames) -> bool {
         let named = || {
             [
                 launch.symbol(),

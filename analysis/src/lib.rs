@@ -1,41 +1,33 @@
-//! Reads a trace as a stream, and answers questions about it.
+//! Answers questions about a trace, and converts it to and from other tools' formats.
 //!
-//! [`Trace::open`] reads everything but the events, and [`Trace::walk`] streams those. Every view
-//! is built on a walk.
+//! [`Trace::open`] reads everything but the events, and [`Trace::walk`] streams those. Both come
+//! from the crate `hsatap-trace`, whose modules are exported here too. Every view is built on a walk.
+//!
+//! A module uses only those below it:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`report`] | The data of the HTML page, whose sources are in the top-level folder `report` |
+//! | [`exchange`] | Other tools' formats |
+//! | [`tables`] | Listings: their columns and rows |
+//! | [`answers`] | A module for each question |
+//! | [`filter`] | Which events a view is about |
 #![forbid(unsafe_code)]
 
-pub mod api;
-pub mod call;
-mod clock;
-pub mod code;
-pub mod csv_text;
-pub mod diff;
-pub mod draft;
-mod error;
-pub mod export;
+pub mod answers;
+pub mod exchange;
 pub mod filter;
-pub mod gemms;
-pub mod import;
-pub mod kernels;
-mod lanes;
-pub mod launch;
-pub mod listing;
-pub mod memory;
-pub mod names;
-pub mod process;
 pub mod report;
-pub mod stacks;
-pub mod statistics;
-mod store;
-pub mod survey;
-pub mod trace;
-pub mod transfer;
-mod types;
-pub mod units;
-pub mod value;
-pub mod walk;
+pub mod tables;
 
-pub use error::{About, Error, Result};
-pub use store::seal::seal;
-pub use store::{HeadStart, is_alive};
-pub use trace::Trace;
+pub use hsatap_trace::store::seal::seal;
+pub use hsatap_trace::store::{HeadStart, is_alive};
+pub use hsatap_trace::{About, Error, Result, Trace};
+pub use hsatap_trace::{
+    api, call, code, launch, memory, names, process, stacks, trace, transfer, units, value, walk,
+};
+
+// Short paths to the layers' modules, which the first release made public.
+pub use answers::{diff, gemms, kernels, statistics, survey};
+pub use exchange::{csv_text, draft, export, import};
+pub use tables as listing;

@@ -5,26 +5,27 @@ mod timeline;
 use std::io::Write;
 use std::path::Path;
 
-use self::timeline::Timeline;
-use crate::draft::write_new;
-use crate::error::Result;
-use crate::filter::Filter;
-use crate::gemms::{Gemm, Gemms, describe, find_solutions, libraries_of};
-use crate::listing::{GEMMS, gemm_row};
-use crate::names::ShortNames;
-use crate::statistics::Distribution;
-use crate::survey::Survey;
-use crate::trace::Trace;
-use crate::value::{Value, record};
-use crate::walk::Event;
+use hsatap_trace::error::Result;
+use hsatap_trace::names::ShortNames;
+use hsatap_trace::trace::Trace;
+use hsatap_trace::value::{Value, record};
+use hsatap_trace::walk::Event;
 
-const PAGE: &str = include_str!("page.html");
-const STYLE: &str = include_str!("style.css");
+use self::timeline::Timeline;
+use crate::answers::gemms::{Gemm, Gemms, describe, find_solutions, libraries_of};
+use crate::answers::statistics::Distribution;
+use crate::answers::survey::Survey;
+use crate::exchange::draft::write_new;
+use crate::filter::Filter;
+use crate::tables::{GEMMS, gemm_row};
+
+const PAGE: &str = include_str!("../../../report/page.html");
+const STYLE: &str = include_str!("../../../report/style.css");
 const SCRIPTS: [&str; 4] = [
-    include_str!("elements.js"),
-    include_str!("charts.js"),
-    include_str!("timeline.js"),
-    include_str!("page.js"),
+    include_str!("../../../report/elements.js"),
+    include_str!("../../../report/charts.js"),
+    include_str!("../../../report/timeline.js"),
+    include_str!("../../../report/page.js"),
 ];
 const BINS: usize = 40;
 

@@ -1,15 +1,15 @@
 //! The slices of the report's timeline. When there are too many, short neighbours are merged.
 
 use hsatap_tensile::gemm::Problem;
+use hsatap_trace::launch::Origin;
+use hsatap_trace::names::ShortNames;
+use hsatap_trace::process::Process;
+use hsatap_trace::walk::Event;
 use rustc_hash::FxHashMap;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::gemms::describe;
-use crate::lanes::{Lanes, gpu_track};
-use crate::launch::Origin;
-use crate::names::ShortNames;
-use crate::process::Process;
-use crate::walk::Event;
+use crate::answers::gemms::describe;
+use crate::exchange::lanes::{Lanes, gpu_track};
 
 /// The most slices that a report holds, which makes a file of about 10 MB.
 const BUDGET: usize = 400_000;
