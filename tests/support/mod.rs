@@ -2,6 +2,7 @@
 
 pub mod device_log;
 pub mod llama;
+mod programs;
 mod stack;
 
 use std::ffi::OsStr;
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
 pub use serde_json::{Value, json};
-pub use stack::{A, B, C, STACKS, Stack};
+pub use stack::*;
 
 pub const HSATAP: &str = env!("CARGO_BIN_EXE_hsatap");
 
