@@ -215,6 +215,25 @@ impl Dispatch {
     }
 }
 
+/// The word of a dispatch's body that has the scratch size, and above it the cluster's size.
+const SCRATCH_WORD: usize = 6;
+
+/// Adds the size of a cluster, in workgroups, to the fixed words of a [`Dispatch`].
+#[inline]
+pub fn set_cluster(words: &mut [u64; Dispatch::WORDS], [x, y, z]: [u8; 3]) {
+    let cluster = u32::from_le_bytes([x, y, z, 0]);
+    words[SCRATCH_WORD] = pair(words[SCRATCH_WORD] as u32, cluster);
+}
+
+/// The size of a cluster, in workgroups, in the body of a [`Dispatch`]. Only a kernel that came in
+/// an extended dispatch packet has one.
+#[inline]
+pub fn cluster_of(body: &[u64]) -> Option<[u8; 3]> {
+    let [_, _, _, _, x, y, z, _] = body.get(SCRATCH_WORD)?.to_le_bytes();
+    let cluster = [x, y, z];
+    (cluster != [0; 3]).then_some(cluster)
+}
+
 /// A kernel or copy finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Done {
