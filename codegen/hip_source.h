@@ -5,6 +5,8 @@
 #include <hip/hip_ext.h>
 #include <hip/hiprtc.h>
 
+const int header_version = HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR;
+
 #if HIP_VERSION_MAJOR >= 6
 #include <hip/hip_deprecated.h>
 #include <hip/hip_gl_interop.h>

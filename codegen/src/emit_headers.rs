@@ -14,7 +14,7 @@ use crate::emit_wrappers::module_of;
 use crate::ids::Ids;
 use crate::layout::{measure, offsets};
 use crate::merge::{Api, Signature};
-use crate::model::Model;
+use crate::model::Release;
 
 const TEMPLATE: &str = include_str!("../api_template.h");
 const BUILT_IN: &str = "const unsigned signed void bool char short int long float double struct enum union size_t \
@@ -24,14 +24,14 @@ struct Emitter<'a> {
     schema: &'a Schema,
     domain: Domain,
     /// Oldest first.
-    models: Vec<&'a Model>,
+    models: Vec<&'a Release>,
     /// The macros that choose between a real type and its stand-in, and their conditions.
     choices: BTreeMap<String, String>,
 }
 
 impl Emitter<'_> {
     /// The macro that gives a version of the headers, and a model's value of it.
-    fn version(&self, model: &Model) -> (&'static str, u32) {
+    fn version(&self, model: &Release) -> (&'static str, u32) {
         match self.domain {
             Domain::Hsa => (
                 "HSA_AMD_INTERFACE_VERSION_MAJOR * 100 + HSA_AMD_INTERFACE_VERSION_MINOR",
@@ -39,7 +39,7 @@ impl Emitter<'_> {
             ),
             _ => (
                 "HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR",
-                model.version.0 * 100 + model.version.1,
+                model.hip_version,
             ),
         }
     }
@@ -72,7 +72,7 @@ impl Emitter<'_> {
         let names: Vec<&str> = words
             .filter(|word| !BUILT_IN.split_whitespace().any(|known| known == *word))
             .collect();
-        let has = |model: &&&Model| {
+        let has = |model: &&&Release| {
             names.iter().all(|name| model.public_types.contains(*name))
                 && !spelling.contains(['&', '[', ':'])
         };
@@ -175,7 +175,7 @@ fn printer(prefix: &str, signature: &Signature, result: Option<&str>) -> String 
 }
 
 /// The header of one API.
-pub fn header(api: &Api, ids: &Ids, models: &[Model], domain: Domain) -> Result<String> {
+pub fn header(api: &Api, ids: &Ids, models: &[Release], domain: Domain) -> Result<String> {
     let mut emitter = Emitter {
         schema: &api.schema,
         domain,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use crate::emit_wrappers::module_of;
 use crate::ids::Ids;
 use crate::merge::Api;
-use crate::model::{Model, Table};
+use crate::model::{Release, Table};
 use crate::roles::data_lines;
 
 /// The `api_ids!` invocation for the format crate.
@@ -20,7 +20,7 @@ pub fn api_ids(ids: &Ids) -> String {
 }
 
 /// The layouts of each HSA table. `models` are newest first.
-pub fn hsa_tables(models: &[Model], extra_layouts: &str) -> Result<String> {
+pub fn hsa_tables(models: &[Release], extra_layouts: &str) -> Result<String> {
     let newest = models.first().context("there is no model")?;
     let mut out = String::new();
     writeln!(
@@ -51,7 +51,7 @@ pub fn hsa_tables(models: &[Model], extra_layouts: &str) -> Result<String> {
 }
 
 /// The newest layout, then each older one that is not a prefix of it.
-fn layouts_of(table: &Table, models: &[Model], extra: &str) -> Result<Vec<Vec<String>>> {
+fn layouts_of(table: &Table, models: &[Release], extra: &str) -> Result<Vec<Vec<String>>> {
     let same_table = models
         .iter()
         .flat_map(|model| &model.tables)
@@ -96,7 +96,7 @@ pub fn exports(api: &Api, newest_major: u32) -> Result<String> {
 }
 
 /// The functions in the slots of HIP's two tables, which only ever grow at the end.
-pub fn hip_tables(models: &[Model]) -> Result<String> {
+pub fn hip_tables(models: &[Release]) -> Result<String> {
     let newest = &models.first().context("there is no model")?.hip_tables;
     let mut out = String::new();
     for (place, (constant, table)) in ["RUNTIME_SLOTS", "COMPILER_SLOTS"]

@@ -118,7 +118,13 @@ fn count_of(function: &Function, text: &str) -> Result<String> {
         function.params.iter().any(|p| p.name == plain),
         "no parameter {plain}"
     );
+    let narrow = Some(Pointee::Out("u32".into()));
+    let is_narrow = function
+        .params
+        .iter()
+        .any(|p| p.name == plain && p.pointee == narrow);
     Ok(match (name.starts_with('*'), divisor) {
+        (true, _) if is_narrow => format!("peek({plain}) & 0xffff_ffff"),
         (true, _) => format!("peek({plain})"),
         (false, "1") => format!("length({plain})"),
         (false, _) => format!("length({plain}) / {divisor}"),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail};
 use hsatap_format::ops::Domain;
 
-use crate::model::Model;
+use crate::model::Release;
 use crate::roles::data_lines;
 
 /// The parsed `ids.txt`.
@@ -14,7 +14,7 @@ pub struct Ids(pub BTreeMap<String, u16>);
 
 impl Ids {
     /// Parses the list, and gives the next free IDs to the functions that it lacks.
-    pub fn assign(text: &str, models: &[Model]) -> Result<Self> {
+    pub fn assign(text: &str, models: &[Release]) -> Result<Self> {
         let mut ids = BTreeMap::new();
         for (line, words) in data_lines(text) {
             let [id, name] = words[..] else {

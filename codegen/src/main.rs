@@ -4,19 +4,21 @@ use std::fs;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use hsatap_codegen::{generate, model, parse, project_root};
+use hsatap_codegen::{generate, model, parse_release, project_root};
 
 fn run() -> Result<()> {
     let root = project_root();
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [] => {}
-        [version, prefix] => {
+        [version, prefixes @ ..] if !prefixes.is_empty() => {
             model::parse_version(version)?;
             let path = root.join(format!("codegen/models/{version}.json"));
-            let text = model::to_lines(&parse(prefix.as_ref())?)?;
+            let prefixes: Vec<_> = prefixes.iter().map(Into::into).collect();
+            let supplements = root.join("codegen/supplements").join(version);
+            let text = model::to_lines(&parse_release(&prefixes, Some(&supplements))?)?;
             fs::write(&path, text).with_context(|| path.display().to_string())?;
         }
-        _ => bail!("usage: hsatap-codegen [VERSION PREFIX], such as: 7.3 /opt/rocm"),
+        _ => bail!("usage: hsatap-codegen [VERSION PREFIX...], such as: 7.3 /opt/rocm"),
     }
     for (path, text) in generate(&root)? {
         if fs::read_to_string(root.join(&path)).ok().as_ref() != Some(&text) {

@@ -7,7 +7,7 @@ use hsatap_format::ops::{OP_LIMIT, SPARE_OPS};
 use hsatap_format::schema::{Definition, Function, Param, Pointee, Schema, array_parts, size_of};
 
 use crate::ids::Ids;
-use crate::model::{Declaration, Model};
+use crate::model::{Declaration, Release};
 use crate::roles::{Role, Roles};
 
 /// One signature of one symbol.
@@ -16,7 +16,7 @@ pub struct Signature {
     pub symbol: String,
     /// The function's API ID.
     pub id: u16,
-    /// The oldest major version of ROCm that has this signature.
+    /// The oldest major version of HIP that has this signature.
     pub since: u32,
     /// The schema's entry.
     pub function: Function,
@@ -35,7 +35,7 @@ pub struct Api {
 }
 
 /// Merges `models`, which are newest first.
-pub fn merge(models: &[Model], roles: &Roles, ids: &Ids) -> Result<Api> {
+pub fn merge(models: &[Release], roles: &Roles, ids: &Ids) -> Result<Api> {
     let mut api = Api {
         signatures: BTreeMap::new(),
         schema: Schema::default(),
@@ -68,7 +68,7 @@ pub fn merge(models: &[Model], roles: &Roles, ids: &Ids) -> Result<Api> {
                 .last_mut()
                 .filter(|last| alike(&last.function, &function))
             {
-                last.since = model.version.0;
+                last.since = model.hip_version / 100;
                 continue;
             }
             let id = ids.0[&declaration.name];
@@ -82,7 +82,7 @@ pub fn merge(models: &[Model], roles: &Roles, ids: &Ids) -> Result<Api> {
             known.push(Signature {
                 symbol: symbol.clone(),
                 id,
-                since: model.version.0,
+                since: model.hip_version / 100,
                 function,
                 roles,
                 spellings: declaration.spellings.clone(),
@@ -106,7 +106,7 @@ fn alike(a: &Function, b: &Function) -> bool {
 }
 
 struct Merger<'a> {
-    model: &'a Model,
+    model: &'a Release,
     roles: &'a Roles,
     schema: &'a mut Schema,
 }

@@ -34,6 +34,25 @@ pub struct Model {
     pub public_types: BTreeSet<String>,
 }
 
+/// A model, with what is known of the release besides its declarations.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Release {
+    /// The declarations.
+    #[serde(flatten)]
+    pub model: Model,
+    /// HIP's own version, as 100 major + minor. From ROCm 10 on, it is not ROCm's.
+    pub hip_version: u32,
+}
+
+impl std::ops::Deref for Release {
+    type Target = Model;
+
+    fn deref(&self) -> &Model {
+        &self.model
+    }
+}
+
 /// A function's signature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Declaration {
@@ -69,16 +88,22 @@ pub fn parse_version(text: &str) -> Result<(u32, u32)> {
 
 /// Reads every model in a folder, newest first.
 pub fn load_all(folder: &Path) -> Result<Vec<Model>> {
+    Ok(load_releases(folder)?
+        .into_iter()
+        .map(|release| release.model)
+        .collect())
+}
+
+/// Reads every release in a folder, newest first.
+pub fn load_releases(folder: &Path) -> Result<Vec<Release>> {
     let mut models = Vec::new();
     for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())? {
         let path = entry?.path();
-        let load = || -> Result<Model> {
+        let load = || -> Result<Release> {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-            let model: Model = serde_json::from_slice(&fs::read(&path)?)?;
-            Ok(Model {
-                version: parse_version(&stem)?,
-                ..model
-            })
+            let mut release: Release = serde_json::from_slice(&fs::read(&path)?)?;
+            release.model.version = parse_version(&stem)?;
+            Ok(release)
         };
         models.push(load().with_context(|| path.display().to_string())?);
     }

@@ -10,7 +10,7 @@ use clang::{Clang, Entity, EntityKind, Index, TranslationUnit, Type, Unsaved};
 use hsatap_format::schema::array_parts;
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use crate::model::{Declaration, Model, Table};
+use crate::model::{Declaration, Model, Release, Table};
 use crate::types::{Types, documented_type};
 
 const CPP: [&str; 3] = ["-xc++", "-std=c++17", "-DAMD_INTERNAL_BUILD"];
@@ -21,25 +21,49 @@ const HIP_SOURCE: &str = include_str!("../hip_source.h");
 pub const PUBLIC_HSA: &str =
     "#include <hsa/hsa.h>\n#include <hsa/hsa_ext_amd.h>\n#include <hsa/hsa_ext_image.h>\n";
 pub const PUBLIC_HIP: &str = "#include <hip/hip_runtime_api.h>\n";
-const OUR_NAMESPACES: [&str; 2] = ["undeclared", "mangled"];
+const OUR_NAMESPACES: [&str; 3] = ["undeclared", "mangled", "more_functions"];
 
 /// Builds the model of the ROCm under `prefix`, the folder that holds `include` and `lib`.
 pub fn parse(prefix: &Path) -> Result<Model> {
-    let include = prefix.join("include");
-    ensure!(
-        include.join("hsa/hsa.h").exists(),
-        "{}: no hsa/hsa.h here",
-        include.display()
-    );
+    Ok(parse_release(&[prefix.into()], None)?.model)
+}
+
+/// Builds the model of a release whose parts lie under several prefixes. The first prefix that has
+/// a part gives it. `supplements` is a folder of our declarations of what those parts lack.
+pub fn parse_release(prefixes: &[PathBuf], supplements: Option<&Path>) -> Result<Release> {
+    let find = |part: &str| {
+        let mut paths = prefixes.iter().map(|prefix| prefix.join(part));
+        paths
+            .find(|path| path.exists())
+            .with_context(|| format!("no prefix has {part}"))
+    };
+    let include = [find("include/hsa")?, find("include/hip")?];
+    let prefix = &include[1].join("../..");
+    let supplement = |name: &str| match supplements.map(|folder| folder.join(name)) {
+        Some(path) if path.exists() => fs::read_to_string(path),
+        _ => Ok(String::new()),
+    };
     let clang = Clang::new().map_err(|error| anyhow!("cannot load libclang: {error}"))?;
     let index = Index::new(&clang, false, false);
     let mut model = Model::default();
     let mut types = Types::default();
 
-    let unit = compile(&index, &include, HSA_SOURCE, CPP)?;
-    read_hsa(&Declarations::of(&unit), &mut types, &mut model)?;
+    let unit = compile(
+        &index,
+        &include,
+        &[HSA_SOURCE, &supplement("hsa.h")?].concat(),
+        CPP,
+    )?;
+    let declared = Declarations::of(&unit);
+    read_hsa(&declared, &mut types, &mut model)?;
+    let hsa_constants = declared.more_constants;
 
-    let unit = compile(&index, &include, HIP_SOURCE, CPP)?;
+    let unit = compile(
+        &index,
+        &include,
+        &[HIP_SOURCE, &supplement("hip.h")?].concat(),
+        CPP,
+    )?;
     let declared = Declarations::of(&unit);
     let mut missing = Vec::new();
     let roctx = declared
@@ -47,7 +71,11 @@ pub fn parse(prefix: &Path) -> Result<Model> {
         .keys()
         .filter(|name| name.starts_with("roctx"))
         .cloned();
-    for symbol in exports(&find_hip(prefix)?)?.into_iter().chain(roctx) {
+    for symbol in exports(&find_hip(prefix)?)?
+        .into_iter()
+        .chain(roctx)
+        .chain(declared.more_functions.clone())
+    {
         let Some(function) = declared.functions.get(&symbol) else {
             missing.push(symbol);
             continue;
@@ -73,10 +101,28 @@ pub fn parse(prefix: &Path) -> Result<Model> {
         missing.join(" ")
     );
     model.types = types.definitions;
+    for (name, constants) in hsa_constants.iter().chain(&declared.more_constants) {
+        let Some(hsatap_format::schema::Definition::Enum { values, .. }) =
+            model.types.get_mut(name)
+        else {
+            bail!("no signature uses an enum {name}");
+        };
+        for constant in constants {
+            let place = values.iter().position(|known| known.1 == constant.1);
+            values.insert(place.unwrap_or(values.len()), constant.clone());
+        }
+    }
+    let hip_version = declared
+        .constant("supplemented_version")
+        .or(declared.constant("header_version"))
+        .context("HIP states no version")?;
     model.hip_tables = ["HipDispatchTable", "HipCompilerDispatchTable"]
         .iter()
         .filter_map(|name| hip_table(&declared, name))
         .collect();
+    for table in &mut model.hip_tables {
+        declared.add_slots(&table.name, &mut table.slots)?;
+    }
 
     let unit = compile(&index, &include, &[PUBLIC_HSA, PUBLIC_HIP].concat(), C)?;
     let public = Declarations::of(&unit);
@@ -94,12 +140,12 @@ pub fn parse(prefix: &Path) -> Result<Model> {
         })
         .map(String::from)
         .collect();
-    Ok(model)
+    Ok(Release { model, hip_version })
 }
 
 fn compile<'i>(
     index: &'i Index,
-    include: &Path,
+    include: &[PathBuf; 2],
     source: &str,
     language: [&str; 3],
 ) -> Result<TranslationUnit<'i>> {
@@ -107,8 +153,8 @@ fn compile<'i>(
     // this machine's C++ library. Only ROCm's own folders are taken from it.
     let view = std::env::temp_dir().join(format!("hsatap-codegen-{}", std::process::id()));
     fs::create_dir(&view).with_context(|| view.display().to_string())?;
-    for folder in ["hsa", "hip"] {
-        std::os::unix::fs::symlink(fs::canonicalize(include.join(folder))?, view.join(folder))?;
+    for (folder, path) in ["hsa", "hip"].into_iter().zip(include) {
+        std::os::unix::fs::symlink(fs::canonicalize(path)?, view.join(folder))?;
     }
     let mut arguments: Vec<String> = language.map(String::from).into();
     arguments.push("-D__HIP_PLATFORM_AMD__".into());
@@ -129,7 +175,7 @@ fn compile<'i>(
     });
     fs::remove_dir_all(&view)?;
     match problem {
-        Some(problem) => bail!("{}: {problem}", include.display()),
+        Some(problem) => bail!("{problem}"),
         None => Ok(unit?),
     }
 }
@@ -141,13 +187,35 @@ struct Declarations<'u> {
     functions: BTreeMap<String, Entity<'u>>,
     /// Structs, typedefs and constants, by name.
     named: BTreeMap<String, Entity<'u>>,
+    /// The functions that a supplement adds.
+    more_functions: Vec<String>,
+    /// The slots that a supplement adds to each table.
+    more_slots: BTreeMap<String, Vec<(String, i64)>>,
+    /// The constants that a supplement adds to each enum.
+    more_constants: BTreeMap<String, Vec<(String, i64)>>,
 }
 
 impl<'u> Declarations<'u> {
     fn of(unit: &'u TranslationUnit) -> Self {
+        Self::within(unit.get_entity())
+    }
+
+    fn within(parent: Entity<'u>) -> Self {
         let mut found = Self::default();
-        found.visit(unit.get_entity());
+        found.visit(parent);
         found
+    }
+
+    /// Appends the slots that a supplement adds to a table.
+    fn add_slots(&self, table: &str, slots: &mut Vec<String>) -> Result<()> {
+        for (slot, index) in self.more_slots.get(table).into_iter().flatten() {
+            ensure!(
+                *index == slots.len() as i64,
+                "{slot} is not the next slot of {table}"
+            );
+            slots.push(slot.clone());
+        }
+        Ok(())
     }
 
     fn visit(&mut self, parent: Entity<'u>) {
@@ -155,7 +223,16 @@ impl<'u> Declarations<'u> {
             match (child.get_kind(), child.get_name()) {
                 (EntityKind::LinkageSpec | EntityKind::UnexposedDecl, _) => self.visit(child),
                 (EntityKind::Namespace, Some(name)) if OUR_NAMESPACES.contains(&&*name) => {
+                    if name == "more_functions" {
+                        self.more_functions = Self::within(child).functions.into_keys().collect();
+                    }
                     self.visit(child)
+                }
+                (EntityKind::Namespace, Some(name)) if name == "more_slots" => {
+                    self.more_slots = enums_in(child)
+                }
+                (EntityKind::Namespace, Some(name)) if name == "more_constants" => {
+                    self.more_constants = enums_in(child)
                 }
                 (EntityKind::FunctionDecl, _) => {
                     if let Some(symbol) = child.get_mangled_name() {
@@ -183,6 +260,17 @@ impl<'u> Declarations<'u> {
             _ => None,
         }
     }
+}
+
+fn enums_in(namespace: Entity) -> BTreeMap<String, Vec<(String, i64)>> {
+    let mut enums = BTreeMap::new();
+    for child in namespace.get_children() {
+        enums.insert(
+            child.get_name().unwrap_or_default(),
+            Types::default().constants(child),
+        );
+    }
+    enums
 }
 
 /// The export that each slot serves.
@@ -246,6 +334,22 @@ fn read_hsa(declared: &Declarations, types: &mut Types, model: &mut Model) -> Re
             let declaration = declaration("hsa", slot.clone(), function, types)?;
             model.functions.insert(slot.clone(), declaration);
             slots.push(slot);
+        }
+        let from_headers = slots.len();
+        let table_type = member
+            .get_type()
+            .and_then(|ty| ty.get_pointee_type())
+            .context("no table")?;
+        declared.add_slots(&table_type.get_display_name(), &mut slots)?;
+        for slot in &slots[from_headers..] {
+            let function = declared
+                .functions
+                .get(slot)
+                .with_context(|| format!("slot {slot} has no declaration"))?;
+            model.functions.insert(
+                slot.clone(),
+                declaration("hsa", slot.clone(), *function, types)?,
+            );
         }
         let major = declared.constant(&format!("major_of_{name}"));
         model.tables.push(Table { name, major, slots });

@@ -87,7 +87,7 @@ impl Types {
         name
     }
 
-    fn constants(&mut self, declaration: Entity) -> Vec<(String, i64)> {
+    pub fn constants(&mut self, declaration: Entity) -> Vec<(String, i64)> {
         let children = declaration
             .get_definition()
             .unwrap_or(declaration)

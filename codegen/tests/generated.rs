@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use hsatap_codegen::{generate, model, parse, project_root};
+use hsatap_codegen::{generate, model, parse_release, project_root};
 
 const ADVICE: &str = "is out of date; see docs/codegen.md";
 
@@ -25,8 +25,11 @@ fn the_models_are_those_of_the_installed_headers() {
             .output()
             .unwrap()
             .stdout;
-        let parsed =
-            parse(&Path::new(String::from_utf8(stack).unwrap().trim()).join("usr")).unwrap();
+        let parsed = parse_release(
+            &[Path::new(String::from_utf8(stack).unwrap().trim()).join("usr")],
+            None,
+        )
+        .unwrap();
         let path = project_root().join(format!("codegen/models/{version}.json"));
         assert!(
             std::fs::read_to_string(&path).unwrap() == model::to_lines(&parsed).unwrap(),

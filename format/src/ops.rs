@@ -36,6 +36,15 @@ impl Domain {
         }
     }
 
+    /// Its bit in a plugin's set of domains, which is `HSATAP_DOMAIN_*` in `hsatap.h`.
+    pub const fn plugin_bit(self) -> u32 {
+        match self {
+            Self::Hsa => 1,
+            Self::Hip => 2,
+            Self::Roctx => 4,
+        }
+    }
+
     /// The IDs that are set aside for its functions.
     pub const fn ids(self) -> Range<u16> {
         match self {

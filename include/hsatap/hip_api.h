@@ -26,6 +26,11 @@
 #else
 #define HSATAP_HIP_702(real, stand_in) stand_in
 #endif
+#if HIP_VERSION_MAJOR * 100 + HIP_VERSION_MINOR >= 715
+#define HSATAP_HIP_715(real, stand_in) real
+#else
+#define HSATAP_HIP_715(real, stand_in) stand_in
+#endif
 #pragma push_macro("hipChooseDevice")
 #undef hipChooseDevice
 #pragma push_macro("hipGetDeviceProperties")
@@ -578,6 +583,43 @@ typedef enum hip_api_id_t {
     HIP_API_ID_hipRegisterApiCallback = 1567,
     HIP_API_ID_hipRemoveActivityCallback = 1568,
     HIP_API_ID_hipRemoveApiCallback = 1569,
+    HIP_API_ID_hipDevResourceGenerateDesc = 1570,
+    HIP_API_ID_hipDevSmResourceSplit = 1571,
+    HIP_API_ID_hipDevSmResourceSplitByCount = 1572,
+    HIP_API_ID_hipDeviceGetDevResource = 1573,
+    HIP_API_ID_hipDeviceGetExecutionCtx = 1574,
+    HIP_API_ID_hipDrvMemDiscardAndPrefetchBatchAsync = 1575,
+    HIP_API_ID_hipDrvMemDiscardBatchAsync = 1576,
+    HIP_API_ID_hipExecutionCtxDestroy = 1577,
+    HIP_API_ID_hipExecutionCtxGetDevResource = 1578,
+    HIP_API_ID_hipExecutionCtxGetDevice = 1579,
+    HIP_API_ID_hipExecutionCtxGetId = 1580,
+    HIP_API_ID_hipExecutionCtxRecordEvent = 1581,
+    HIP_API_ID_hipExecutionCtxStreamCreate = 1582,
+    HIP_API_ID_hipExecutionCtxSynchronize = 1583,
+    HIP_API_ID_hipExecutionCtxWaitEvent = 1584,
+    HIP_API_ID_hipExtDisableLogging = 1585,
+    HIP_API_ID_hipExtEnableLogging = 1586,
+    HIP_API_ID_hipExtSetLoggingParams = 1587,
+    HIP_API_ID_hipExternalMemoryGetMappedMipmappedArray = 1588,
+    HIP_API_ID_hipGetProcAddress_spt = 1589,
+    HIP_API_ID_hipGreenCtxCreate = 1590,
+    HIP_API_ID_hipKernelGetAttribute = 1591,
+    HIP_API_ID_hipKernelGetFunction = 1592,
+    HIP_API_ID_hipKernelGetParamInfo = 1593,
+    HIP_API_ID_hipKernelSetAttribute = 1594,
+    HIP_API_ID_hipLibraryGetGlobal = 1595,
+    HIP_API_ID_hipLibraryGetManaged = 1596,
+    HIP_API_ID_hipMemDiscardAndPrefetchBatchAsync = 1597,
+    HIP_API_ID_hipMemDiscardBatchAsync = 1598,
+    HIP_API_ID_hipMemGetDefaultMemPool = 1599,
+    HIP_API_ID_hipMemGetMemPool = 1600,
+    HIP_API_ID_hipMemPrefetchBatchAsync = 1601,
+    HIP_API_ID_hipMemSetMemPool = 1602,
+    HIP_API_ID_hipMipmappedArrayGetMemoryRequirements = 1603,
+    HIP_API_ID_hipOccupancyMaxActiveClusters = 1604,
+    HIP_API_ID_hipOccupancyMaxPotentialClusterSize = 1605,
+    HIP_API_ID_hipStreamGetDevResource = 1606,
     HIP_API_ID_NUMBER = 3072 /* Above every ID, now and later. */
 } hip_api_id_t;
 
@@ -1143,6 +1185,43 @@ typedef struct hip_api_data_t {
         struct { uint32_t id; void* fun; void* arg; } hipRegisterApiCallback;
         struct { uint32_t id; } hipRemoveActivityCallback;
         struct { uint32_t id; } hipRemoveApiCallback;
+        struct { const void* phDesc; const void* resources; unsigned int nbResources; } hipDevResourceGenerateDesc;
+        struct { const void* result; unsigned int nbGroups; const void* input; const void* remainder; unsigned int flags; const void* groupParams; } hipDevSmResourceSplit;
+        struct { const void* result; unsigned int* nbGroups; const void* input; const void* remainder; unsigned int flags; unsigned int minCount; } hipDevSmResourceSplitByCount;
+        struct { hipDevice_t device; const void* resource; uint32_t type; } hipDeviceGetDevResource;
+        struct { const void* ctx; int device; } hipDeviceGetExecutionCtx;
+        struct { hipDeviceptr_t* dptrs; size_t* sizes; size_t count; hipMemLocation* prefetchLocs; size_t* prefetchLocIdxs; size_t numPrefetchLocs; unsigned long long flags; hipStream_t stream; } hipDrvMemDiscardAndPrefetchBatchAsync;
+        struct { hipDeviceptr_t* dptrs; size_t* sizes; size_t count; unsigned long long flags; hipStream_t stream; } hipDrvMemDiscardBatchAsync;
+        struct { const void* ctx; } hipExecutionCtxDestroy;
+        struct { const void* ctx; const void* resource; uint32_t type; } hipExecutionCtxGetDevResource;
+        struct { int* device; const void* ctx; } hipExecutionCtxGetDevice;
+        struct { const void* ctx; unsigned long long* ctxId; } hipExecutionCtxGetId;
+        struct { const void* ctx; hipEvent_t event; } hipExecutionCtxRecordEvent;
+        struct { hipStream_t* stream; const void* greenctx; unsigned int flags; int priority; } hipExecutionCtxStreamCreate;
+        struct { const void* ctx; } hipExecutionCtxSynchronize;
+        struct { const void* ctx; hipEvent_t event; } hipExecutionCtxWaitEvent;
+        struct { char unused; } hipExtDisableLogging;
+        struct { char unused; } hipExtEnableLogging;
+        struct { size_t log_level; size_t log_size; size_t log_mask; } hipExtSetLoggingParams;
+        struct { hipMipmappedArray_t* mipmap; hipExternalMemory_t extMem; HSATAP_HIP_715(const hipExternalMemoryMipmappedArrayDesc*, const void*) mipmapDesc; } hipExternalMemoryGetMappedMipmappedArray;
+        struct { const char* symbol; void** pfn; int hipVersion; uint64_t flags; HSATAP_HIP_604(hipDriverProcAddressQueryResult*, const void*) symbolStatus; } hipGetProcAddress_spt;
+        struct { const void* ctx; const void* desc; int device; unsigned int flags; } hipGreenCtxCreate;
+        struct { int* pi; hipFunction_attribute attrib; HSATAP_HIP_702(hipKernel_t, const void*) kernel; hipDevice_t dev; } hipKernelGetAttribute;
+        struct { hipFunction_t* pFunc; HSATAP_HIP_702(hipKernel_t, const void*) kernel; } hipKernelGetFunction;
+        struct { HSATAP_HIP_702(hipKernel_t, const void*) kernel; size_t paramIndex; size_t* paramOffset; size_t* paramSize; } hipKernelGetParamInfo;
+        struct { hipFunction_attribute attrib; int value; HSATAP_HIP_702(hipKernel_t, const void*) kernel; hipDevice_t dev; } hipKernelSetAttribute;
+        struct { void** dptr; size_t* bytes; HSATAP_HIP_702(hipLibrary_t, const void*) library; const char* name; } hipLibraryGetGlobal;
+        struct { void** dptr; size_t* bytes; HSATAP_HIP_702(hipLibrary_t, const void*) library; const char* name; } hipLibraryGetManaged;
+        struct { void** dptrs; size_t* sizes; size_t count; hipMemLocation* prefetchLocs; size_t* prefetchLocIdxs; size_t numPrefetchLocs; unsigned long long flags; hipStream_t stream; } hipMemDiscardAndPrefetchBatchAsync;
+        struct { void** dev_ptrs; size_t* sizes; size_t count; unsigned long long flags; hipStream_t stream; } hipMemDiscardBatchAsync;
+        struct { hipMemPool_t* memPool; hipMemLocation* location; HSATAP_HIP_715(hipMemAllocationType, uint32_t) type; } hipMemGetDefaultMemPool;
+        struct { hipMemPool_t* pool; hipMemLocation* location; HSATAP_HIP_715(hipMemAllocationType, uint32_t) type; } hipMemGetMemPool;
+        struct { void** dev_ptrs; size_t* sizes; size_t count; hipMemLocation* prefetch_locs; size_t* prefetch_loc_idxs; size_t num_prefetch_locs; unsigned long long flags; hipStream_t stream; } hipMemPrefetchBatchAsync;
+        struct { hipMemLocation* location; HSATAP_HIP_715(hipMemAllocationType, uint32_t) type; hipMemPool_t pool; } hipMemSetMemPool;
+        struct { const void* memoryRequirements; hipMipmappedArray_t mipmap; hipDevice_t device; } hipMipmappedArrayGetMemoryRequirements;
+        struct { int* numClusters; const void* f; HSATAP_HIP_702(const hipLaunchConfig_t*, const void*) config; } hipOccupancyMaxActiveClusters;
+        struct { int* clusterSize; const void* f; HSATAP_HIP_702(const hipLaunchConfig_t*, const void*) config; } hipOccupancyMaxPotentialClusterSize;
+        struct { hipStream_t hStream; const void* resource; uint32_t type; } hipStreamGetDevResource;
     } args;
     uint64_t* phase_data; /* The callback's own word. */
 } hip_api_data_t;
@@ -1698,6 +1777,43 @@ inline std::ostream& operator<<(std::ostream& out, const std::pair<uint32_t, hip
     case HIP_API_ID_hipRegisterApiCallback: return hsatap::Printer(out, "hipRegisterApiCallback")("id", data.args.hipRegisterApiCallback.id)("fun", data.args.hipRegisterApiCallback.fun)("arg", data.args.hipRegisterApiCallback.arg).end(data.phase, data.hipError_t_retval);
     case HIP_API_ID_hipRemoveActivityCallback: return hsatap::Printer(out, "hipRemoveActivityCallback")("id", data.args.hipRemoveActivityCallback.id).end(data.phase, data.hipError_t_retval);
     case HIP_API_ID_hipRemoveApiCallback: return hsatap::Printer(out, "hipRemoveApiCallback")("id", data.args.hipRemoveApiCallback.id).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipDevResourceGenerateDesc: return hsatap::Printer(out, "hipDevResourceGenerateDesc")("phDesc", data.args.hipDevResourceGenerateDesc.phDesc)("resources", data.args.hipDevResourceGenerateDesc.resources)("nbResources", data.args.hipDevResourceGenerateDesc.nbResources).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipDevSmResourceSplit: return hsatap::Printer(out, "hipDevSmResourceSplit")("result", data.args.hipDevSmResourceSplit.result)("nbGroups", data.args.hipDevSmResourceSplit.nbGroups)("input", data.args.hipDevSmResourceSplit.input)("remainder", data.args.hipDevSmResourceSplit.remainder)("flags", data.args.hipDevSmResourceSplit.flags)("groupParams", data.args.hipDevSmResourceSplit.groupParams).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipDevSmResourceSplitByCount: return hsatap::Printer(out, "hipDevSmResourceSplitByCount")("result", data.args.hipDevSmResourceSplitByCount.result)("nbGroups", data.args.hipDevSmResourceSplitByCount.nbGroups)("input", data.args.hipDevSmResourceSplitByCount.input)("remainder", data.args.hipDevSmResourceSplitByCount.remainder)("flags", data.args.hipDevSmResourceSplitByCount.flags)("minCount", data.args.hipDevSmResourceSplitByCount.minCount).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipDeviceGetDevResource: return hsatap::Printer(out, "hipDeviceGetDevResource")("device", data.args.hipDeviceGetDevResource.device)("resource", data.args.hipDeviceGetDevResource.resource)("type", data.args.hipDeviceGetDevResource.type).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipDeviceGetExecutionCtx: return hsatap::Printer(out, "hipDeviceGetExecutionCtx")("ctx", data.args.hipDeviceGetExecutionCtx.ctx)("device", data.args.hipDeviceGetExecutionCtx.device).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipDrvMemDiscardAndPrefetchBatchAsync: return hsatap::Printer(out, "hipDrvMemDiscardAndPrefetchBatchAsync")("dptrs", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.dptrs)("sizes", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.sizes)("count", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.count)("prefetchLocs", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.prefetchLocs)("prefetchLocIdxs", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.prefetchLocIdxs)("numPrefetchLocs", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.numPrefetchLocs)("flags", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.flags)("stream", data.args.hipDrvMemDiscardAndPrefetchBatchAsync.stream).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipDrvMemDiscardBatchAsync: return hsatap::Printer(out, "hipDrvMemDiscardBatchAsync")("dptrs", data.args.hipDrvMemDiscardBatchAsync.dptrs)("sizes", data.args.hipDrvMemDiscardBatchAsync.sizes)("count", data.args.hipDrvMemDiscardBatchAsync.count)("flags", data.args.hipDrvMemDiscardBatchAsync.flags)("stream", data.args.hipDrvMemDiscardBatchAsync.stream).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxDestroy: return hsatap::Printer(out, "hipExecutionCtxDestroy")("ctx", data.args.hipExecutionCtxDestroy.ctx).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxGetDevResource: return hsatap::Printer(out, "hipExecutionCtxGetDevResource")("ctx", data.args.hipExecutionCtxGetDevResource.ctx)("resource", data.args.hipExecutionCtxGetDevResource.resource)("type", data.args.hipExecutionCtxGetDevResource.type).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxGetDevice: return hsatap::Printer(out, "hipExecutionCtxGetDevice")("device", data.args.hipExecutionCtxGetDevice.device)("ctx", data.args.hipExecutionCtxGetDevice.ctx).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxGetId: return hsatap::Printer(out, "hipExecutionCtxGetId")("ctx", data.args.hipExecutionCtxGetId.ctx)("ctxId", data.args.hipExecutionCtxGetId.ctxId).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxRecordEvent: return hsatap::Printer(out, "hipExecutionCtxRecordEvent")("ctx", data.args.hipExecutionCtxRecordEvent.ctx)("event", data.args.hipExecutionCtxRecordEvent.event).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxStreamCreate: return hsatap::Printer(out, "hipExecutionCtxStreamCreate")("stream", data.args.hipExecutionCtxStreamCreate.stream)("greenctx", data.args.hipExecutionCtxStreamCreate.greenctx)("flags", data.args.hipExecutionCtxStreamCreate.flags)("priority", data.args.hipExecutionCtxStreamCreate.priority).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxSynchronize: return hsatap::Printer(out, "hipExecutionCtxSynchronize")("ctx", data.args.hipExecutionCtxSynchronize.ctx).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExecutionCtxWaitEvent: return hsatap::Printer(out, "hipExecutionCtxWaitEvent")("ctx", data.args.hipExecutionCtxWaitEvent.ctx)("event", data.args.hipExecutionCtxWaitEvent.event).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExtDisableLogging: return hsatap::Printer(out, "hipExtDisableLogging").end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExtEnableLogging: return hsatap::Printer(out, "hipExtEnableLogging").end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExtSetLoggingParams: return hsatap::Printer(out, "hipExtSetLoggingParams")("log_level", data.args.hipExtSetLoggingParams.log_level)("log_size", data.args.hipExtSetLoggingParams.log_size)("log_mask", data.args.hipExtSetLoggingParams.log_mask).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipExternalMemoryGetMappedMipmappedArray: return hsatap::Printer(out, "hipExternalMemoryGetMappedMipmappedArray")("mipmap", data.args.hipExternalMemoryGetMappedMipmappedArray.mipmap)("extMem", data.args.hipExternalMemoryGetMappedMipmappedArray.extMem)("mipmapDesc", data.args.hipExternalMemoryGetMappedMipmappedArray.mipmapDesc).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipGetProcAddress_spt: return hsatap::Printer(out, "hipGetProcAddress_spt")("symbol", data.args.hipGetProcAddress_spt.symbol)("pfn", data.args.hipGetProcAddress_spt.pfn)("hipVersion", data.args.hipGetProcAddress_spt.hipVersion)("flags", data.args.hipGetProcAddress_spt.flags)("symbolStatus", data.args.hipGetProcAddress_spt.symbolStatus).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipGreenCtxCreate: return hsatap::Printer(out, "hipGreenCtxCreate")("ctx", data.args.hipGreenCtxCreate.ctx)("desc", data.args.hipGreenCtxCreate.desc)("device", data.args.hipGreenCtxCreate.device)("flags", data.args.hipGreenCtxCreate.flags).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipKernelGetAttribute: return hsatap::Printer(out, "hipKernelGetAttribute")("pi", data.args.hipKernelGetAttribute.pi)("attrib", data.args.hipKernelGetAttribute.attrib)("kernel", data.args.hipKernelGetAttribute.kernel)("dev", data.args.hipKernelGetAttribute.dev).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipKernelGetFunction: return hsatap::Printer(out, "hipKernelGetFunction")("pFunc", data.args.hipKernelGetFunction.pFunc)("kernel", data.args.hipKernelGetFunction.kernel).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipKernelGetParamInfo: return hsatap::Printer(out, "hipKernelGetParamInfo")("kernel", data.args.hipKernelGetParamInfo.kernel)("paramIndex", data.args.hipKernelGetParamInfo.paramIndex)("paramOffset", data.args.hipKernelGetParamInfo.paramOffset)("paramSize", data.args.hipKernelGetParamInfo.paramSize).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipKernelSetAttribute: return hsatap::Printer(out, "hipKernelSetAttribute")("attrib", data.args.hipKernelSetAttribute.attrib)("value", data.args.hipKernelSetAttribute.value)("kernel", data.args.hipKernelSetAttribute.kernel)("dev", data.args.hipKernelSetAttribute.dev).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipLibraryGetGlobal: return hsatap::Printer(out, "hipLibraryGetGlobal")("dptr", data.args.hipLibraryGetGlobal.dptr)("bytes", data.args.hipLibraryGetGlobal.bytes)("library", data.args.hipLibraryGetGlobal.library)("name", data.args.hipLibraryGetGlobal.name).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipLibraryGetManaged: return hsatap::Printer(out, "hipLibraryGetManaged")("dptr", data.args.hipLibraryGetManaged.dptr)("bytes", data.args.hipLibraryGetManaged.bytes)("library", data.args.hipLibraryGetManaged.library)("name", data.args.hipLibraryGetManaged.name).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipMemDiscardAndPrefetchBatchAsync: return hsatap::Printer(out, "hipMemDiscardAndPrefetchBatchAsync")("dptrs", data.args.hipMemDiscardAndPrefetchBatchAsync.dptrs)("sizes", data.args.hipMemDiscardAndPrefetchBatchAsync.sizes)("count", data.args.hipMemDiscardAndPrefetchBatchAsync.count)("prefetchLocs", data.args.hipMemDiscardAndPrefetchBatchAsync.prefetchLocs)("prefetchLocIdxs", data.args.hipMemDiscardAndPrefetchBatchAsync.prefetchLocIdxs)("numPrefetchLocs", data.args.hipMemDiscardAndPrefetchBatchAsync.numPrefetchLocs)("flags", data.args.hipMemDiscardAndPrefetchBatchAsync.flags)("stream", data.args.hipMemDiscardAndPrefetchBatchAsync.stream).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipMemDiscardBatchAsync: return hsatap::Printer(out, "hipMemDiscardBatchAsync")("dev_ptrs", data.args.hipMemDiscardBatchAsync.dev_ptrs)("sizes", data.args.hipMemDiscardBatchAsync.sizes)("count", data.args.hipMemDiscardBatchAsync.count)("flags", data.args.hipMemDiscardBatchAsync.flags)("stream", data.args.hipMemDiscardBatchAsync.stream).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipMemGetDefaultMemPool: return hsatap::Printer(out, "hipMemGetDefaultMemPool")("memPool", data.args.hipMemGetDefaultMemPool.memPool)("location", data.args.hipMemGetDefaultMemPool.location)("type", data.args.hipMemGetDefaultMemPool.type).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipMemGetMemPool: return hsatap::Printer(out, "hipMemGetMemPool")("pool", data.args.hipMemGetMemPool.pool)("location", data.args.hipMemGetMemPool.location)("type", data.args.hipMemGetMemPool.type).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipMemPrefetchBatchAsync: return hsatap::Printer(out, "hipMemPrefetchBatchAsync")("dev_ptrs", data.args.hipMemPrefetchBatchAsync.dev_ptrs)("sizes", data.args.hipMemPrefetchBatchAsync.sizes)("count", data.args.hipMemPrefetchBatchAsync.count)("prefetch_locs", data.args.hipMemPrefetchBatchAsync.prefetch_locs)("prefetch_loc_idxs", data.args.hipMemPrefetchBatchAsync.prefetch_loc_idxs)("num_prefetch_locs", data.args.hipMemPrefetchBatchAsync.num_prefetch_locs)("flags", data.args.hipMemPrefetchBatchAsync.flags)("stream", data.args.hipMemPrefetchBatchAsync.stream).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipMemSetMemPool: return hsatap::Printer(out, "hipMemSetMemPool")("location", data.args.hipMemSetMemPool.location)("type", data.args.hipMemSetMemPool.type)("pool", data.args.hipMemSetMemPool.pool).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipMipmappedArrayGetMemoryRequirements: return hsatap::Printer(out, "hipMipmappedArrayGetMemoryRequirements")("memoryRequirements", data.args.hipMipmappedArrayGetMemoryRequirements.memoryRequirements)("mipmap", data.args.hipMipmappedArrayGetMemoryRequirements.mipmap)("device", data.args.hipMipmappedArrayGetMemoryRequirements.device).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipOccupancyMaxActiveClusters: return hsatap::Printer(out, "hipOccupancyMaxActiveClusters")("numClusters", data.args.hipOccupancyMaxActiveClusters.numClusters)("f", data.args.hipOccupancyMaxActiveClusters.f)("config", data.args.hipOccupancyMaxActiveClusters.config).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipOccupancyMaxPotentialClusterSize: return hsatap::Printer(out, "hipOccupancyMaxPotentialClusterSize")("clusterSize", data.args.hipOccupancyMaxPotentialClusterSize.clusterSize)("f", data.args.hipOccupancyMaxPotentialClusterSize.f)("config", data.args.hipOccupancyMaxPotentialClusterSize.config).end(data.phase, data.hipError_t_retval);
+    case HIP_API_ID_hipStreamGetDevResource: return hsatap::Printer(out, "hipStreamGetDevResource")("hStream", data.args.hipStreamGetDevResource.hStream)("resource", data.args.hipStreamGetDevResource.resource)("type", data.args.hipStreamGetDevResource.type).end(data.phase, data.hipError_t_retval);
     default: return out << "hip function " << call.first;
     }
 }

@@ -23,6 +23,11 @@
 #else
 #define HSATAP_HSA_115(real, stand_in) stand_in
 #endif
+#if HSA_AMD_INTERFACE_VERSION_MAJOR * 100 + HSA_AMD_INTERFACE_VERSION_MINOR >= 131
+#define HSATAP_HSA_131(real, stand_in) real
+#else
+#define HSATAP_HSA_131(real, stand_in) stand_in
+#endif
 
 typedef enum hsa_api_id_t {
     HSA_API_ID_hsa_init = 0,
@@ -259,6 +264,24 @@ typedef enum hsa_api_id_t {
     HSA_API_ID_hsa_ven_amd_pcs_start = 231,
     HSA_API_ID_hsa_ven_amd_pcs_stop = 232,
     HSA_API_ID_hsa_ven_amd_pcs_flush = 233,
+    HSA_API_ID_hsa_amd_counted_queue_acquire = 234,
+    HSA_API_ID_hsa_amd_counted_queue_release = 235,
+    HSA_API_ID_hsa_amd_memory_async_batch_copy = 236,
+    HSA_API_ID_hsa_amd_agent_preload = 237,
+    HSA_API_ID_hsa_amd_svm_discard_batch_async = 238,
+    HSA_API_ID_hsa_amd_signal_get_event_id = 239,
+    HSA_API_ID_hsa_amd_external_semaphore_handle_open = 240,
+    HSA_API_ID_hsa_amd_external_semaphore_handle_close = 241,
+    HSA_API_ID_hsa_amd_vmem_export_fabric_handle = 242,
+    HSA_API_ID_hsa_amd_vmem_import_fabric_handle = 243,
+    HSA_API_ID_hsa_amd_queue_create = 244,
+    HSA_API_ID_hsa_amd_queue_signal_external_semaphore = 245,
+    HSA_API_ID_hsa_amd_queue_wait_external_semaphore = 246,
+    HSA_API_ID_hsa_amd_image_create_v2 = 247,
+    HSA_API_ID_hsa_amd_interop_map_buffer_with_size = 248,
+    HSA_API_ID_hsa_amd_svm_discard_and_prefetch_batch_async = 249,
+    HSA_API_ID_hsa_amd_agent_set_attribute = 250,
+    HSA_API_ID_hsa_amd_vmem_get_vmem_info = 251,
     HSA_API_ID_DISPATCH = 1023,
     HSA_API_ID_NUMBER = 1024 /* Above every ID, now and later. */
 } hsa_api_id_t;
@@ -509,6 +532,24 @@ typedef struct hsa_api_data_t {
         struct { HSATAP_HSA_107(hsa_ven_amd_pcs_t, hsatap_handle_t) pc_sampling; } hsa_ven_amd_pcs_start;
         struct { HSATAP_HSA_107(hsa_ven_amd_pcs_t, hsatap_handle_t) pc_sampling; } hsa_ven_amd_pcs_stop;
         struct { HSATAP_HSA_107(hsa_ven_amd_pcs_t, hsatap_handle_t) pc_sampling; } hsa_ven_amd_pcs_flush;
+        struct { hsa_agent_t agent; HSATAP_HSA_131(hsa_queue_type_t, uint32_t) type; hsa_amd_queue_priority_t priority; __typeof__(void (*)(hsa_status_t, hsa_queue_t *, void *)) callback; void* data; uint64_t flags; hsa_queue_t** queue; } hsa_amd_counted_queue_acquire;
+        struct { hsa_queue_t* queue; } hsa_amd_counted_queue_release;
+        struct { HSATAP_HSA_131(const hsa_amd_memory_copy_op_t*, const void*) copy_ops; uint32_t num_copy_ops; uint32_t num_dep_signals; const hsa_signal_t* dep_signals; } hsa_amd_memory_async_batch_copy;
+        struct { hsa_agent_t agent; uint64_t flags; } hsa_amd_agent_preload;
+        struct { void** ptrs; size_t* sizes; uint32_t count; uint32_t num_dep_signals; const hsa_signal_t* dep_signals; hsa_signal_t completion_signal; } hsa_amd_svm_discard_batch_async;
+        struct { hsa_signal_t signal; uint32_t* event_id; } hsa_amd_signal_get_event_id;
+        struct { hsa_agent_t agent; HSATAP_HSA_131(const hsa_amd_external_semaphore_handle_descriptor_t*, const void*) desc; HSATAP_HSA_131(hsa_amd_external_semaphore_t*, const void*) out_sem; } hsa_amd_external_semaphore_handle_open;
+        struct { HSATAP_HSA_131(hsa_amd_external_semaphore_t, hsatap_handle_t) sem; } hsa_amd_external_semaphore_handle_close;
+        struct { HSATAP_HSA_131(hsa_fabric_handle_t*, const void*) fabric_handle; HSATAP_HSA_107(hsa_amd_vmem_alloc_handle_t, hsatap_handle_t) handle; uint64_t flags; } hsa_amd_vmem_export_fabric_handle;
+        struct { HSATAP_HSA_131(hsa_fabric_handle_t, struct { uint8_t words[16]; }) fabric_handle; HSATAP_HSA_107(hsa_amd_vmem_alloc_handle_t*, const void*) handle; } hsa_amd_vmem_import_fabric_handle;
+        struct { hsa_agent_t agent; HSATAP_HSA_131(hsa_amd_queue_create_desc_t*, const void*) descs; uint32_t num_descs; } hsa_amd_queue_create;
+        struct { hsa_queue_t* queue; HSATAP_HSA_131(hsa_amd_external_semaphore_t, hsatap_handle_t) sem; uint64_t value; } hsa_amd_queue_signal_external_semaphore;
+        struct { hsa_queue_t* queue; HSATAP_HSA_131(hsa_amd_external_semaphore_t, hsatap_handle_t) sem; uint64_t value; } hsa_amd_queue_wait_external_semaphore;
+        struct { hsa_agent_t agent; HSATAP_HSA_131(const hsa_ext_image_descriptor_v2_t*, const void*) image_descriptor; const hsa_amd_image_descriptor_t* image_layout; const void* image_data; hsa_access_permission_t access_permission; hsa_ext_image_t* image; } hsa_amd_image_create_v2;
+        struct { uint32_t num_agents; hsa_agent_t* agents; HSATAP_HSA_115(hsa_handle_t, int32_t) interop_handle; uint32_t flags; size_t size_hint; size_t* size; void** ptr; size_t* metadata_size; const void** metadata; } hsa_amd_interop_map_buffer_with_size;
+        struct { void** ptrs; size_t* sizes; uint32_t count; const hsa_agent_t* dst_agents; uint32_t num_dst_agents; uint32_t num_dep_signals; const hsa_signal_t* dep_signals; hsa_signal_t completion_signal; } hsa_amd_svm_discard_and_prefetch_batch_async;
+        struct { hsa_agent_t agent; uint32_t attribute; void* value; } hsa_amd_agent_set_attribute;
+        struct { HSATAP_HSA_107(hsa_amd_vmem_alloc_handle_t, hsatap_handle_t) memory_handle; const void* info; } hsa_amd_vmem_get_vmem_info;
     } args;
     uint64_t* phase_data; /* The callback's own word. */
 } hsa_api_data_t;
@@ -752,6 +793,24 @@ inline std::ostream& operator<<(std::ostream& out, const std::pair<uint32_t, hsa
     case HSA_API_ID_hsa_ven_amd_pcs_start: return hsatap::Printer(out, "hsa_ven_amd_pcs_start")("pc_sampling", data.args.hsa_ven_amd_pcs_start.pc_sampling).end(data.phase, data.hsa_status_t_retval);
     case HSA_API_ID_hsa_ven_amd_pcs_stop: return hsatap::Printer(out, "hsa_ven_amd_pcs_stop")("pc_sampling", data.args.hsa_ven_amd_pcs_stop.pc_sampling).end(data.phase, data.hsa_status_t_retval);
     case HSA_API_ID_hsa_ven_amd_pcs_flush: return hsatap::Printer(out, "hsa_ven_amd_pcs_flush")("pc_sampling", data.args.hsa_ven_amd_pcs_flush.pc_sampling).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_counted_queue_acquire: return hsatap::Printer(out, "hsa_amd_counted_queue_acquire")("agent", data.args.hsa_amd_counted_queue_acquire.agent)("type", data.args.hsa_amd_counted_queue_acquire.type)("priority", data.args.hsa_amd_counted_queue_acquire.priority)("callback", data.args.hsa_amd_counted_queue_acquire.callback)("data", data.args.hsa_amd_counted_queue_acquire.data)("flags", data.args.hsa_amd_counted_queue_acquire.flags)("queue", data.args.hsa_amd_counted_queue_acquire.queue).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_counted_queue_release: return hsatap::Printer(out, "hsa_amd_counted_queue_release")("queue", data.args.hsa_amd_counted_queue_release.queue).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_memory_async_batch_copy: return hsatap::Printer(out, "hsa_amd_memory_async_batch_copy")("copy_ops", data.args.hsa_amd_memory_async_batch_copy.copy_ops)("num_copy_ops", data.args.hsa_amd_memory_async_batch_copy.num_copy_ops)("num_dep_signals", data.args.hsa_amd_memory_async_batch_copy.num_dep_signals)("dep_signals", data.args.hsa_amd_memory_async_batch_copy.dep_signals).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_agent_preload: return hsatap::Printer(out, "hsa_amd_agent_preload")("agent", data.args.hsa_amd_agent_preload.agent)("flags", data.args.hsa_amd_agent_preload.flags).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_svm_discard_batch_async: return hsatap::Printer(out, "hsa_amd_svm_discard_batch_async")("ptrs", data.args.hsa_amd_svm_discard_batch_async.ptrs)("sizes", data.args.hsa_amd_svm_discard_batch_async.sizes)("count", data.args.hsa_amd_svm_discard_batch_async.count)("num_dep_signals", data.args.hsa_amd_svm_discard_batch_async.num_dep_signals)("dep_signals", data.args.hsa_amd_svm_discard_batch_async.dep_signals)("completion_signal", data.args.hsa_amd_svm_discard_batch_async.completion_signal).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_signal_get_event_id: return hsatap::Printer(out, "hsa_amd_signal_get_event_id")("signal", data.args.hsa_amd_signal_get_event_id.signal)("event_id", data.args.hsa_amd_signal_get_event_id.event_id).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_external_semaphore_handle_open: return hsatap::Printer(out, "hsa_amd_external_semaphore_handle_open")("agent", data.args.hsa_amd_external_semaphore_handle_open.agent)("desc", data.args.hsa_amd_external_semaphore_handle_open.desc)("out_sem", data.args.hsa_amd_external_semaphore_handle_open.out_sem).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_external_semaphore_handle_close: return hsatap::Printer(out, "hsa_amd_external_semaphore_handle_close")("sem", data.args.hsa_amd_external_semaphore_handle_close.sem).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_vmem_export_fabric_handle: return hsatap::Printer(out, "hsa_amd_vmem_export_fabric_handle")("fabric_handle", data.args.hsa_amd_vmem_export_fabric_handle.fabric_handle)("handle", data.args.hsa_amd_vmem_export_fabric_handle.handle)("flags", data.args.hsa_amd_vmem_export_fabric_handle.flags).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_vmem_import_fabric_handle: return hsatap::Printer(out, "hsa_amd_vmem_import_fabric_handle")("fabric_handle", data.args.hsa_amd_vmem_import_fabric_handle.fabric_handle)("handle", data.args.hsa_amd_vmem_import_fabric_handle.handle).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_queue_create: return hsatap::Printer(out, "hsa_amd_queue_create")("agent", data.args.hsa_amd_queue_create.agent)("descs", data.args.hsa_amd_queue_create.descs)("num_descs", data.args.hsa_amd_queue_create.num_descs).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_queue_signal_external_semaphore: return hsatap::Printer(out, "hsa_amd_queue_signal_external_semaphore")("queue", data.args.hsa_amd_queue_signal_external_semaphore.queue)("sem", data.args.hsa_amd_queue_signal_external_semaphore.sem)("value", data.args.hsa_amd_queue_signal_external_semaphore.value).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_queue_wait_external_semaphore: return hsatap::Printer(out, "hsa_amd_queue_wait_external_semaphore")("queue", data.args.hsa_amd_queue_wait_external_semaphore.queue)("sem", data.args.hsa_amd_queue_wait_external_semaphore.sem)("value", data.args.hsa_amd_queue_wait_external_semaphore.value).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_image_create_v2: return hsatap::Printer(out, "hsa_amd_image_create_v2")("agent", data.args.hsa_amd_image_create_v2.agent)("image_descriptor", data.args.hsa_amd_image_create_v2.image_descriptor)("image_layout", data.args.hsa_amd_image_create_v2.image_layout)("image_data", data.args.hsa_amd_image_create_v2.image_data)("access_permission", data.args.hsa_amd_image_create_v2.access_permission)("image", data.args.hsa_amd_image_create_v2.image).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_interop_map_buffer_with_size: return hsatap::Printer(out, "hsa_amd_interop_map_buffer_with_size")("num_agents", data.args.hsa_amd_interop_map_buffer_with_size.num_agents)("agents", data.args.hsa_amd_interop_map_buffer_with_size.agents)("interop_handle", data.args.hsa_amd_interop_map_buffer_with_size.interop_handle)("flags", data.args.hsa_amd_interop_map_buffer_with_size.flags)("size_hint", data.args.hsa_amd_interop_map_buffer_with_size.size_hint)("size", data.args.hsa_amd_interop_map_buffer_with_size.size)("ptr", data.args.hsa_amd_interop_map_buffer_with_size.ptr)("metadata_size", data.args.hsa_amd_interop_map_buffer_with_size.metadata_size)("metadata", data.args.hsa_amd_interop_map_buffer_with_size.metadata).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_svm_discard_and_prefetch_batch_async: return hsatap::Printer(out, "hsa_amd_svm_discard_and_prefetch_batch_async")("ptrs", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.ptrs)("sizes", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.sizes)("count", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.count)("dst_agents", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.dst_agents)("num_dst_agents", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.num_dst_agents)("num_dep_signals", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.num_dep_signals)("dep_signals", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.dep_signals)("completion_signal", data.args.hsa_amd_svm_discard_and_prefetch_batch_async.completion_signal).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_agent_set_attribute: return hsatap::Printer(out, "hsa_amd_agent_set_attribute")("agent", data.args.hsa_amd_agent_set_attribute.agent)("attribute", data.args.hsa_amd_agent_set_attribute.attribute)("value", data.args.hsa_amd_agent_set_attribute.value).end(data.phase, data.hsa_status_t_retval);
+    case HSA_API_ID_hsa_amd_vmem_get_vmem_info: return hsatap::Printer(out, "hsa_amd_vmem_get_vmem_info")("memory_handle", data.args.hsa_amd_vmem_get_vmem_info.memory_handle)("info", data.args.hsa_amd_vmem_get_vmem_info.info).end(data.phase, data.hsa_status_t_retval);
     default: return out << "hsa function " << call.first;
     }
 }

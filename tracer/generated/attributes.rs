@@ -63,6 +63,20 @@ pub fn hsa_agent_info_t(attribute: u32) -> Value {
         41238 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX
         41239 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT
         41240 => Value::Bytes(32), // HSA_AMD_AGENT_INFO_CLOCK_COUNTERS
+        41241 => Value::Bytes(1), // HSA_AMD_AGENT_INFO_PM4_EMULATION
+        41242 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_LUID
+        41243 => Value::Bytes(1), // HSA_AMD_AGENT_INFO_HAS_EXPERT_SCHED_MODE
+        41244 => Value::Bytes(16), // HSA_AMD_AGENT_INFO_CUID
+        41245 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_KERNEL_WG_MAX_SIZE
+        41246 => Value::Bytes(24), // HSA_AMD_AGENT_INFO_KERNEL_CLUSTER_MAX_DIM
+        41247 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_KERNEL_CLUSTER_MAX_SIZE
+        41248 => Value::Bytes(24), // HSA_AMD_AGENT_INFO_CLUSTER_MAX_DIM
+        41249 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_CLUSTER_MAX_SIZE
+        41250 => Value::Bytes(24), // HSA_AMD_AGENT_INFO_KERNEL_WG_MAX_DIM
+        41251 => Value::Bytes(4), // HSA_AMD_AGENT_INFO_MAX_DATA_PREFETCH_REGIONS
+        41252 => Value::Bytes(1), // HSA_AMD_AGENT_INFO_HOST_ALLOC_DMABUF_SUPPORTED
+        41253 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_REQUEST_PERSISTING_L2_CACHE_SIZE
+        41254 => Value::Bytes(8), // HSA_AMD_AGENT_INFO_MAX_PERSISTING_L2_CACHE_SIZE
         _ => Value::Unknown,
     }
 }
@@ -201,6 +215,21 @@ pub fn hsa_queue_info_attribute_t(attribute: u32) -> Value {
     match attribute {
         0 => Value::Bytes(8), // HSA_AMD_QUEUE_INFO_AGENT
         1 => Value::Bytes(8), // HSA_AMD_QUEUE_INFO_DOORBELL_ID
+        2 => Value::Bytes(4), // HSA_QUEUE_INFO_USE_COUNT
+        3 => Value::Bytes(4), // HSA_QUEUE_INFO_HW_ID
+        4 => Value::Bytes(1), // HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MAJOR
+        5 => Value::Bytes(1), // HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_DISPATCH_PKT_VERSION_MINOR
+        6 => Value::Bytes(1), // HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_BARRIER_PKT_VERSION_MAJOR
+        7 => Value::Bytes(1), // HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_BARRIER_PKT_VERSION_MINOR
+        8 => Value::Bytes(8), // HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_RING_BUFFER
+        9 => Value::Bytes(8), // HSA_AMD_QUEUE_INFO_PROPERTIES
+        10 => Value::Bytes(1), // HSA_AMD_QUEUE_INFO_VM_FAULT_STATUS
+        11 => Value::Bytes(8), // HSA_AMD_QUEUE_INFO_VM_FAULT_ADDRESS
+        12 => Value::Bytes(4), // HSA_AMD_QUEUE_INFO_VM_FAULT_REASON
+        13 => Value::Bytes(4), // HSA_AMD_QUEUE_INFO_ENGINE_TYPE
+        14 => Value::Bytes(4), // HSA_AMD_QUEUE_INFO_SDMA_ENGINE_ID
+        15 => Value::Bytes(8), // HSA_AMD_QUEUE_INFO_READ_POINTER
+        16 => Value::Bytes(8), // HSA_AMD_QUEUE_INFO_WRITE_POINTER
         _ => Value::Unknown,
     }
 }
@@ -240,6 +269,8 @@ pub fn hsa_system_info_t(attribute: u32) -> Value {
         518 => Value::Bytes(1), // HSA_AMD_SYSTEM_INFO_XNACK_ENABLED
         519 => Value::Bytes(2), // HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR
         520 => Value::Bytes(2), // HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR
+        521 => Value::Bytes(1), // HSA_AMD_SYSTEM_INFO_FABRIC_HANDLES_SUPPORTED
+        522 => Value::Bytes(1), // HSA_AMD_SYSTEM_INFO_HOST_ALLOC_DMA_BUF_SUPPORTED
         _ => Value::Unknown,
     }
 }

@@ -505,7 +505,43 @@ const RUNTIME_SLOTS: &str = "\
     hipLibraryEnumerateKernels \
     hipKernelGetLibrary \
     hipKernelGetName \
-    hipOccupancyAvailableDynamicSMemPerBlock";
+    hipOccupancyAvailableDynamicSMemPerBlock \
+    hipGetProcAddress_spt \
+    hipKernelGetParamInfo \
+    hipExtDisableLogging \
+    hipExtEnableLogging \
+    hipExtSetLoggingParams \
+    hipMemSetMemPool \
+    hipMemGetMemPool \
+    hipMipmappedArrayGetMemoryRequirements \
+    hipKernelGetAttribute \
+    hipKernelSetAttribute \
+    hipKernelGetFunction \
+    hipMemPrefetchBatchAsync \
+    hipOccupancyMaxPotentialClusterSize \
+    hipOccupancyMaxActiveClusters \
+    hipGreenCtxCreate \
+    hipExecutionCtxDestroy \
+    hipExecutionCtxStreamCreate \
+    hipDeviceGetDevResource \
+    hipDevSmResourceSplitByCount \
+    hipDevSmResourceSplit \
+    hipDevResourceGenerateDesc \
+    hipDeviceGetExecutionCtx \
+    hipExecutionCtxGetDevResource \
+    hipExecutionCtxGetDevice \
+    hipExecutionCtxGetId \
+    hipStreamGetDevResource \
+    hipExecutionCtxRecordEvent \
+    hipExecutionCtxSynchronize \
+    hipExecutionCtxWaitEvent \
+    hipLibraryGetGlobal \
+    hipLibraryGetManaged \
+    hipMemDiscardBatchAsync \
+    hipDrvMemDiscardBatchAsync \
+    hipMemDiscardAndPrefetchBatchAsync \
+    hipDrvMemDiscardAndPrefetchBatchAsync \
+    hipMemGetDefaultMemPool";
 const COMPILER_SLOTS: &str = "\
     __hipPopCallConfiguration \
     __hipPushCallConfiguration \

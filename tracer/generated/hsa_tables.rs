@@ -208,6 +208,24 @@ pub static TABLES: &[Table] = &[
             slot!(hsa_amd_portable_export_dmabuf_v2), // 73
             slot!(hsa_amd_ais_file_write), // 74
             slot!(hsa_amd_ais_file_read), // 75
+            slot!(hsa_amd_counted_queue_acquire), // 76
+            slot!(hsa_amd_counted_queue_release), // 77
+            slot!(hsa_amd_memory_async_batch_copy), // 78
+            slot!(hsa_amd_agent_preload), // 79
+            slot!(hsa_amd_svm_discard_batch_async), // 80
+            slot!(hsa_amd_signal_get_event_id), // 81
+            slot!(hsa_amd_external_semaphore_handle_open), // 82
+            slot!(hsa_amd_external_semaphore_handle_close), // 83
+            slot!(hsa_amd_vmem_export_fabric_handle), // 84
+            slot!(hsa_amd_vmem_import_fabric_handle), // 85
+            slot!(hsa_amd_queue_create), // 86
+            slot!(hsa_amd_queue_signal_external_semaphore), // 87
+            slot!(hsa_amd_queue_wait_external_semaphore), // 88
+            slot!(hsa_amd_image_create_v2), // 89
+            slot!(hsa_amd_interop_map_buffer_with_size), // 90
+            slot!(hsa_amd_svm_discard_and_prefetch_batch_async), // 91
+            slot!(hsa_amd_agent_set_attribute), // 92
+            slot!(hsa_amd_vmem_get_vmem_info), // 93
         ],
         &[
             slot!(hsa_amd_coherency_get_type), // 0
