@@ -28,6 +28,12 @@ pub use hsatap_trace::{
 };
 
 // Short paths to the layers' modules, which the first release made public.
-pub use answers::{diff, gemms, kernels, statistics, survey};
+pub use answers::{gemms, kernels, statistics, survey};
 pub use exchange::{csv_text, draft, export, import};
 pub use tables as listing;
+
+/// The comparison of two runs, together with its listing.
+pub mod diff {
+    pub use crate::answers::diff::*;
+    pub use crate::tables::changes::{CHANGES, change_row};
+}

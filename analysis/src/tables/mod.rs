@@ -1,82 +1,59 @@
-//! The listings: one definition of their columns and rows, for tables, CSV, JSON, SQL and Parquet.
+//! The listings: their columns, what each column means, and their rows.
+//!
+//! A listing is defined once, and text, CSV, JSON, SQL, Parquet and `docs/columns.md` are all views
+//! of that definition.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `reference` | Writes `docs/columns.md` |
+//! | `of_trace/` | A file for each listing of a trace, and the list of them, [`TABLES`] |
+//! | [`changes`], [`items`] | The listings of `diff` and of `check` |
+//! | [`object_files`], [`libraries`] | The listings of code object files and of Tensile libraries |
+//! | `table` | Where a listing's rows come from, and the one pass that makes them |
+//! | `text` | How a row is shown to people |
+//! | `columns` | Columns and rows, and the `listing!` macro that defines them together |
 
-mod events;
-mod inventory;
-mod totals;
+pub mod changes;
+mod columns;
+pub mod items;
+pub mod libraries;
+pub mod object_files;
+mod of_trace;
+#[cfg(test)]
+mod reference;
+mod table;
+mod text;
 
-pub use events::{CALLS, COPIES, LAUNCHES, RANGES, call_row, copy_row, launch_row, range_row};
-pub use inventory::{
-    OBJECT_KERNELS, OBJECTS, PROCESSES, object_kernel_rows, object_rows, process_row,
-};
-pub use totals::{GEMMS, KERNELS, gemm_row, kernel_row};
+pub(crate) use columns::listing;
+pub use columns::{Definition, Kind, Listing, Row};
+pub use of_trace::TABLES;
+pub use of_trace::calls::call_row;
+pub use of_trace::copies::copy_row;
+pub use of_trace::gemms::{gemm_row, gemms_of};
+pub use of_trace::kernels::{kernel_row, kernels_of};
+pub use of_trace::launches::launch_row;
+pub use of_trace::object_kernels::object_kernel_rows;
+pub use of_trace::objects::object_rows;
+pub use of_trace::processes::process_row;
+pub use of_trace::ranges::range_row;
+pub use table::{Command, Scope, Table, each_row, table_names};
+pub use text::{Align, Cell, Heading, TextColumn, or_dash, plain_cell, seconds_since};
 
-use hsatap_trace::value::Value;
-
-/// What a column holds, unless it is null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// A whole number.
-    Integer,
-    /// A real number.
-    Real,
-    /// True or false.
-    Flag,
-    /// Text, a name, or a hex string.
-    Text,
-    /// Any value. Where cells are flat, it is JSON.
-    Nested,
-    /// A number, a name or anything else.
-    Any,
-}
-
-/// A listing's name and columns.
-pub struct Listing {
-    /// Its name, which is also its table's.
-    pub name: &'static str,
-    /// Its columns.
-    pub columns: &'static [(&'static str, Kind)],
-}
-
-/// A row's values, in the order of the columns.
-pub type Row<'a> = Vec<Value<'a>>;
-
-impl Listing {
-    /// A row's value in the column of this name.
-    pub fn get<'r, 'a>(&self, row: &'r [Value<'a>], column: &str) -> &'r Value<'a> {
-        self.columns
-            .iter()
-            .position(|found| found.0 == column)
-            .and_then(|place| row.get(place))
-            .unwrap_or(&Value::Null)
-    }
-
-    /// A row as one object.
-    pub fn object<'a>(&self, row: Row<'a>) -> Value<'a> {
-        Value::fields(self.columns.iter().map(|column| column.0).zip(row))
-    }
-}
-
-/// Defines a listing together with the function that makes its rows.
-macro_rules! listing {
-    (
-        $(#[$doc:meta])* $constant:ident $name:literal,
-        $vis:vis fn $function:ident<$life:lifetime>($($param:ident: $ty:ty),*) {
-            $(let $pattern:pat = $setup:expr;)*
-        } => {
-            $($column:ident $kind:ident: $value:expr,)*
-        }
-    ) => {
-        $(#[$doc])*
-        pub const $constant: $crate::tables::Listing = $crate::tables::Listing {
-            name: $name,
-            columns: &[$((stringify!($column), $crate::tables::Kind::$kind)),*],
-        };
-
-        #[doc = concat!("A row of [`", stringify!($constant), "`].")]
-        $vis fn $function<$life>($($param: $ty),*) -> $crate::tables::Row<$life> {
-            $(let $pattern = $setup;)*
-            vec![$(::hsatap_trace::value::Value::from($value)),*]
-        }
-    };
-}
-pub(crate) use listing;
+/// API calls.
+pub const CALLS: Listing = of_trace::calls::DEFINITION.listing;
+/// Kernel dispatches.
+pub const LAUNCHES: Listing = of_trace::launches::DEFINITION.listing;
+/// Copies and fills.
+pub const COPIES: Listing = of_trace::copies::DEFINITION.listing;
+/// ROCTx ranges and marks.
+pub const RANGES: Listing = of_trace::ranges::DEFINITION.listing;
+/// Processes. The other listings refer to them by `process`, because PIDs can repeat.
+pub const PROCESSES: Listing = of_trace::processes::DEFINITION.listing;
+/// The code objects that were loaded.
+pub const OBJECTS: Listing = of_trace::objects::DEFINITION.listing;
+/// The kernels in those code objects.
+pub const OBJECT_KERNELS: Listing = of_trace::object_kernels::DEFINITION.listing;
+/// The kernels that were launched.
+pub const KERNELS: Listing = of_trace::kernels::DEFINITION.listing;
+/// GEMM problems, each on one kernel.
+pub const GEMMS: Listing = of_trace::gemms::DEFINITION.listing;

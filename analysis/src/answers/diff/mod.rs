@@ -13,7 +13,6 @@ use hsatap_trace::names::ShortNames;
 use hsatap_trace::trace::Trace;
 
 use self::side::Side;
-use crate::tables::listing;
 
 /// A change smaller than this is noise however sure the test is: runs differ that much by chance.
 pub const LEAST_CHANGE: f64 = 0.01;
@@ -112,35 +111,6 @@ impl Change<'_> {
             .both(|side| side.durations.total())
             .map(|total| total.unwrap_or(0) as f64);
         after - before
-    }
-}
-
-listing! {
-    /// The kernels and problems of two runs.
-    CHANGES "changes",
-    pub fn change_row<'a>(change: &'a Change) {
-        let [calls, medians, totals] = [|s: &Measured| Some(s.calls), |s: &Measured| s.durations.median(), |s: &Measured| s.durations.total()].map(|measure| change.both(measure));
-        let means = change.both(|side| side.durations.mean());
-        let kernels = change.sides.each_ref().map(|side| side.as_ref()?.first.name());
-    } => {
-        kind Text: change.kind,
-        name Text: if change.kind == "gemm" { Some(&*change.label) } else { kernels[1].or(kernels[0]) },
-        verdict Text: change.verdict().name(),
-        calls_a Integer: calls[0],
-        calls_b Integer: calls[1],
-        median_a_ns Integer: medians[0],
-        median_b_ns Integer: medians[1],
-        mean_a_ns Real: means[0],
-        mean_b_ns Real: means[1],
-        total_a_ns Integer: totals[0],
-        total_b_ns Integer: totals[1],
-        median_change_percent Real: change.median_change(),
-        mean_change_percent Real: change.mean_change(),
-        tested_change_percent Real: change.test.map(|test| 100.0 * test.0),
-        p Real: change.test.map(|test| test.1),
-        reasons Nested: hsatap_trace::value::Value::list(change.reasons.iter().map(String::as_str)),
-        kernel_a Text: kernels[0],
-        kernel_b Text: kernels[1],
     }
 }
 

@@ -8,7 +8,6 @@ mod perfetto;
 mod protobuf;
 mod rocprofv3;
 pub mod sqlite;
-mod tables;
 
 use std::path::Path;
 

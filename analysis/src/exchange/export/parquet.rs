@@ -17,9 +17,8 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-use super::tables::{TABLES, each_row};
 use crate::filter::Filter;
-use crate::tables::{Kind, Listing, Row};
+use crate::tables::{Kind, Listing, Row, TABLES, each_row};
 
 /// A group of rows is written when it takes about this much memory.
 const GROUP_BYTES: usize = 24 << 20;
@@ -162,8 +161,8 @@ impl Part {
 }
 
 pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
-    let mut parts: [Option<Part>; 9] = Default::default();
-    each_row(trace, filter, [true; 9], |table, process, row| {
+    let mut parts: Vec<Option<Part>> = TABLES.iter().map(|_| None).collect();
+    each_row(trace, filter, TABLES, |table, process, row| {
         parts[table]
             .take_if(|part| part.process != process.map(|process| process.index))
             .map(Part::finish)
@@ -171,12 +170,12 @@ pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
         match &mut parts[table] {
             Some(part) => part.push(&row),
             none => none
-                .insert(Part::new(folder, TABLES[table], process)?)
+                .insert(Part::new(folder, TABLES[table].listing(), process)?)
                 .push(&row),
         }
     })?;
     // A table with no rows still gets a file, so that queries on it find its columns.
-    for (table, part) in TABLES.iter().zip(parts) {
+    for (table, part) in TABLES.iter().map(|table| table.listing()).zip(parts) {
         let process = trace
             .processes
             .first()

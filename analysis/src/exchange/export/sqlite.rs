@@ -9,9 +9,8 @@ use hsatap_trace::value::Value;
 use rusqlite::types::{ToSqlOutput, Value as Owned, ValueRef};
 use rusqlite::{Connection, Statement};
 
-use super::tables::{TABLES, each_row};
 use crate::filter::Filter;
-use crate::tables::{Kind, Row};
+use crate::tables::{Kind, Row, TABLES, Table, each_row};
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
@@ -30,6 +29,7 @@ pub fn schema() -> String {
     };
     TABLES
         .iter()
+        .map(|table| table.listing())
         .map(|table| {
             format!(
                 "CREATE TABLE {} ({});\n",
@@ -70,15 +70,16 @@ fn open(path: &Path) -> Result<Connection> {
     Ok(database)
 }
 
-fn fill(database: &Connection, trace: &Trace, filter: &Filter, wanted: [bool; 9]) -> Result {
-    let statement = |table: &&crate::tables::Listing| {
+fn fill(database: &Connection, trace: &Trace, filter: &Filter, wanted: &[&Table]) -> Result {
+    let statement = |table: &&Table| {
+        let table = table.listing();
         database.prepare(&format!(
             "INSERT INTO {} VALUES ({})",
             table.name,
             vec!["?"; table.columns.len()].join(",")
         ))
     };
-    let mut inserts: Vec<Statement> = TABLES
+    let mut inserts: Vec<Statement> = wanted
         .iter()
         .map(statement)
         .collect::<rusqlite::Result<_>>()?;
@@ -92,7 +93,7 @@ fn fill(database: &Connection, trace: &Trace, filter: &Filter, wanted: [bool; 9]
 }
 
 pub(super) fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
-    fill(&open(path)?, trace, filter, [true; 9])
+    fill(&open(path)?, trace, filter, TABLES)
 }
 
 /// Runs a query. `begin` gets its columns' names, and makes what `push` is given with each row.
@@ -139,12 +140,9 @@ pub fn query<T>(
                     && fails
             }
     };
-    fill(
-        &database,
-        trace,
-        &Filter::default(),
-        TABLES.map(|table| words.contains(&table.name) && is_read(table.name)),
-    )?;
+    let mut wanted = TABLES.to_vec();
+    wanted.retain(|table| words.contains(&table.listing().name) && is_read(table.listing().name));
+    fill(&database, trace, &Filter::default(), &wanted)?;
     let mut statement = database.prepare(sql)?;
     let (count, mut sink) = (
         statement.column_count(),

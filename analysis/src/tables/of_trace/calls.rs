@@ -1,0 +1,79 @@
+//! `calls`: a row for each API call.
+
+use hsatap_trace::Result;
+use hsatap_trace::call::Call;
+use hsatap_trace::stacks::Symbolizer;
+use hsatap_trace::value::Value;
+
+use crate::tables::listing;
+use crate::tables::table::{Scope, Sink, Source, Table};
+
+pub const TABLE: Table = Table {
+    definition: &DEFINITION,
+    command: None,
+    source: Source::Calls(write_rows),
+};
+
+listing! {
+    /// A row for each call of HIP, HSA or ROCTx. A thread's calls are in the order of their starts.
+    pub const DEFINITION = "calls";
+
+    pub fn call_row<'a>(call: &Call<'a>, symbolizer: &mut Symbolizer) {} => {
+        /// The ID of the process.
+        pid Integer: call.process.about.pid,
+        /// The ID of the thread that made the call.
+        tid Integer: call.tid,
+        /// A number that no other call of the trace has, by which other listings refer to it.
+        id Integer: call.id,
+        /// The `id` of the call that made this one, or null if the program itself made it.
+        parent Integer: call.parent,
+        /// The API that the function belongs to: `hip`, `hsa` or `roctx`.
+        api Text: &*call.function.api,
+        /// The name of the function.
+        name Text: &*call.function.name,
+        /// When the function was entered.
+        start_ns Integer: call.start,
+        /// When it returned, or null if it was not seen to return.
+        end_ns Integer: call.end,
+        /// The arguments by name, with the value behind a pointer where that was recorded, or null
+        /// in an imported trace.
+        args Nested: arguments(call),
+        /// What the function returned, with a status given by its name.
+        result Any: call.result(),
+        /// The pointers themselves, for the arguments that `args` gives by the value behind them.
+        addresses Nested: addresses(call),
+        /// The callers, innermost first, or null unless the trace was recorded with `--stacks`.
+        stack Nested: stack(call, symbolizer),
+        /// The `process` of its row in `processes`, which is unique where PIDs repeat.
+        process Integer: call.process.index as u64,
+    }
+}
+
+fn arguments<'a>(call: &Call<'a>) -> Value<'a> {
+    if call.process.is_imported() {
+        return Value::Null;
+    }
+    Value::fields(call.args())
+}
+
+fn addresses<'a>(call: &Call<'a>) -> Value<'a> {
+    let named = call
+        .addresses()
+        .map(|(name, address, _is_output)| (name, address));
+    Value::fields(named)
+}
+
+fn stack(call: &Call, symbolizer: &mut Symbolizer) -> Value<'static> {
+    if call.stack.is_empty() {
+        return Value::Null;
+    }
+    let addresses = call.stack.iter();
+    Value::list(addresses.map(|address| symbolizer.frame(call.process, *address)))
+}
+
+fn write_rows(scope: &Scope, call: &Call, sink: &mut Sink) -> Result {
+    if scope.filter.call(call) {
+        sink(call_row(call, &mut scope.symbolizer.borrow_mut()))?;
+    }
+    Ok(())
+}

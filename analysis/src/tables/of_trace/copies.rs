@@ -1,0 +1,109 @@
+//! `copies`: a row for each copy and each fill.
+
+use hsatap_trace::Result;
+use hsatap_trace::process::Process;
+use hsatap_trace::transfer::Transfer;
+use hsatap_trace::units;
+use hsatap_trace::value::Value;
+use hsatap_trace::walk::Event;
+
+use crate::tables::table::{Command, Scope, Sink, Source, Table};
+use crate::tables::{Cell, Listing, Row, TextColumn, listing, or_dash, plain_cell};
+
+pub const TABLE: Table = Table {
+    definition: &DEFINITION,
+    command: Some(Command {
+        help: "List the copies and fills",
+        columns: &[
+            TextColumn::right("START s", Cell::Moment("start_ns")),
+            TextColumn::right("TIME", Cell::Computed(duration_or_state)),
+            TextColumn::right("PID", Cell::Plain("pid")),
+            TextColumn::right("BYTES", Cell::Size("bytes")),
+            TextColumn::right("GB/s", Cell::Computed(bandwidth)),
+            TextColumn::left("DIRECTION", Cell::Plain("direction")),
+            TextColumn::left("ENGINE", Cell::Plain("engine")),
+            TextColumn::right("CALL", Cell::Plain("call")),
+            TextColumn::left("FUNCTION", Cell::Plain("function")),
+        ],
+        has_gpu_times: true,
+    }),
+    source: Source::Events(write_rows),
+};
+
+listing! {
+    /// A row for each copy and each fill. One that a kernel carries out is also in `launches`.
+    pub const DEFINITION = "copies";
+
+    pub fn copy_row<'a>(copy: &'a Transfer) {
+        let origin = &copy.origin;
+        let times = copy.ending.times();
+        let [source_gpu, destination_gpu] = copy.gpus;
+    } => {
+        /// The ID of the process.
+        pid Integer: copy.process.about.pid,
+        /// One of `host_to_device`, `device_to_host`, `device_to_device`, `host_to_host` and `fill`.
+        direction Text: copy.direction,
+        /// How many bytes were copied or filled.
+        bytes Integer: copy.bytes,
+        /// When it started, or null if it has no times.
+        start_ns Integer: times.map(|(start, _)| start),
+        /// When it finished, or null if it has no times.
+        end_ns Integer: times.map(|(_, end)| end),
+        /// The `id` of the outermost call that asked for it.
+        call Integer: origin.call,
+        /// The name of that call's function.
+        function Text: origin.function.map(|(function, _)| &*function.name),
+        /// Its speed, in units of 10^9 bytes a second.
+        gb_per_s Real: copy.bandwidth(),
+        /// What carried it out: `dma` (a copy engine), `kernel` (one of HIP's own kernels) or
+        /// `runtime` (HSA, before its call returned).
+        engine Text: copy.engine,
+        /// How many operations the runtime split it into.
+        pieces Integer: copy.pieces,
+        /// The address that it read from.
+        source Text: copy.source.map(Value::Hex),
+        /// The address that it wrote to.
+        destination Text: copy.destination.map(Value::Hex),
+        /// The GPU that holds the source, or null for the host's memory or an unknown place.
+        source_gpu Integer: source_gpu,
+        /// The GPU that holds the destination, or null for the host's memory or an unknown place.
+        destination_gpu Integer: destination_gpu,
+        /// The HIP stream, where `0x0` is the null stream, or null if no HIP call named one.
+        stream Text: origin.stream.map(Value::Hex),
+        /// What became of it: `done`, `unfinished`, `untimed` or `reversed`, as in `launches`.
+        state Text: copy.ending.name(),
+        /// The ID of the thread that submitted it.
+        tid Integer: origin.tid,
+        /// When it was submitted.
+        submit_ns Integer: origin.known_submission(copy.process),
+        /// The innermost ROCTx range that was open when it was submitted.
+        range Text: origin.range.as_deref(),
+        /// Whether it ran on the virtual GPU, whose times are made up.
+        virtual_gpu Flag: copy.process.virtual_driver.is_some(),
+        /// The `process` of its row in `processes`, which is unique where PIDs repeat.
+        process Integer: copy.process.index as u64,
+    }
+}
+
+fn write_rows(scope: &Scope, _: &Process, event: &Event, sink: &mut Sink) -> Result {
+    if let Event::Transfer(copy) = event
+        && scope.filter.transfer(copy)
+    {
+        sink(copy_row(copy))?;
+    }
+    Ok(())
+}
+
+fn duration_or_state(listing: &Listing, row: &Row) -> String {
+    let start = listing.get(row, "start_ns").as_u64();
+    let end = listing.get(row, "end_ns").as_u64();
+    match (start, end) {
+        (Some(start), Some(end)) if start <= end => units::time(end - start),
+        _ => plain_cell(listing.get(row, "state")),
+    }
+}
+
+fn bandwidth(listing: &Listing, row: &Row) -> String {
+    let speed = listing.get(row, "gb_per_s").as_f64();
+    or_dash(speed.map(|speed| format!("{speed:.2}")))
+}

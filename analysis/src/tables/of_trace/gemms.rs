@@ -1,0 +1,201 @@
+//! `gemms`: a row for each GEMM problem on each kernel.
+
+use hsatap_tensile::gemm::Problem;
+use hsatap_trace::Result;
+use hsatap_trace::value::Value;
+use hsatap_trace::walk::{Calls, Event};
+
+use crate::answers::gemms::{Gemm, Gemms, Solutions, find_solutions, libraries_of};
+use crate::tables::listing;
+use crate::tables::table::{Scope, Sink, Source, Table, Totals};
+
+pub const TABLE: Table = Table {
+    definition: &DEFINITION,
+    command: None,
+    source: Source::Totals(|_| Box::new(Gemms::default())),
+};
+
+// The places of the matrices in a problem's arrays.
+const A: usize = 0;
+const B: usize = 1;
+const C: usize = 2;
+const D: usize = 3;
+
+listing! {
+    /// A row for each GEMM problem on each Tensile kernel, by total time. A GEMM computes
+    /// D = alpha × A × B + beta × C, and its matrices are stored by columns.
+    pub const DEFINITION = "gemms";
+
+    pub fn gemm_row<'a>(gemm: &'a Gemm) {
+        let problem = gemm.problem.as_ref().ok();
+        let solutions = gemm.solutions.as_ref();
+        let types = problem.map_or(gemm.name.types, |problem| problem.types);
+        let occupancy = gemm.occupancy();
+    } => {
+        /// The number of rows of D.
+        m Integer: problem.map(|problem| problem.m),
+        /// The number of columns of D.
+        n Integer: problem.map(|problem| problem.n),
+        /// The length of each sum.
+        k Integer: problem.and_then(|problem| problem.k),
+        /// How many products one call computes.
+        batch Integer: problem.map(|problem| problem.batch),
+        /// How A is used: `N` as it is, `T` transposed, or `C` transposed and conjugated.
+        trans_a Text: gemm.name.trans[A].to_string(),
+        /// How B is used, in the same letters.
+        trans_b Text: gemm.name.trans[B].to_string(),
+        /// The type of A's elements, such as `f16`.
+        a_type Text: types.a.name,
+        /// The type of B's elements.
+        b_type Text: types.b.name,
+        /// The type of C's and D's elements.
+        d_type Text: types.d.map(|element| element.name),
+        /// The type of alpha, beta and the sums.
+        compute_type Text: types.compute.name,
+        /// The leading dimension of A, in elements.
+        lda Integer: problem.and_then(|problem| problem.leading(A)),
+        /// The leading dimension of B.
+        ldb Integer: problem.and_then(|problem| problem.leading(B)),
+        /// The leading dimension of C.
+        ldc Integer: problem.and_then(|problem| problem.leading(C)),
+        /// The leading dimension of D.
+        ldd Integer: problem.and_then(|problem| problem.leading(D)),
+        /// The elements from one A of a batch to the next, or null unless the batch is strided.
+        stride_a Integer: problem.map(|problem| batch_stride(problem, A)),
+        /// The same stride for B.
+        stride_b Integer: problem.map(|problem| batch_stride(problem, B)),
+        /// The same stride for C.
+        stride_c Integer: problem.map(|problem| batch_stride(problem, C)),
+        /// The same stride for D.
+        stride_d Integer: problem.map(|problem| batch_stride(problem, D)),
+        /// Whether the kernel takes a batch as arrays of pointers.
+        pointer_array Flag: gemm.name.has("GB"),
+        /// The factor of A × B, as a number or, for a complex type, as `[real, imaginary]`.
+        alpha Any: problem.map(|problem| scalar(problem, problem.alpha())),
+        /// The factor of C, in the same form.
+        beta Any: problem.map(|problem| scalar(problem, problem.beta())),
+        /// The type of the bias that is added to the result, or null if there is none.
+        bias Text: problem.and_then(|problem| problem.epilogue.bias).map(|element| element.name),
+        /// The activation function that is applied to the result, or null if there is none.
+        activation Text: problem.and_then(|problem| problem.epilogue.activation_name()),
+        /// How many times the GEMM was computed.
+        calls Integer: gemm.calls,
+        /// How many kernels those calls launched, with the helpers before and after the main one.
+        launches Integer: gemm.launches,
+        /// The GPU time of all the calls whose kernels all have times.
+        total_ns Integer: gemm.durations.total(),
+        /// The median GPU time of one call.
+        median_ns Integer: gemm.durations.median(),
+        /// Its speed in TFLOP/s, from the mean time of a call.
+        tflops Real: gemm.tflops(),
+        /// Its speed in GB/s, if each matrix crosses the memory bus once.
+        gb_per_s Real: gemm.bandwidth(),
+        /// The part of D that one workgroup computes, and its step along K, as `[m, n, k]`.
+        tile Nested: gemm.name.tile.map(Value::list),
+        /// The share of the tiles' area that lies outside D, from 0 to 1.
+        edge_waste Real: gemm.edge_waste(),
+        /// How many workgroups the main kernel has.
+        workgroups Integer: gemm.workgroups(),
+        /// How many compute units the GPU has.
+        compute_units Integer: gemm.first.gpu.map(|gpu| gpu.compute_units),
+        /// How many workgroups share each sum.
+        split_k Integer: gemm.tuning.split_k,
+        /// How many waves of the main kernel fit on one SIMD at once.
+        waves_per_simd Real: occupancy.as_ref().map(|occupancy| occupancy.waves),
+        /// What limits that number: `registers`, `LDS` or `wave slots`.
+        occupancy_limit Text: occupancy.as_ref().map(|occupancy| occupancy.limit),
+        /// The reasons why it may be slow, as a list of phrases.
+        hints Nested: Value::list(gemm.hints()),
+        /// The name of the main kernel.
+        symbol Text: gemm.first.symbol(),
+        /// The file of the Tensile library that holds its solution, or null if none was found.
+        library Text: solutions.and_then(|found| found.files.first()?.to_str()),
+        /// The indices of the solutions that use this kernel, as the bench tools number them.
+        solutions Nested: solutions.map(|found| Value::list(found.numbers.iter().copied())),
+        /// The logic file and the position in it of each solution, if the library has a match table.
+        logic Nested: solutions.map(logic_places),
+        /// A command line of `rocblas-bench` or `hipblaslt-bench` that repeats the problem.
+        bench Text: gemm.bench().map(|bench| bench.line()),
+        /// Why the problem, or a part of it, could not be decoded.
+        unknown Text: why_unknown(gemm),
+        /// Whether it ran on the virtual GPU, whose times are made up.
+        virtual_gpu Flag: gemm.first.process.virtual_driver.is_some(),
+    }
+}
+
+fn batch_stride(problem: &Problem, matrix: usize) -> Value<'static> {
+    match problem.strides[matrix] {
+        Some([_leading, batch]) if problem.batch > 1 && !problem.pointer_array => batch.into(),
+        _ => Value::Null,
+    }
+}
+
+/// A number, or its two parts if the type is complex.
+fn scalar(problem: &Problem, [real, imaginary]: [f64; 2]) -> Value<'static> {
+    if problem.types.compute.is_complex() {
+        Value::list([real, imaginary])
+    } else {
+        real.into()
+    }
+}
+
+fn logic_places(solutions: &Solutions) -> Value<'_> {
+    if solutions.logic.is_empty() {
+        return Value::Null;
+    }
+    Value::list(solutions.logic.iter().map(|(file, position)| {
+        Value::fields([
+            ("file", file.as_str().into()),
+            ("position", (*position).into()),
+        ])
+    }))
+}
+
+fn why_unknown(gemm: &Gemm) -> Option<&'static str> {
+    match &gemm.problem {
+        Err(reason) => Some(reason),
+        Ok(problem) if problem.k.is_none() => Some("rocBLAS does not pass K when alpha is 0"),
+        Ok(_) => None,
+    }
+}
+
+impl<'t> Totals<'t> for Gemms<'t> {
+    #[inline]
+    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>) {
+        // The filter on names waits until the end, so that no GEMM loses its helper kernels.
+        if let Event::Launch(launch) = event
+            && scope.filter.work(&launch.origin, launch.ending)
+        {
+            self.add(launch);
+        }
+    }
+
+    fn write_rows(self: Box<Self>, scope: &Scope<'t>, sink: &mut Sink) -> Result {
+        let mut gemms = with_wanted_names(*self, scope);
+        if !gemms.is_empty() {
+            // Without a readable library, the solutions stay null.
+            let _ = find_solutions(&mut gemms, &libraries_of(scope.trace));
+        }
+        for gemm in &gemms {
+            sink(gemm_row(gemm))?;
+        }
+        Ok(())
+    }
+}
+
+/// The GEMMs whose main kernel passes the filter.
+fn with_wanted_names<'t>(gemms: Gemms<'t>, scope: &Scope<'t>) -> Vec<Gemm<'t>> {
+    let mut gemms = gemms.finish();
+    gemms.retain(|gemm| scope.filter.launch(&gemm.first, &scope.names));
+    gemms
+}
+
+/// The GEMMs in a scope, by total time. Their solutions have not been looked up.
+pub fn gemms_of<'t>(scope: &Scope<'t>) -> Result<Vec<Gemm<'t>>> {
+    let mut gemms = Gemms::default();
+    scope.walk(Calls::ByEnd, |_, event| {
+        gemms.add_event(scope, event);
+        Ok(())
+    })?;
+    Ok(with_wanted_names(gemms, scope))
+}

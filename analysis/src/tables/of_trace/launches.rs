@@ -1,0 +1,84 @@
+//! `launches`: a row for each kernel dispatch.
+
+use hsatap_trace::Result;
+use hsatap_trace::launch::Launch;
+use hsatap_trace::process::Process;
+use hsatap_trace::value::Value;
+use hsatap_trace::walk::Event;
+
+use crate::tables::listing;
+use crate::tables::table::{Scope, Sink, Source, Table};
+
+pub const TABLE: Table = Table {
+    definition: &DEFINITION,
+    command: None,
+    source: Source::Events(write_rows),
+};
+
+listing! {
+    /// A row for each kernel dispatch. A process's dispatches are in the order of their submission.
+    pub const DEFINITION = "launches";
+
+    pub fn launch_row<'a>(launch: &'a Launch) {
+        let packet = &launch.packet;
+        let origin = &launch.origin;
+        let times = launch.ending.times();
+    } => {
+        /// The ID of the process.
+        pid Integer: launch.process.about.pid,
+        /// The number of the GPU among those that the process sees, from 0.
+        gpu Integer: launch.gpu.map(|gpu| gpu.index),
+        /// The number of the HSA queue within the process, from 1.
+        queue Integer: launch.queue(),
+        /// The HIP stream, where `0x0` is the null stream, or null if no HIP call named one.
+        stream Text: origin.stream.map(Value::Hex),
+        /// The `id` of the outermost call that submitted the kernel.
+        call Integer: origin.call,
+        /// The kernel's mangled name.
+        symbol Text: launch.mangled(),
+        /// The kernel's demangled name.
+        name Text: launch.name(),
+        /// The size of the grid in work-items, not in workgroups, as `[x, y, z]`.
+        grid Nested: Value::list(packet.grid),
+        /// The size of a workgroup in work-items, as `[x, y, z]`.
+        workgroup Nested: Value::list(packet.workgroup),
+        /// The bytes of LDS (shared memory) for each workgroup, static and dynamic together.
+        lds Integer: packet.lds,
+        /// The bytes of scratch (private memory) for each work-item.
+        scratch Integer: packet.scratch,
+        /// When the GPU started the kernel, or null if it gave no times.
+        start_ns Integer: times.map(|(start, _)| start),
+        /// When the GPU finished the kernel, or null if it gave no times.
+        end_ns Integer: times.map(|(_, end)| end),
+        /// The file of the kernel's code object, or the loader's URI if the file is unknown.
+        object Text: launch.object_label(),
+        /// The kernel's arguments, by name or as `arg0`, `arg1` and so on, or null if they were not
+        /// recorded.
+        args Nested: launch.args(),
+        /// For each argument that points into one of the program's allocations: the allocation's
+        /// number, address, size and call, the offset into it, and whether it had been freed.
+        pointers Nested: launch.pointer_args(),
+        /// What became of it: `done`, `unfinished`, `untimed` (finished with no times) or `reversed`
+        /// (the GPU gave an end before the start).
+        state Text: launch.ending.name(),
+        /// The ID of the thread that submitted it.
+        tid Integer: origin.tid,
+        /// When it was submitted to the queue.
+        submit_ns Integer: origin.known_submission(launch.process),
+        /// The innermost ROCTx range that was open when it was submitted.
+        range Text: origin.range.as_deref(),
+        /// Whether it ran on the virtual GPU, whose times are made up.
+        virtual_gpu Flag: launch.process.virtual_driver.is_some(),
+        /// The `process` of its row in `processes`, which is unique where PIDs repeat.
+        process Integer: launch.process.index as u64,
+    }
+}
+
+fn write_rows(scope: &Scope, _: &Process, event: &Event, sink: &mut Sink) -> Result {
+    if let Event::Launch(launch) = event
+        && scope.filter.launch(launch, &scope.names)
+    {
+        sink(launch_row(launch))?;
+    }
+    Ok(())
+}

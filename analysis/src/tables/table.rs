@@ -1,0 +1,215 @@
+//! Where the rows of a trace's listings come from, and the one pass that makes them.
+
+use std::cell::RefCell;
+
+use hsatap_trace::Result;
+use hsatap_trace::Trace;
+use hsatap_trace::call::Call;
+use hsatap_trace::names::ShortNames;
+use hsatap_trace::process::Process;
+use hsatap_trace::stacks::Symbolizer;
+use hsatap_trace::walk::{Calls, Event};
+
+use super::columns::{Definition, Listing, Row};
+use super::text::TextColumn;
+use crate::filter::Filter;
+
+/// One listing of a trace. It is a table of `hsatap sql`, and of the exports that have tables.
+#[non_exhaustive]
+pub struct Table {
+    /// Its name and columns, and what they mean.
+    pub definition: &'static Definition,
+    /// The command of the same name. It is `None` if the listing has no command, or has one with
+    /// flags of its own, which is written by hand.
+    pub command: Option<Command>,
+    pub(super) source: Source,
+}
+
+/// A command that prints a listing, with the usual filters and formats.
+#[non_exhaustive]
+pub struct Command {
+    /// Its line in `hsatap --help`.
+    pub help: &'static str,
+    /// The columns that people see.
+    pub columns: &'static [TextColumn],
+    /// Whether it shows the GPU's times, and so must warn when they are virtual.
+    pub has_gpu_times: bool,
+}
+
+/// Takes each row that a listing makes.
+pub(super) type Sink<'s> = dyn FnMut(Row) -> Result + 's;
+
+/// What a listing makes its rows from. Each function applies the scope's filter itself.
+pub(super) enum Source {
+    /// Each call, in the order in which they were entered.
+    Calls(fn(&Scope, &Call, &mut Sink) -> Result),
+    /// Each event.
+    Events(fn(&Scope, &Process, &Event, &mut Sink) -> Result),
+    /// Each process. Its events are not read.
+    Processes(fn(&Process, &mut Sink) -> Result),
+    /// All the events together. The function makes the empty totals.
+    Totals(for<'t> fn(&Scope<'t>) -> Box<dyn Totals<'t> + 't>),
+}
+
+/// Sums events up, and makes its rows when it has seen them all.
+pub(super) trait Totals<'t> {
+    /// Takes in an event.
+    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>);
+
+    /// Makes the rows.
+    fn write_rows(self: Box<Self>, scope: &Scope<'t>, sink: &mut Sink) -> Result;
+}
+
+/// The part of a trace that is to be listed.
+#[non_exhaustive]
+pub struct Scope<'t> {
+    /// The trace.
+    pub trace: &'t Trace,
+    /// Which processes and events are wanted.
+    pub filter: Filter,
+    /// The short names of the trace's kernels.
+    pub names: ShortNames<'t>,
+    /// Whether the rows go to an export, and not to a listing's own command.
+    pub(super) is_export: bool,
+    pub(super) symbolizer: RefCell<Symbolizer>,
+}
+
+impl<'t> Scope<'t> {
+    /// What passes a filter in a trace.
+    pub fn new(trace: &'t Trace, filter: Filter) -> Self {
+        Self {
+            trace,
+            filter,
+            names: ShortNames::new(&[trace]),
+            is_export: false,
+            symbolizer: RefCell::default(),
+        }
+    }
+
+    fn processes(&self) -> impl Iterator<Item = &'t Process> {
+        let all = self.trace.processes.iter();
+        all.filter(|process| self.filter.process(process))
+    }
+
+    /// Walks the processes that pass the filter. `visit` gets all their events, unfiltered.
+    pub fn walk(
+        &self,
+        calls: Calls,
+        mut visit: impl FnMut(&'t Process, &Event<'_, 't>) -> Result,
+    ) -> Result {
+        for process in self.processes() {
+            self.trace
+                .walk(process, calls, |event| visit(process, &event))?;
+        }
+        Ok(())
+    }
+
+    /// Makes the rows of several tables in one pass. See [`each_row`].
+    fn each_row(
+        &self,
+        tables: &[&Table],
+        mut insert: impl FnMut(usize, Option<&Process>, Row) -> Result,
+    ) -> Result {
+        let mut all_totals = Vec::new();
+        for (place, table) in tables.iter().enumerate() {
+            if let Source::Totals(start) = table.source {
+                all_totals.push((place, start(self)));
+            }
+        }
+        for process in self.processes() {
+            if let Some(order) = walk_order(tables) {
+                self.trace.walk(process, order, |event| {
+                    for (_, totals) in &mut all_totals {
+                        totals.add_event(self, &event);
+                    }
+                    for (place, table) in tables.iter().enumerate() {
+                        let mut sink = |row: Row| insert(place, Some(process), row);
+                        table.write_event(self, process, &event, &mut sink)?;
+                    }
+                    Ok(())
+                })?;
+            }
+            for (place, table) in tables.iter().enumerate() {
+                if let Source::Processes(write_rows) = table.source {
+                    write_rows(process, &mut |row| insert(place, Some(process), row))?;
+                }
+            }
+        }
+        for (place, totals) in all_totals {
+            totals.write_rows(self, &mut |row| insert(place, None, row))?;
+        }
+        Ok(())
+    }
+}
+
+/// The cheapest walk that serves all these tables, or `None` if they need no events.
+fn walk_order(tables: &[&Table]) -> Option<Calls> {
+    let mut order = None;
+    for table in tables {
+        match table.source {
+            Source::Calls(_) => return Some(Calls::ByStart),
+            Source::Events(_) | Source::Totals(_) => order = Some(Calls::ByEnd),
+            Source::Processes(_) => {}
+        }
+    }
+    order
+}
+
+impl Table {
+    /// Its name and columns.
+    pub fn listing(&self) -> &'static Listing {
+        &self.definition.listing
+    }
+
+    /// Gives `visit` each of its rows, as its own command lists them.
+    pub fn each_row(&self, scope: &Scope, mut visit: impl FnMut(Row) -> Result) -> Result {
+        scope.each_row(&[self], |_, _, row| visit(row))
+    }
+
+    /// Whether its rows come while the trace is read, and not only at the end.
+    pub fn streams(&self) -> bool {
+        !matches!(self.source, Source::Totals(_))
+    }
+
+    fn write_event(
+        &self,
+        scope: &Scope,
+        process: &Process,
+        event: &Event,
+        sink: &mut Sink,
+    ) -> Result {
+        match (&self.source, event) {
+            (Source::Calls(write_rows), Event::Call(call)) => write_rows(scope, call, sink),
+            (Source::Events(write_rows), _) => write_rows(scope, process, event, sink),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Makes the rows of several tables for an export or a query, in one pass over the trace.
+///
+/// `insert` gets each row with its table's place in `tables`, and with its process unless it sums
+/// up several. The rows of one process all come before those of the next.
+pub fn each_row(
+    trace: &Trace,
+    filter: &Filter,
+    tables: &[&Table],
+    insert: impl FnMut(usize, Option<&Process>, Row) -> Result,
+) -> Result {
+    let scope = Scope {
+        is_export: true,
+        ..Scope::new(trace, filter.clone())
+    };
+    scope.each_row(tables, insert)
+}
+
+/// The names of some tables as help lists them: events, then totals, then what processes had.
+pub fn table_names(tables: &[&Table]) -> Vec<&'static str> {
+    let mut sorted = tables.to_vec();
+    sorted.sort_by_key(|table| match table.source {
+        Source::Calls(_) | Source::Events(_) => 0,
+        Source::Totals(_) => 1,
+        Source::Processes(_) => 2,
+    });
+    sorted.iter().map(|table| table.listing().name).collect()
+}
