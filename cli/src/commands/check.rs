@@ -11,8 +11,8 @@ use hsatap_analysis::units::count;
 use hsatap_analysis::value::Value;
 
 use crate::commands::selection::Opened;
-use crate::commands::summary::contents;
 use crate::print::output::{self, Format, Rows, line};
+use crate::print::words::contents;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -11,8 +11,8 @@ use hsatap_analysis::{import, report};
 
 use crate::commands::interrupt;
 use crate::commands::selection::{Events, Opened, Processes};
-use crate::commands::summary::contents;
 use crate::print::output::{self, say, shell};
+use crate::print::words::contents;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Target {

@@ -14,12 +14,12 @@ use hsatap_analysis::survey::{Survey, verdict};
 use hsatap_analysis::units::{count, size};
 use hsatap_analysis::{Trace, seal};
 
-use crate::commands::selection::raise_file_limit;
-use crate::commands::summary::contents;
+use crate::input::raise_file_limit;
 use crate::launch::background::Background;
 use crate::launch::folder::Folder;
 use crate::launch::{child, environment};
 use crate::print::output::{self, say, shell};
+use crate::print::words::contents;
 
 /// A larger trace is not read again just for the closing lines.
 const CHUNKS_TO_SURVEY: u64 = 400;

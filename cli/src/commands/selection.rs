@@ -12,6 +12,7 @@ use hsatap_analysis::{Result, Trace};
 use hsatap_format::options::parse_duration;
 use indicatif::ProgressBar;
 
+use crate::input::raise_file_limit;
 use crate::print::output::{self, Format, say};
 
 /// A trace of fewer chunks is read before a bar could be seen.
@@ -141,26 +142,6 @@ pub struct Opened {
     pub bar: ProgressBar,
     /// Whether the command reports damage itself.
     pub reports_damage: bool,
-}
-
-/// A trace keeps a file open for each process and segment.
-pub fn raise_file_limit() {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
-    // SAFETY: `limit` is a valid place for the result.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            libc::setrlimit(
-                libc::RLIMIT_NOFILE,
-                &libc::rlimit {
-                    rlim_cur: limit.rlim_max,
-                    ..limit
-                },
-            );
-        }
-    }
 }
 
 impl Opened {

@@ -17,6 +17,7 @@ use crate::commands::listings::{since, sizes, with_args};
 use crate::commands::selection::{Opened, Processes};
 use crate::print::output::{self, Out, cells, line, or_dash, shell};
 use crate::print::table::Table;
+use crate::print::words::contents;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -84,22 +85,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     page.ranges()?;
     Ok(page.out.flush()?)
-}
-
-/// How much a survey holds.
-pub fn contents(survey: &Survey) -> String {
-    let counts = [
-        (survey.sum(|a| a.calls), "call"),
-        (survey.sum(|a| a.launches), "launch"),
-        (survey.sum(|a| a.transfers), "copy"),
-    ];
-    format!(
-        "{} in {}",
-        counts
-            .map(|(number, thing)| count(number, thing))
-            .join(", "),
-        count(survey.processes.len() as u64, "process")
-    )
 }
 
 impl Page<'_> {

@@ -2,3 +2,4 @@
 
 pub mod output;
 pub mod table;
+pub mod words;
