@@ -46,7 +46,8 @@ impl Listing {
 
     /// A row as one object.
     pub fn object<'a>(&self, row: Row<'a>) -> Value<'a> {
-        Value::fields(self.column_names().zip(row))
+        let names = self.columns.iter().map(|(name, _)| -> &'a str { name });
+        Value::fields(names.zip(row))
     }
 }
 

@@ -2,186 +2,260 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::mem::take;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hsatap_format::files::plain;
-use hsatap_trace::error::{Error, Result};
 use hsatap_trace::process::Process;
-use hsatap_trace::trace::Trace;
 use hsatap_trace::value::Value;
+use hsatap_trace::{Result, Trace};
 use parquet::basic::Compression;
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
-use parquet::errors::ParquetError;
+use parquet::errors::Result as ParquetResult;
 use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
+use parquet::schema::types::Type;
 
 use crate::filter::Filter;
 use crate::tables::{Kind, Listing, Row, TABLES, each_row};
 
-/// A group of rows is written when it takes about this much memory.
-const GROUP_BYTES: usize = 24 << 20;
+/// Readers take these columns from a file's path, so the file does not hold them.
+const PARTITION_COLUMNS: [&str; 2] = ["host", "process"];
 
-impl From<ParquetError> for Error {
-    fn from(error: ParquetError) -> Self {
-        Self::Output(io::Error::other(error))
+/// A group of rows is written when it takes about this much memory.
+const ROW_GROUP_BYTES: usize = 24 << 20;
+/// The memory of one cell: a number, and its definition level.
+const CELL_BYTES: usize = 10;
+/// The memory that a text takes beside its bytes.
+const TEXT_OVERHEAD_BYTES: usize = 64;
+
+pub(super) fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
+    let mut writers = Vec::new();
+    for table in TABLES {
+        writers.push(TableWriter {
+            folder: folder.join(table.listing().name),
+            listing: table.listing(),
+            file: None,
+        });
+    }
+
+    each_row(trace, filter, TABLES, |table, process, row| {
+        Ok(writers[table].push(process, &row)?)
+    })?;
+
+    for writer in writers {
+        writer.finish(trace)?;
+    }
+    Ok(())
+}
+
+/// Writes one listing, with a file for each process. A listing of totals has one file.
+struct TableWriter {
+    folder: PathBuf,
+    listing: &'static Listing,
+    /// The file of the latest row. One process's rows all come before those of the next.
+    file: Option<PartitionFile>,
+}
+
+impl TableWriter {
+    fn push(&mut self, process: Option<&Process>, row: &Row) -> io::Result<()> {
+        let process_index = process.map(|process| process.index);
+        if let Some(earlier) = self
+            .file
+            .take_if(|file| file.process_index != process_index)
+        {
+            earlier.finish().map_err(io::Error::other)?;
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(self.create_file(process)?),
+        };
+        file.push(row).map_err(io::Error::other)
+    }
+
+    fn finish(mut self, trace: &Trace) -> io::Result<()> {
+        let file = match self.file.take() {
+            Some(file) => file,
+            // A table with no rows still gets a file, so that queries on it find its columns.
+            None => {
+                let is_partitioned = self.listing.column_names().any(|name| name == "process");
+                self.create_file(trace.processes.first().filter(|_| is_partitioned))?
+            }
+        };
+        file.finish().map_err(io::Error::other)
+    }
+
+    fn create_file(&self, process: Option<&Process>) -> io::Result<PartitionFile> {
+        let mut folder = self.folder.clone();
+        if let Some(process) = process {
+            let host = plain(&process.about.host);
+            let host = if host.is_empty() { "unknown" } else { &host };
+            folder.push(format!("host={host}/process={}", process.index));
+        }
+        fs::create_dir_all(&folder)?;
+        let file = File::create(folder.join("part-0.parquet"))?;
+        PartitionFile::new(file, self.listing, process).map_err(io::Error::other)
     }
 }
 
-#[derive(Default)]
-struct Column {
-    /// 1 for each row that has a value.
-    present: Vec<i16>,
-    integers: Vec<i64>,
-    reals: Vec<f64>,
-    flags: Vec<bool>,
-    texts: Vec<ByteArray>,
-}
-
-struct Part {
-    process: Option<usize>,
+/// One Parquet file, and the rows that are not written yet.
+struct PartitionFile {
+    process_index: Option<usize>,
     writer: SerializedFileWriter<File>,
-    /// Each with its place in a row.
-    columns: Vec<(usize, Kind, Column)>,
-    bytes: usize,
+    columns: Vec<Column>,
+    /// About how much memory the columns' values take.
+    buffered_bytes: usize,
 }
 
-impl Part {
-    fn new(folder: &Path, table: &Listing, process: Option<&Process>) -> Result<Self> {
-        let host = |process: &Process| {
-            Some(plain(&process.about.host))
-                .filter(|host| !host.is_empty())
-                .unwrap_or("unknown".into())
-        };
-        let folder = folder.join(table.name).join(
-            process
-                .map(|p| format!("host={}/process={}", host(p), p.index))
-                .unwrap_or_default(),
-        );
-        // Readers take these two from the path.
-        let kept: Vec<_> = table
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(_, column)| !["host", "process"].contains(&column.0))
-            .collect();
-        let field = |(_, (name, kind)): &(usize, &(&str, Kind))| match kind {
-            Kind::Integer => format!("optional int64 {name};"),
-            Kind::Real => format!("optional double {name};"),
-            Kind::Flag => format!("optional boolean {name};"),
-            Kind::Text | Kind::Nested | Kind::Any => format!("optional binary {name} (STRING);"),
-        };
-        let schema = parse_message_type(&format!(
-            "message {} {{ {} }}",
-            table.name,
-            kept.iter().map(field).collect::<String>()
-        ))?;
+impl PartitionFile {
+    fn new(file: File, listing: &Listing, process: Option<&Process>) -> ParquetResult<Self> {
+        let mut columns = Vec::new();
+        for (place, &(name, kind)) in listing.columns.iter().enumerate() {
+            if !PARTITION_COLUMNS.contains(&name) {
+                columns.push(Column::new(name, place, kind));
+            }
+        }
+        let schema = schema_of(listing.name, &columns)?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .build();
-        fs::create_dir_all(&folder)?;
-        let writer = SerializedFileWriter::new(
-            File::create(folder.join("part-0.parquet"))?,
-            Arc::new(schema),
-            Arc::new(properties),
-        )?;
-        let columns = kept
-            .into_iter()
-            .map(|(place, column)| (place, column.1, Column::default()))
-            .collect();
+
         Ok(Self {
-            process: process.map(|process| process.index),
-            writer,
+            process_index: process.map(|process| process.index),
+            writer: SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?,
             columns,
-            bytes: 0,
+            buffered_bytes: 0,
         })
     }
 
-    fn push(&mut self, row: &Row) -> Result {
-        for (place, kind, column) in &mut self.columns {
-            let value = &row[*place];
-            column.present.push((*value != Value::Null).into());
-            self.bytes += 10;
-            match (*kind, value) {
-                (_, Value::Null) => {}
-                (Kind::Integer, Value::Int(number)) => column.integers.push(*number),
-                (Kind::Integer, _) => column.integers.push(value.as_u64().unwrap_or(0) as i64),
-                (Kind::Real, _) => column.reals.push(value.as_f64().unwrap_or(f64::NAN)),
-                (Kind::Flag, _) => column.flags.push(*value == Value::Bool(true)),
-                _ => {
-                    let text = value.to_cell().into_owned();
-                    self.bytes += text.capacity() + 64;
-                    column.texts.push(text.into_bytes().into());
-                }
+    fn push(&mut self, row: &Row) -> ParquetResult<()> {
+        for column in &mut self.columns {
+            self.buffered_bytes += column.push(&row[column.place]);
+        }
+        if self.buffered_bytes > ROW_GROUP_BYTES {
+            self.write_row_group()?;
+        }
+        Ok(())
+    }
+
+    fn write_row_group(&mut self) -> ParquetResult<()> {
+        let mut group = self.writer.next_row_group()?;
+        for column in &mut self.columns {
+            // The schema was made from these columns, so it has one for each.
+            if let Some(mut out) = group.next_column()? {
+                column.write_and_clear(&mut out)?;
+                out.close()?;
             }
         }
-        if self.bytes > GROUP_BYTES {
-            self.flush()
-        } else {
-            Ok(())
-        }
+        group.close()?;
+        self.buffered_bytes = 0;
+        Ok(())
     }
 
-    fn flush(&mut self) -> Result {
-        let mut group = self.writer.next_row_group()?;
-        for (_, kind, column) in &mut self.columns {
-            let (Some(mut out), column) = (group.next_column()?, std::mem::take(column)) else {
-                break;
-            };
-            let present = Some(&column.present[..]);
-            match kind {
-                Kind::Integer => {
-                    out.typed::<Int64Type>()
-                        .write_batch(&column.integers, present, None)
-                }
-                Kind::Real => out
-                    .typed::<DoubleType>()
-                    .write_batch(&column.reals, present, None),
-                Kind::Flag => out
-                    .typed::<BoolType>()
-                    .write_batch(&column.flags, present, None),
-                Kind::Text | Kind::Nested | Kind::Any => {
-                    out.typed::<ByteArrayType>()
-                        .write_batch(&column.texts, present, None)
-                }
-            }?;
-            out.close()?;
+    fn finish(mut self) -> ParquetResult<()> {
+        if self.buffered_bytes > 0 {
+            self.write_row_group()?;
         }
-        self.bytes = 0;
-        Ok(group.close().map(drop)?)
-    }
-
-    fn finish(mut self) -> Result {
-        if self.bytes > 0 {
-            self.flush()?;
-        }
-        Ok(self.writer.close().map(drop)?)
+        self.writer.close()?;
+        Ok(())
     }
 }
 
-pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
-    let mut parts: Vec<Option<Part>> = TABLES.iter().map(|_| None).collect();
-    each_row(trace, filter, TABLES, |table, process, row| {
-        parts[table]
-            .take_if(|part| part.process != process.map(|process| process.index))
-            .map(Part::finish)
-            .transpose()?;
-        match &mut parts[table] {
-            Some(part) => part.push(&row),
-            none => none
-                .insert(Part::new(folder, TABLES[table].listing(), process)?)
-                .push(&row),
+fn schema_of(table_name: &str, columns: &[Column]) -> ParquetResult<Type> {
+    let fields: String = columns.iter().map(Column::declaration).collect();
+    parse_message_type(&format!("message {table_name} {{ {fields} }}"))
+}
+
+/// One column of the rows that are not written yet.
+struct Column {
+    name: &'static str,
+    /// Its place in a listing's row.
+    place: usize,
+    /// For each row, 1 if it has a value and 0 if it is null.
+    definition_levels: Vec<i16>,
+    /// The values that are not null.
+    values: Values,
+}
+
+enum Values {
+    Integers(Vec<i64>),
+    Reals(Vec<f64>),
+    Flags(Vec<bool>),
+    Texts(Vec<ByteArray>),
+}
+
+impl Column {
+    fn new(name: &'static str, place: usize, kind: Kind) -> Self {
+        let values = match kind {
+            Kind::Integer => Values::Integers(Vec::new()),
+            Kind::Real => Values::Reals(Vec::new()),
+            Kind::Flag => Values::Flags(Vec::new()),
+            Kind::Text | Kind::Nested | Kind::Any => Values::Texts(Vec::new()),
+        };
+        Self {
+            name,
+            place,
+            definition_levels: Vec::new(),
+            values,
         }
-    })?;
-    // A table with no rows still gets a file, so that queries on it find its columns.
-    for (table, part) in TABLES.iter().map(|table| table.listing()).zip(parts) {
-        let process = trace
-            .processes
-            .first()
-            .filter(|_| table.columns.iter().any(|column| column.0 == "process"));
-        part.map_or_else(|| Part::new(folder, table, process), Ok)?
-            .finish()?;
     }
-    Ok(())
+
+    /// Its line in a Parquet schema.
+    fn declaration(&self) -> String {
+        let name = self.name;
+        match self.values {
+            Values::Integers(_) => format!("optional int64 {name};"),
+            Values::Reals(_) => format!("optional double {name};"),
+            Values::Flags(_) => format!("optional boolean {name};"),
+            Values::Texts(_) => format!("optional binary {name} (STRING);"),
+        }
+    }
+
+    /// Adds a row's value, and returns about how much memory that takes.
+    fn push(&mut self, value: &Value) -> usize {
+        let has_value = !matches!(value, Value::Null);
+        self.definition_levels.push(has_value.into());
+        if !has_value {
+            return CELL_BYTES;
+        }
+
+        match &mut self.values {
+            Values::Integers(integers) => integers.push(match value {
+                Value::Int(number) => *number,
+                _ => value.as_u64().unwrap_or(0) as i64,
+            }),
+            Values::Reals(reals) => reals.push(value.as_f64().unwrap_or(f64::NAN)),
+            Values::Flags(flags) => flags.push(*value == Value::Bool(true)),
+            Values::Texts(texts) => {
+                let text = value.to_cell().into_owned();
+                let text_bytes = text.capacity() + TEXT_OVERHEAD_BYTES;
+                texts.push(text.into_bytes().into());
+                return CELL_BYTES + text_bytes;
+            }
+        }
+        CELL_BYTES
+    }
+
+    fn write_and_clear(&mut self, out: &mut SerializedColumnWriter) -> ParquetResult<()> {
+        let levels = take(&mut self.definition_levels);
+        let levels = Some(&levels[..]);
+        match &mut self.values {
+            Values::Integers(all) => out
+                .typed::<Int64Type>()
+                .write_batch(&take(all), levels, None),
+            Values::Reals(all) => out
+                .typed::<DoubleType>()
+                .write_batch(&take(all), levels, None),
+            Values::Flags(all) => out
+                .typed::<BoolType>()
+                .write_batch(&take(all), levels, None),
+            Values::Texts(all) => {
+                out.typed::<ByteArrayType>()
+                    .write_batch(&take(all), levels, None)
+            }
+        }?;
+        Ok(())
+    }
 }
