@@ -109,6 +109,11 @@ impl Process {
         self.stored.alive
     }
 
+    /// Whether it was running, had ended, or could not be told, when the trace was opened.
+    pub fn liveness(&self) -> crate::store::Liveness {
+        self.stored.liveness
+    }
+
     /// Whether it comes from another tool's files, which have no arguments.
     pub fn is_imported(&self) -> bool {
         !self.about.imported_from.is_empty()

@@ -1,5 +1,6 @@
 //! Where a chunk of records is, and how to get it back.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -13,44 +14,66 @@ use hsatap_format::record::{CHUNK_WORDS, ChunkStart};
 /// The most bytes that the codec makes of a chunk.
 const CODED_LIMIT: usize = CHUNK_WORDS * 12;
 
+/// A chunk's ring, and its sequence number in that ring.
+pub type ChunkKey = (u32, u64);
+/// The chunks of one process.
+pub type Chunks = BTreeMap<ChunkKey, Chunk>;
+
 /// One chunk of one thread's records.
 #[derive(Clone)]
 pub struct Chunk {
+    /// The number of the ring that held it.
     pub ring: u32,
+    /// Its first record, which says whose it is.
     pub start: ChunkStart,
+    /// The time of that record.
     pub ticks: u64,
+    /// Where the other records are.
     pub place: Place,
 }
 
+/// Where the records of a chunk are.
 #[derive(Clone)]
 pub enum Place {
-    /// A frame. The file stays open, so it can be read even if it is deleted meanwhile.
+    /// In a frame. The file stays open, so it can be read even if it is deleted meanwhile.
     Frame(Arc<File>, Range<u64>),
-    /// It was still in its ring, and is held in coded form.
+    /// In our own memory, coded but not compressed, because their file may be overwritten.
     Held(Arc<[u8]>),
 }
 
 impl Chunk {
-    /// The entry that holds its records.
+    /// The chunk that an entry describes, unless the entry is malformed.
+    pub fn of_events(events: &Events, place: Place) -> Option<Self> {
+        Some(Self {
+            ring: events.ring,
+            start: ChunkStart::from_words(&events.start)?,
+            ticks: events.ticks,
+            place,
+        })
+    }
+
+    /// What tells it from the process's other chunks.
+    pub fn key(&self) -> ChunkKey {
+        (self.ring, self.start.sequence)
+    }
+
+    /// The entry that holds its records. `None` means that its frame is damaged.
     pub fn entry(&self) -> Option<Events> {
         match &self.place {
-            Place::Held(data) => {
-                let (ring, start, ticks) = (self.ring, self.start.to_words().into(), self.ticks);
-                Some(Events {
-                    ring,
-                    start,
-                    ticks,
-                    compressed: false,
-                    data: data.to_vec(),
-                })
-            }
+            Place::Held(data) => Some(Events {
+                ring: self.ring,
+                start: self.start.to_words().into(),
+                ticks: self.ticks,
+                compressed: false,
+                data: data.to_vec(),
+            }),
             Place::Frame(file, range) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.read_exact_at(&mut bytes, range.start).ok()?;
-                let Entry::Events(events) = Entry::parse(frame::body_of(&bytes)?)? else {
-                    return None;
-                };
-                Some(events)
+                match Entry::parse(frame::body_of(&bytes)?)? {
+                    Entry::Events(events) => Some(events),
+                    _ => None,
+                }
             }
         }
     }
@@ -70,6 +93,8 @@ impl Loader {
         if !events.compressed {
             return codec::decode(&events.data, events.ticks, words);
         }
+
+        // The buffer's capacity is the most that zstd will write.
         self.coded.clear();
         self.coded.reserve(CODED_LIMIT);
         self.decompressor

@@ -1,89 +1,73 @@
 //! Reads a process's folder as it is: sealed, live, or left by a kill.
+//!
+//! An unsealed folder is read in this order: the rings, the counters, the names, the segments.
+//! Whatever a live process overwrites in its rings meanwhile has reached a segment by the time that
+//! the counters are read, so nothing falls between them.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fmt::Display;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hsatap_format::codec::Encoder;
 use hsatap_format::entry::Entry;
-use hsatap_format::files::{self, RING_LEN, RING_PREFIX, RING_START, SEGMENT_PREFIX};
-use hsatap_format::record::{self, CHUNK, CHUNK_WORDS, ChunkStart, Records};
-use hsatap_format::state::{self, COUNTERS, Counter, STATE_LEN};
-use rustix::fs::{FlockOperation, flock};
+use hsatap_format::files;
+use hsatap_format::frame::FILE_HEADER_LEN;
+use hsatap_format::state::Counter;
 
-use super::chunks::{Chunk, Place};
-use super::frames;
+use super::chunks::{Chunk, Chunks, Place};
+use super::frames::{self, Flaw};
+use super::listing::{rings_among, segments_among, sorted_names};
+use super::liveness::{Liveness, liveness};
+use super::memory::{Latest, MemoryFolder, StateLocation, locate_state};
+use super::rings::{RecentFile, RingFile};
+use super::state_file::{Counters, StateFile};
 use crate::error::{About, Result};
 
 /// What a folder holds besides its names.
 #[derive(Default)]
 pub struct Stored {
     pub path: PathBuf,
+    pub liveness: Liveness,
+    /// Whether the process is known to run.
     pub alive: bool,
     pub sealed: bool,
-    counters: [Option<u64>; COUNTERS],
-    /// By ring and sequence number.
-    pub chunks: BTreeMap<(u32, u64), Chunk>,
+    pub(super) counters: Counters,
+    pub chunks: Chunks,
     /// What is wrong with its files.
     pub damage: Vec<String>,
 }
 
-/// How many bytes of a process's names, and of all its segments, have been read.
-#[derive(Clone, Copy, Default)]
-pub struct Mark {
+/// How many bytes of a process's names, and of all its segments, have been read or written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
     pub names: u64,
     pub events: u64,
-}
-
-/// Whether the process that owns this folder still runs. It holds a lock for as long as it does.
-pub fn is_alive(folder: &Path) -> bool {
-    frames::open(&folder.join(files::STATE)).is_ok_and(|file| {
-        flock(&file, FlockOperation::NonBlockingLockShared) == Err(rustix::io::Errno::WOULDBLOCK)
-    })
-}
-
-/// The names in a folder, in order.
-pub fn sorted_names(folder: &Path) -> io::Result<Vec<String>> {
-    let names = fs::read_dir(folder)?.map(|item| Ok(item?.file_name().to_string_lossy().into()));
-    let mut names = names.collect::<io::Result<Vec<String>>>()?;
-    names.sort_unstable();
-    Ok(names)
-}
-
-/// The names that are a prefix and then a number, by that.
-pub fn numbered(names: &[String], prefix: &str) -> BTreeMap<u64, String> {
-    names
-        .iter()
-        .filter_map(|name| Some((name.strip_prefix(prefix)?.parse().ok()?, name.clone())))
-        .collect()
 }
 
 impl Stored {
     /// Reads a folder, and passes on every entry that is not a chunk.
     pub fn read(path: &Path, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
-        Self::read_after(path, Mark::default(), visit)
+        Self::read_after(path, Position::default(), visit)
     }
 
-    /// The same, without what comes before a mark.
-    pub fn read_after(path: &Path, mark: Mark, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
-        let mut stored = Self {
+    /// The same, without what comes before a position.
+    pub fn read_after(path: &Path, from: Position, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
+        let liveness = liveness(path);
+        let stored = Self {
             path: path.into(),
-            alive: is_alive(path),
+            liveness,
+            alive: liveness == Liveness::Alive,
             ..Self::default()
         };
-        let names = sorted_names(path).about(path)?;
-        stored.sealed = names.iter().any(|name| name == files::SEALED);
-        if stored.sealed {
-            stored.scan(files::SEALED, 0, None, visit)?;
-            if stored.counters[0].is_none() && stored.damage.is_empty() {
-                stored.note(files::SEALED, "cut short");
-            }
-        } else {
-            stored.read_unsealed(&names, mark, visit)?;
-        }
-        Ok(stored)
+        let mut reader = Reader {
+            stored,
+            from,
+            visit,
+        };
+        reader.read()?;
+        Ok(reader.stored)
     }
 
     /// A counter, or 0 if it is lost.
@@ -91,219 +75,331 @@ impl Stored {
         self.counters[counter as usize].unwrap_or(0)
     }
 
+    /// All the counters, by their numbers.
     pub fn counters(&self) -> Vec<u64> {
-        self.counters
-            .iter()
-            .map(|counter| counter.unwrap_or(0))
-            .collect()
+        self.counters.map(|counter| counter.unwrap_or(0)).into()
     }
 
-    /// How many chunks are missing between those that are there.
+    /// How many chunks are missing before the last that each ring has.
     pub fn missing_chunks(&self) -> u64 {
-        let lasts = self.chunks.keys().copied().collect::<BTreeMap<u32, u64>>();
-        let expected = lasts.values().fold(0u64, |sum, last| {
-            sum.saturating_add(*last).saturating_add(1)
-        });
+        // The keys are in order, so each ring is left with its highest sequence number.
+        let last_of_ring: BTreeMap<u32, u64> = self.chunks.keys().copied().collect();
+        let mut expected: u64 = 0;
+        for last in last_of_ring.values() {
+            expected = expected.saturating_add(*last).saturating_add(1);
+        }
         expected.saturating_sub(self.chunks.len() as u64)
     }
+}
 
-    fn note(&mut self, name: &str, cause: impl std::fmt::Display) {
-        self.damage
-            .push(format!("{}: {cause}", self.path.join(name).display()));
-    }
+/// Something that is wrong with a ring file. Whether it counts is known once the counters are.
+struct RingFlaw {
+    number: u32,
+    path: PathBuf,
+    flaw: Flaw,
+}
 
-    fn open(&mut self, name: &str) -> Option<File> {
-        // A live process makes and deletes files as we look.
-        let opened = frames::open(&self.path.join(name));
-        opened
-            .inspect_err(|e| {
-                if !self.alive || e.kind() != io::ErrorKind::NotFound {
-                    self.note(name, e)
+/// Fills in a [`Stored`].
+struct Reader<'a> {
+    stored: Stored,
+    from: Position,
+    visit: &'a mut dyn FnMut(Entry),
+}
+
+impl Reader<'_> {
+    fn read(&mut self) -> Result {
+        match locate_state(&self.stored.path) {
+            StateLocation::Trace => self.read_from_trace(),
+            StateLocation::OutOfReach(memory) => self.read_copy_of(&memory),
+            StateLocation::Memory(memory) => {
+                let opened = MemoryFolder::open(&memory);
+                // It may have been recovered and removed as it was being opened.
+                if locate_state(&self.stored.path) == StateLocation::Trace {
+                    return self.read_from_trace();
                 }
-            })
-            .ok()
+                self.read_with_memory(&opened.about(&memory)?)
+            }
+        }
     }
 
-    fn scan(
-        &mut self,
-        name: &str,
-        from: u64,
-        expected: Option<u64>,
-        visit: &mut dyn FnMut(Entry),
-    ) -> Result {
+    /// Reads a process of which the trace has everything.
+    fn read_from_trace(&mut self) -> Result {
+        let names = sorted_names(&self.stored.path).about(&self.stored.path)?;
+        let has = |wanted: &str| names.iter().any(|name| name == wanted);
+        let rings = rings_among(&names);
+        if has(files::SEALED) {
+            self.read_sealed()
+        } else if has(files::RECENT) {
+            // The state adds nothing, but a damaged one may hide that there is more in memory.
+            self.read_state()?;
+            self.read_copy()
+        } else if has(files::NAMES) || !rings.is_empty() {
+            self.read_mapped_files(&rings)
+        } else {
+            // The process is making its folder, or was killed as it did.
+            Ok(())
+        }
+    }
+
+    fn read_sealed(&mut self) -> Result {
+        self.stored.sealed = true;
+        self.scan(files::SEALED, 0, None)?;
+        // The counters come last, so they show a cut between two frames.
+        if self.counter(Counter::Rings).is_none() && self.stored.damage.is_empty() {
+            self.note(files::SEALED, "cut short");
+        }
+        Ok(())
+    }
+
+    /// Reads a process that maps the files of its folder.
+    fn read_mapped_files(&mut self, rings: &BTreeMap<u32, String>) -> Result {
+        let mut flaws = Vec::new();
+        for (number, name) in rings {
+            if let Some(file) = self.open(name) {
+                let path = self.stored.path.join(name);
+                flaws.extend(self.read_ring(path, &file, *number)?);
+            }
+        }
+
+        self.read_state()?;
+        self.note_ring_flaws(flaws);
+        let rings_made = self.stored.counter(Counter::Rings);
+        let mut numbers = 0..u32::try_from(rings_made).unwrap_or(u32::MAX);
+        if let Some(missing) = numbers.find(|number| !rings.contains_key(number))
+            && !self.stored.alive
+        {
+            self.note(files::ring_name(missing), "missing");
+        }
+
+        let names_len = self.counter(Counter::NamesLen);
+        if names_len == Some(0) && rings.is_empty() {
+            return Ok(());
+        }
+        self.scan(
+            files::NAMES,
+            self.from.names,
+            names_len.filter(|len| *len > 0),
+        )?;
+        self.read_segments()
+    }
+
+    /// Reads a process whose latest records are in a memory folder that we have open.
+    fn read_with_memory(&mut self, memory: &MemoryFolder) -> Result {
+        // The rings that `/dev/shm` had no room for are only in the copy.
+        if let Some(recent) = self.read_recent()? {
+            let is_private = |chunk: &Chunk| !memory.rings.contains_key(&chunk.ring);
+            self.add_chunks(recent.chunks.into_iter().filter(is_private));
+        }
+        let mut flaws = Vec::new();
+        for (number, file) in &memory.rings {
+            let path = memory.path.join(files::ring_name(*number));
+            flaws.extend(self.read_ring(path, file, *number)?);
+        }
+
+        let latest = memory.read_latest()?;
+        self.take_counters(&memory.path.join(files::STATE), &latest.state);
+        self.note_ring_flaws(flaws);
+        self.read_names_with_tail(memory, &latest)?;
+
+        let rings_made = self.stored.counter(Counter::Rings);
+        if let Some(notice) = memory.notice_of_private_rings(rings_made)
+            && !self.stored.alive
+        {
+            (self.visit)(notice.into());
+        }
+        self.read_segments()
+    }
+
+    fn read_names_with_tail(&mut self, memory: &MemoryFolder, latest: &Latest) -> Result {
+        if latest.names_copied > 0 {
+            self.scan(files::NAMES, self.from.names, Some(latest.names_copied))?;
+        }
+        // If nothing has been copied, the tail still starts with the file's header.
+        let header_len = FILE_HEADER_LEN.saturating_sub(latest.names_copied as usize);
+        let is_whole = latest.later_names.as_ref().is_some_and(|bytes| {
+            let frames = bytes.get(header_len..).unwrap_or_default();
+            frames::visit_all(frames, &mut *self.visit)
+        });
+        if !is_whole && !self.stored.alive {
+            let path = memory.path.join(files::NAMES_TAIL);
+            self.note(path, "the last names are lost");
+        }
+        Ok(())
+    }
+
+    /// Reads a process whose memory folder is out of reach.
+    fn read_copy_of(&mut self, memory: &Path) -> Result {
+        if !self.stored.alive {
+            self.stored.damage.push(format!(
+                "{}: its last second may be missing: it recorded in {}, which cannot be read from here",
+                self.stored.path.display(),
+                memory.display()
+            ));
+        }
+        self.read_copy()
+    }
+
+    /// Reads what was copied to the trace from memory.
+    fn read_copy(&mut self) -> Result {
+        let Some(recent) = self.read_recent()? else {
+            return Ok(());
+        };
+        self.add_chunks(recent.chunks);
+        match recent.counters {
+            Some(counters) => self.set_counters(&counters),
+            None if recent.flaw.is_none() => self.note(files::RECENT, "cut short"),
+            None => {}
+        }
+        for entry in recent.other_entries {
+            (self.visit)(entry);
+        }
+
+        let names_len = self.counter(Counter::NamesLen);
+        if names_len != Some(0) {
+            self.scan(files::NAMES, self.from.names, names_len)?;
+        }
+        self.read_segments()
+    }
+
+    /// Reads the file `recent`, unless the process has not written one yet.
+    fn read_recent(&mut self) -> Result<Option<RecentFile>> {
+        let path = self.stored.path.join(files::RECENT);
+        let file = match frames::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened.about(&path)?,
+        };
+        let recent = RecentFile::read(&path, &file)?;
+        if let Some(flaw) = recent.flaw {
+            self.note(path, flaw);
+        }
+        Ok(Some(recent))
+    }
+
+    fn read_ring(&mut self, path: PathBuf, file: &File, number: u32) -> Result<Option<RingFlaw>> {
+        let ring = RingFile::read(&path, file, number)?;
+        self.add_chunks(ring.chunks);
+        Ok(ring.flaw.map(|flaw| RingFlaw { number, path, flaw }))
+    }
+
+    fn note_ring_flaws(&mut self, flaws: Vec<RingFlaw>) {
+        // The ring of a live process changes as it is read.
+        if self.stored.alive {
+            return;
+        }
+        // A ring is counted once it is whole, so a kill can leave one more that is not.
+        let rings_made = self.counter(Counter::Rings).unwrap_or(u64::MAX);
+        for ring in flaws {
+            if u64::from(ring.number) < rings_made {
+                self.note(ring.path, ring.flaw);
+            }
+        }
+    }
+
+    fn read_state(&mut self) -> Result {
+        if let Some(file) = self.open(files::STATE) {
+            let path = self.stored.path.join(files::STATE);
+            self.take_counters(&path, &StateFile::read(&path, &file)?);
+        }
+        Ok(())
+    }
+
+    fn take_counters(&mut self, path: &Path, state: &StateFile) {
+        self.stored.counters = state.counters();
+        if let Some(flaw) = state.flaw() {
+            self.note(path, flaw);
+        }
+    }
+
+    fn read_segments(&mut self) -> Result {
+        let first = self.counter(Counter::DroppedLen);
+        let end = self.counter(Counter::EventsLen);
+        let names = sorted_names(&self.stored.path).about(&self.stored.path)?;
+        let segments = segments_among(&names, first.unwrap_or(0), end);
+
+        if let (Some(first), Some(end)) = (first, end)
+            && first < end
+            && segments
+                .first()
+                .is_none_or(|segment| segment.start != first)
+            && !self.stored.alive
+        {
+            self.note(files::segment_name(first), "missing");
+        }
+
+        for segment in segments {
+            if segment.end.is_some_and(|end| end <= self.from.events) {
+                continue;
+            }
+            let from = self.from.events.saturating_sub(segment.start);
+            let len = segment.end.map(|end| end - segment.start);
+            self.scan(&segment.name, from, len)?;
+        }
+        Ok(())
+    }
+
+    /// Reads a file of frames from an offset. `len` is its committed length, if that is known.
+    fn scan(&mut self, name: &str, from: u64, len: Option<u64>) -> Result {
         let Some(file) = self.open(name).map(Arc::new) else {
             return Ok(());
         };
-        let fault = frames::scan_from(
-            &self.path.join(name),
-            &file,
-            from,
-            expected,
-            |entry, place| match entry {
-                Entry::Events(events) => {
-                    if let Some(start) = ChunkStart::from_words(&events.start) {
-                        let (ring, ticks, place) =
-                            (events.ring, events.ticks, Place::Frame(file.clone(), place));
-                        self.chunks.insert(
-                            (ring, start.sequence),
-                            Chunk {
-                                ring,
-                                start,
-                                ticks,
-                                place,
-                            },
-                        );
-                    }
-                }
-                Entry::Seal(seal) => self
-                    .counters
-                    .iter_mut()
-                    .zip(seal.counters)
-                    .for_each(|(to, from)| *to = Some(from)),
-                other => visit(other),
-            },
-        )?;
-        fault.inspect(|fault| self.note(name, fault));
-        Ok(())
-    }
-
-    /// The rings come first. Whatever a live process overwrites in them meanwhile has reached a
-    /// segment by the time that the counters are read.
-    fn read_unsealed(
-        &mut self,
-        names: &[String],
-        mark: Mark,
-        visit: &mut dyn FnMut(Entry),
-    ) -> Result {
-        let rings = numbered(names, RING_PREFIX);
-        let mut faults = Vec::new();
-        for (number, name) in &rings {
-            faults.extend(
-                self.read_ring(*number as u32, name)?
-                    .map(|fault| (*number, name, fault)),
-            );
-        }
-        // A process that was killed as it made its folder has nothing to read.
-        let has_names = names.iter().any(|name| name == files::NAMES);
-        if !has_names && rings.is_empty() {
-            return Ok(());
-        }
-        self.read_counters()?;
-        let made = self.counters[Counter::Rings as usize];
-        // A ring counts from the moment that it is whole.
-        faults.retain(|(number, ..)| !self.alive && made.is_none_or(|made| *number < made));
-        faults
-            .into_iter()
-            .for_each(|(_, name, fault)| self.note(name, fault));
-        let lost = (0..made.unwrap_or(0)).find(|number| !rings.contains_key(number));
-        if let Some(number) = lost.filter(|_| !self.alive) {
-            self.note(&format!("{RING_PREFIX}{number}"), "missing");
-        }
-        match self.counters[Counter::NamesLen as usize] {
-            Some(0) if rings.is_empty() => Ok(()),
-            len => self
-                .scan(files::NAMES, mark.names, len.filter(|len| *len > 0), visit)
-                .and_then(|()| self.read_segments(mark.events, visit)),
-        }
-    }
-
-    fn read_segments(&mut self, from: u64, visit: &mut dyn FnMut(Entry)) -> Result {
-        let [first, end] =
-            [Counter::DroppedLen, Counter::EventsLen].map(|c| self.counters[c as usize]);
-        let mut segments = numbered(&sorted_names(&self.path).about(&self.path)?, SEGMENT_PREFIX);
-        segments.retain(|start, _| {
-            first.is_none_or(|first| *start >= first) && end.is_none_or(|end| *start < end)
-        });
-        if let (Some(first), Some(end), false) = (first, end, self.alive)
-            && first < end
-            && !segments.contains_key(&first)
-        {
-            self.note(&files::segment_name(first), "missing");
-        }
-        let ends = segments.keys().skip(1).copied().map(Some).chain([end]);
-        for ((start, name), end) in segments.iter().zip(ends) {
-            if end.is_none_or(|end| end > from) {
-                self.scan(
-                    name,
-                    from.saturating_sub(*start),
-                    end.map(|end| end - start),
-                    visit,
-                )?;
+        let path = self.stored.path.join(name);
+        let flaw = frames::scan_from(&path, &file, from, len, |entry, range| match entry {
+            Entry::Events(events) => {
+                let place = Place::Frame(file.clone(), range);
+                self.add_chunks(Chunk::of_events(&events, place));
             }
+            Entry::Seal(seal) => self.set_counters(&seal.counters),
+            other => (self.visit)(other),
+        })?;
+        if let Some(flaw) = flaw {
+            self.note(name, flaw);
         }
         Ok(())
     }
 
-    fn read_start(&mut self, name: &str, len: usize) -> Result<Option<(Vec<u64>, Option<String>)>> {
-        let (path, mut bytes) = (self.path.join(name), Vec::with_capacity(len));
-        let Some(file) = self.open(name) else {
-            return Ok(None);
-        };
-        file.take(len as u64).read_to_end(&mut bytes).about(&path)?;
-        let fault = match frames::check_header(&path, &bytes)? {
-            _ if bytes.len() < len => Some(format!("cut short: {} of {len} bytes", bytes.len())),
-            intact => (!intact).then(|| "damaged at byte 0".into()),
-        };
-        Ok(Some((
-            bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|word| u64::from_le_bytes(*word))
-                .collect(),
-            fault,
-        )))
-    }
-
-    fn read_counters(&mut self) -> Result {
-        let Some((words, mut fault)) = self.read_start(files::STATE, STATE_LEN)? else {
-            return Ok(());
-        };
-        for (number, counter) in self.counters.iter_mut().enumerate() {
-            let offset = Counter::offset(number);
-            *counter = words.get(offset / 8).and_then(|word| state::unpack(*word));
-            if counter.is_none() {
-                fault.get_or_insert(format!("damaged at byte {offset}"));
+    fn open(&mut self, name: &str) -> Option<File> {
+        match frames::open(&self.stored.path.join(name)) {
+            Ok(file) => Some(file),
+            // A live process makes and deletes files as we look.
+            Err(error) if self.stored.alive && error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => {
+                self.note(name, error);
+                None
             }
         }
-        fault.inspect(|fault| self.note(files::STATE, fault));
-        Ok(())
     }
 
-    fn read_ring(&mut self, ring: u32, name: &str) -> Result<Option<String>> {
-        let Some((words, mut fault)) = self.read_start(name, RING_LEN)? else {
-            return Ok(None);
-        };
-        let mut encoder = Encoder::default();
-        for (index, words) in words
-            .get(RING_START / 8..)
-            .unwrap_or_default()
-            .chunks(CHUNK_WORDS)
-            .enumerate()
-        {
-            let (intact, whole) = record::verified(words);
-            if !whole {
-                let offset = RING_START + (index * CHUNK_WORDS + intact.len()) * 8;
-                fault.get_or_insert(format!("damaged at byte {offset}"));
-            }
-            let mut records = Records(intact);
-            let Some(first) = records.next().filter(|first| first.op == CHUNK) else {
-                continue;
-            };
-            let Some(start) = ChunkStart::from_words(first.body) else {
-                continue;
-            };
-            let place = Place::Held(encoder.encode(records.0, first.time).into());
-            self.chunks.insert(
-                (ring, start.sequence),
-                Chunk {
-                    ring,
-                    start,
-                    ticks: first.time,
-                    place,
-                },
-            );
+    /// A chunk replaces one with its key that was read earlier, when it may not have been full.
+    fn add_chunks(&mut self, chunks: impl IntoIterator<Item = Chunk>) {
+        for chunk in chunks {
+            self.stored.chunks.insert(chunk.key(), chunk);
         }
-        Ok(fault)
+    }
+
+    fn counter(&self, counter: Counter) -> Option<u64> {
+        self.stored.counters[counter as usize]
+    }
+
+    fn set_counters(&mut self, values: &[u64]) {
+        for (counter, value) in self.stored.counters.iter_mut().zip(values) {
+            *counter = Some(*value);
+        }
+    }
+
+    /// Notes damage. `file` is a name in the process's folder, or a path that was made from one.
+    fn note(&mut self, file: impl AsRef<Path>, cause: impl Display) {
+        let file = file.as_ref();
+        let is_name = file.parent() == Some(Path::new(""));
+        let path = if is_name {
+            self.stored.path.join(file)
+        } else {
+            file.into()
+        };
+        self.stored
+            .damage
+            .push(format!("{}: {cause}", path.display()));
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,14 +1,42 @@
 //! The files of a trace, as bytes: what is intact in them, and where.
+//!
+//! A module uses only those below it:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`seal`] | Replaces the files of a process that has ended with one compressed file |
+//! | `head_start` | Begins that work while the process runs |
+//! | `sealer` | Writes a compressed file |
+//! | `recover` | Moves what a dead process left in memory to the trace |
+//! | `folder` | Reads a process's folder, in whatever condition it is |
+//! | `liveness` | Tells whether a process still runs |
+//! | `memory` | Finds and reads a process's memory folder |
+//! | `state_file`, `rings` | Read the two kinds of mapped file |
+//! | `chunks` | Where a chunk of records is, and how to decode it |
+//! | [`frames`] | Reads the files that are made of frames |
+//! | `listing`, `lock` | The names in a folder, and the right to change it |
 
 mod chunks;
+#[cfg(test)]
+mod fixture;
 mod folder;
 pub mod frames;
 mod head_start;
+mod listing;
+mod liveness;
+mod lock;
+mod memory;
+mod recover;
+mod rings;
 pub mod seal;
 mod sealer;
+mod state_file;
 
 pub(crate) use chunks::{Chunk, Loader};
 pub(crate) use folder::Stored;
-pub use folder::{is_alive, sorted_names};
 pub use head_start::HeadStart;
+pub use listing::{disk_use, sorted_names};
+pub use liveness::{Liveness, is_alive, liveness};
+pub use memory::{StateLocation, locate_state};
+pub use recover::recover;
 pub use sealer::Sealer;

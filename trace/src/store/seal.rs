@@ -1,173 +1,279 @@
 //! Replaces the files of processes that have ended with one compressed file each.
-//! A trace reads the same before, during and after.
+//!
+//! A trace reads the same before, during and after. A process is sealed only if it is known to be
+//! dead and all of it can be read; any other stays as it is.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::Path;
-use std::thread::Builder;
+use std::thread;
 
 use hsatap_format::entry::{Entry, Events};
 use hsatap_format::files;
-use rustix::fs::{FlockOperation, flock};
 
-use super::head_start::{Begun, HeadStart};
-use super::sealer::{LEVEL, Sealer};
-use super::{Chunk, Stored, frames, is_alive, sorted_names};
+use super::chunks::Chunk;
+use super::folder::Stored;
+use super::frames;
+use super::head_start::{Draft, HeadStart};
+use super::listing::sorted_names;
+use super::liveness::{Liveness, liveness};
+use super::lock::FolderLock;
+use super::memory::{StateLocation, locate_state};
+use super::recover::recover_process;
+use super::sealer::{Compressor, Sealer};
 use crate::error::{About, Result};
 
-/// So many threads compress so many chunks each at a time.
+/// The most threads that compress.
 const THREAD_LIMIT: usize = 8;
-const BATCH: usize = 128;
+/// How many chunks a thread compresses before they are written.
+const CHUNKS_PER_BATCH: usize = 128;
+/// The name of the sealed file while it is being written.
 const DRAFT: &str = "sealing";
+/// How the names of the files that a sealed file replaces start.
+const REPLACED: [&str; 6] = [
+    files::STATE,
+    files::NAMES,
+    files::RING_PREFIX,
+    files::SEGMENT_PREFIX,
+    files::RECENT,
+    files::REQUEST,
+];
 
-/// The ID of a process of this host, from the name of its folder. Another host's lock may not show
-/// here, so its processes are left to it.
-pub(super) fn local_pid(name: &str, host: &str) -> Option<u32> {
-    let rest = name
-        .strip_prefix(files::PROCESS_PREFIX)?
-        .strip_prefix(host)?
-        .strip_prefix('-')?;
-    rest.split_once('-')
-        .filter(|(_, attempt)| !attempt.contains('-'))?
-        .0
-        .parse()
-        .ok()
-}
+/// Is told how many chunks of a process are done, and how many it has.
+type Progress<'a> = &'a mut dyn FnMut(usize, usize);
 
 /// Seals the processes of this host that have ended. `progress` gets the chunks done and in all.
+///
+/// Another host's processes are left to it, because a network file system may not show us all that
+/// they wrote yet.
 pub fn seal(trace: &Path, head_start: HeadStart, mut progress: impl FnMut(usize, usize)) -> Result {
-    let host = files::plain(&files::host_name());
-    let mut one = |name: &str, begun| {
-        let path = trace.join(name);
-        seal_process(&path, begun, &mut progress)
-            .inspect_err(|_| drop(fs::remove_file(path.join(DRAFT))))
-    };
     // These come first, before another rank's recorder starts them anew.
-    head_start
-        .into_begun()
-        .try_for_each(|(name, begun)| one(&name, Some(begun)))?;
+    for (name, draft) in head_start.drafts {
+        seal_process(&trace.join(name), Some(draft), &mut progress)?;
+    }
+
+    let host = files::host_name();
     for name in sorted_names(trace).about(trace)? {
-        if local_pid(&name, &host).is_some() {
-            one(&name, None)?;
+        let path = trace.join(&name);
+        if files::pid_on_host(&name, &host).is_some() {
+            seal_process(&path, None, &mut progress)?;
         } else if name.starts_with(files::SCHEMA_PREFIX) {
-            pack_schema(trace, &trace.join(name))?;
+            pack_schema(trace, &path)?;
         }
     }
     Ok(())
 }
 
-fn compressed(chunks: &[&Chunk]) -> Option<Vec<Events>> {
-    let mut compressor = zstd::bulk::Compressor::new(LEVEL).ok()?;
-    let one = |chunk: &&Chunk| {
-        let events = chunk.entry()?;
-        Some(Events {
-            compressed: true,
-            data: compressor.compress(&events.data).ok()?,
-            ..events
-        })
+fn seal_process(folder: &Path, head_start: Option<Draft>, progress: Progress) -> Result {
+    let Some(lock) = FolderLock::try_take(folder) else {
+        return Ok(());
     };
-    chunks.iter().map(one).collect()
+    recover_process(folder, &lock)?;
+    if !is_ready(folder) {
+        return Ok(());
+    }
+
+    let draft_path = folder.join(DRAFT);
+    let written = write_draft(folder, head_start, progress);
+    if !matches!(written, Ok(true)) {
+        let _ = fs::remove_file(&draft_path);
+        return written.map(|_| ());
+    }
+
+    fs::rename(&draft_path, folder.join(files::SEALED)).about(&draft_path)?;
+    for name in sorted_names(folder).about(folder)? {
+        if REPLACED.iter().any(|prefix| name.starts_with(prefix)) {
+            let path = folder.join(name);
+            fs::remove_file(&path).about(&path)?;
+        }
+    }
+    Ok(())
 }
 
-fn seal_process(
-    folder: &Path,
-    begun: Option<Begun>,
-    progress: &mut impl FnMut(usize, usize),
-) -> Result {
-    let Ok(lock) = File::open(folder) else {
-        return Ok(());
+/// Whether a process is dead, has all its records in the trace, and is not sealed yet.
+fn is_ready(folder: &Path) -> bool {
+    // The names are looked for first. Until it has them, a process has not finished its state.
+    folder.join(files::NAMES).exists()
+        && liveness(folder) == Liveness::Dead
+        && locate_state(folder) == StateLocation::Trace
+        && !folder.join(files::SEALED).exists()
+}
+
+/// Writes all of a process to [`DRAFT`]. Returns `false` if it cannot be copied faithfully.
+fn write_draft(folder: &Path, head_start: Option<Draft>, progress: Progress) -> Result<bool> {
+    let path = folder.join(DRAFT);
+    let mut draft = match head_start.and_then(|draft| draft.link_as(&path)) {
+        Some(draft) => draft,
+        None => Draft::new(folder.into(), File::create(&path).about(&path)?).about(&path)?,
     };
-    // The names come after the process has taken its own lock.
-    let ended = || {
-        folder.join(files::NAMES).exists()
-            && !is_alive(folder)
-            && !folder.join(files::SEALED).exists()
-    };
-    if flock(&lock, FlockOperation::NonBlockingLockExclusive).is_err() || !ended() {
-        return Ok(());
-    }
-    let draft = folder.join(DRAFT);
-    let (mut sealer, mark, copied) = match begun.and_then(|begun| begun.resume_as(&draft)) {
-        Some(resumed) => resumed,
-        None => {
-            let sealer = File::create(&draft).and_then(Sealer::new).about(&draft)?;
-            (sealer, Default::default(), Default::default())
-        }
-    };
-    let (mut whole, mut written) = (true, Ok(()));
-    let mut stored = Stored::read_after(folder, mark, &mut |entry| {
-        whole &= entry != Entry::Unknown;
-        if written.is_ok() {
-            written = sealer.name(entry);
+
+    let mut has_unknown_entries = false;
+    let mut names_written = Ok(());
+    let mut stored = Stored::read_after(folder, draft.position, &mut |entry| {
+        has_unknown_entries |= entry == Entry::Unknown;
+        if names_written.is_ok() {
+            names_written = draft.sealer.name(entry);
         }
     })?;
-    written.about(&draft)?;
-    // What cannot be copied faithfully stays as it is.
-    if !whole || !stored.damage.is_empty() {
-        return fs::remove_file(&draft).about(&draft);
+    names_written.about(&path)?;
+    if has_unknown_entries || !stored.damage.is_empty() {
+        return Ok(false);
     }
-    stored.chunks.retain(|key, _| !copied.contains(key));
-    let (chunks, mut done) = (Vec::from_iter(stored.chunks.values()), 0);
-    let threads =
-        std::thread::available_parallelism().map_or(1, |count| count.get().min(THREAD_LIMIT));
-    for round in chunks.chunks(threads * BATCH) {
-        let batches = std::thread::scope(|scope| {
-            let start = |batch| {
-                Builder::new()
-                    .spawn_scoped(scope, move || compressed(batch))
-                    .map_err(|_| batch)
-            };
-            let started = Vec::from_iter(round.chunks(round.len().div_ceil(threads)).map(start));
-            Vec::from_iter(
-                started
-                    .into_iter()
-                    .map(|thread| thread.map_or_else(compressed, |thread| thread.join().ok()?)),
-            )
-        });
-        for batch in batches {
-            let batch = batch.ok_or("it changed while it was read").about(folder)?;
-            batch
-                .into_iter()
-                .try_for_each(|events| sealer.compressed_events(events))
-                .about(&draft)?;
+
+    stored.chunks.retain(|key, _| !draft.chunks.contains(key));
+    let chunks: Vec<&Chunk> = stored.chunks.values().collect();
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(THREAD_LIMIT));
+    let mut done = 0;
+    for round in chunks.chunks(threads * CHUNKS_PER_BATCH) {
+        for events in compress_in_parallel(round, threads).about(folder)? {
+            draft.sealer.compressed_events(events).about(&path)?;
         }
         done += round.len();
         progress(done, chunks.len());
     }
-    sealer
-        .seal(stored.counters())
-        .and_then(|file| file.sync_data())
-        .about(&draft)?;
-    fs::rename(&draft, folder.join(files::SEALED)).about(&draft)?;
-    let replaced = [
-        files::STATE,
-        files::NAMES,
-        files::RING_PREFIX,
-        files::SEGMENT_PREFIX,
-    ];
-    for name in sorted_names(folder).about(folder)? {
-        if replaced.iter().any(|prefix| name.starts_with(prefix)) {
-            fs::remove_file(folder.join(&name)).about(&folder.join(name))?;
+
+    let file = draft.sealer.seal(stored.counters()).about(&path)?;
+    file.sync_data().about(&path)?;
+    Ok(true)
+}
+
+/// Compresses some chunks, and keeps their order.
+fn compress_in_parallel(chunks: &[&Chunk], threads: usize) -> io::Result<Vec<Events>> {
+    thread::scope(|scope| {
+        let batches = chunks.chunks(chunks.len().div_ceil(threads));
+        let mut workers = Vec::new();
+        for batch in batches.clone() {
+            workers.push(thread::Builder::new().spawn_scoped(scope, || compress(batch)));
         }
+
+        let mut compressed = Vec::new();
+        for (worker, batch) in workers.into_iter().zip(batches) {
+            compressed.extend(match worker {
+                Ok(worker) => worker.join().map_err(|_| io::ErrorKind::Other)??,
+                // The machine allows no more threads.
+                Err(_) => compress(batch)?,
+            });
+        }
+        Ok(compressed)
+    })
+}
+
+fn compress(chunks: &[&Chunk]) -> io::Result<Vec<Events>> {
+    let mut compressor = Compressor::new()?;
+    let mut compressed = Vec::new();
+    for chunk in chunks {
+        let Some(events) = chunk.entry() else {
+            return Err(io::Error::other("it changed while it was read"));
+        };
+        compressed.push(compressor.compress(events)?);
     }
+    Ok(compressed)
+}
+
+/// Compresses a schema, unless that has been done.
+fn pack_schema(trace: &Path, path: &Path) -> Result {
+    let file = frames::open(path).about(path)?;
+    let mut unpacked = None;
+    frames::scan(path, &file, None, |entry, place| {
+        let was_packed = place.is_empty();
+        unpacked = (!was_packed).then_some(entry);
+    })?;
+    let Some(schema) = unpacked else {
+        return Ok(());
+    };
+
+    let draft = tempfile::NamedTempFile::new_in(trace).about(trace)?;
+    let write = || {
+        let mut sealer = Sealer::new(draft.as_file().try_clone()?)?;
+        sealer.name(schema)?;
+        let packed = sealer.finish()?;
+        packed.set_permissions(file.metadata()?.permissions())?;
+        packed.sync_data()
+    };
+    write().about(path)?;
+    draft.persist(path).about(path)?;
     Ok(())
 }
 
-fn pack_schema(trace: &Path, path: &Path) -> Result {
-    let mut plain = None;
-    let file = frames::open(path).about(path)?;
-    frames::scan(path, &file, None, |entry, place| {
-        plain = (!place.is_empty()).then_some(entry)
-    })?;
-    let Some(schema) = plain else { return Ok(()) };
-    let draft = tempfile::NamedTempFile::new_in(trace).about(trace)?;
-    let mut sealer = draft.reopen().and_then(Sealer::new).about(path)?;
-    let packed = sealer
-        .name(schema)
-        .and_then(|()| sealer.finish())
-        .about(path)?;
-    packed
-        .set_permissions(file.metadata().about(path)?.permissions())
-        .and_then(|()| packed.sync_data())
-        .about(path)?;
-    draft.persist(path).about(path).map(drop)
+#[cfg(test)]
+mod tests {
+    use hsatap_format::state::Owner;
+
+    use super::*;
+    use crate::store::fixture::{Fixture, overwrite};
+
+    fn seal_trace(fixture: &Fixture) {
+        seal(fixture.trace.path(), HeadStart::default(), |_, _| {}).unwrap();
+    }
+
+    #[track_caller]
+    fn assert_is_left_alone(fixture: &Fixture) {
+        let files = fixture.files();
+        let contents = fixture.read();
+        seal_trace(fixture);
+        assert_eq!(fixture.files(), files);
+        assert_eq!(fixture.read(), contents);
+    }
+
+    #[test]
+    fn a_dead_process_becomes_one_file_that_reads_the_same() {
+        for make in [Fixture::in_folder, Fixture::in_memory] {
+            let fixture = make(Owner::current()).with_records();
+            fixture.mark_dead();
+            let before = fixture.read();
+
+            seal_trace(&fixture);
+            assert_eq!(fixture.files(), ["sealed"]);
+            assert!(!fixture.mapped.join(files::STATE).exists());
+            assert_eq!(fixture.read(), before);
+        }
+    }
+
+    #[test]
+    fn a_process_that_is_alive_or_may_be_is_not_sealed() {
+        for owner in [Owner::current(), Owner::default()] {
+            assert_is_left_alone(&Fixture::in_folder(owner).with_records());
+        }
+    }
+
+    #[test]
+    fn a_damaged_process_is_not_sealed() {
+        let fixture = Fixture::in_folder(Owner::current()).with_records();
+        fixture.mark_dead();
+        overwrite(&fixture.folder.join(files::segment_name(0)), 30, &[0xff]);
+        assert_is_left_alone(&fixture);
+    }
+
+    #[test]
+    fn a_dead_process_whose_memory_is_out_of_reach_is_not_sealed() {
+        let fixture = Fixture::in_memory(Owner::current()).with_records();
+        fixture.mark_dead();
+        fixture.copy_to_trace(0, 1, &[4]);
+        fs::remove_dir_all(&fixture.mapped).unwrap();
+        assert_is_left_alone(&fixture);
+    }
+
+    #[test]
+    fn a_process_that_another_command_is_sealing_is_left_to_it() {
+        let fixture = Fixture::in_folder(Owner::current()).with_records();
+        fixture.mark_dead();
+        let _lock = FolderLock::try_take(&fixture.folder).unwrap();
+        assert_is_left_alone(&fixture);
+    }
+
+    #[test]
+    fn a_sealed_file_that_is_cut_anywhere_is_reported() {
+        let fixture = Fixture::in_folder(Owner::current()).with_records();
+        fixture.mark_dead();
+        seal_trace(&fixture);
+
+        let path = fixture.folder.join(files::SEALED);
+        let bytes = fs::read(&path).unwrap();
+        for len in 0..bytes.len() {
+            fs::write(&path, &bytes[..len]).unwrap();
+            let contents = fixture.read();
+            assert_eq!(contents.damage.len(), 1, "cut at {len}");
+            assert!([1, 2, 3, 4, 5].starts_with(&contents.values));
+        }
+    }
 }

@@ -7,29 +7,93 @@ use hsatap_format::entry::{Entry, Events, Packed, Seal};
 use hsatap_format::frame;
 
 /// zstd's level.
-pub const LEVEL: i32 = 1;
+const LEVEL: i32 = 1;
 /// Names are packed this many bytes at a time, which is also what one damaged byte costs.
-const PACK: usize = 1 << 20;
+const PACK_LEN: usize = 1 << 20;
 
+/// Compresses the records of chunks.
+pub(super) struct Compressor(zstd::bulk::Compressor<'static>);
+
+impl Compressor {
+    pub fn new() -> io::Result<Self> {
+        zstd::bulk::Compressor::new(LEVEL).map(Self)
+    }
+
+    pub fn compress(&mut self, events: Events) -> io::Result<Events> {
+        Ok(Events {
+            compressed: true,
+            data: self.0.compress(&events.data)?,
+            ..events
+        })
+    }
+}
+
+/// Writes a compressed file.
 pub struct Sealer {
     out: BufWriter<File>,
-    compressor: zstd::bulk::Compressor<'static>,
+    compressor: Compressor,
+    /// The frames of the names that have not been packed yet.
     names: Vec<u8>,
 }
 
 impl Sealer {
+    /// Starts an empty file.
     pub fn new(file: File) -> io::Result<Self> {
-        let mut out = BufWriter::with_capacity(PACK, file);
+        let mut out = BufWriter::with_capacity(PACK_LEN, file);
         out.write_all(&frame::file_of(&[]))?;
         Ok(Self {
             out,
-            compressor: zstd::bulk::Compressor::new(LEVEL)?,
+            compressor: Compressor::new()?,
             names: Vec::new(),
         })
     }
 
+    /// The file that it writes.
     pub fn file(&self) -> &File {
         self.out.get_ref()
+    }
+
+    /// Adds an entry that is not a chunk. Such entries are compressed together.
+    pub fn name(&mut self, entry: impl Into<Entry>) -> io::Result<()> {
+        frame::put(&mut self.names, &entry.into());
+        if self.names.len() >= PACK_LEN {
+            self.pack_names()?;
+        }
+        Ok(())
+    }
+
+    /// Compresses a chunk, and adds it.
+    pub fn events(&mut self, events: Events) -> io::Result<()> {
+        let compressed = self.compressor.compress(events)?;
+        self.compressed_events(compressed)
+    }
+
+    /// Adds a chunk that has been compressed.
+    pub fn compressed_events(&mut self, events: Events) -> io::Result<()> {
+        // Names go first, so a file that is cut short still explains the chunks that it has.
+        if !self.names.is_empty() {
+            self.pack_names()?;
+        }
+        self.write(events)
+    }
+
+    /// Ends a file that has no counters.
+    pub fn finish(mut self) -> io::Result<File> {
+        self.pack_names()?;
+        self.into_file()
+    }
+
+    /// Ends a process's file with its counters.
+    pub fn seal(mut self, counters: Vec<u64>) -> io::Result<File> {
+        self.pack_names()?;
+        self.write(Seal { counters })?;
+        self.into_file()
+    }
+
+    fn pack_names(&mut self) -> io::Result<()> {
+        let data = self.compressor.0.compress(&self.names)?;
+        self.names.clear();
+        self.write(Packed { data })
     }
 
     fn write(&mut self, entry: impl Into<Entry>) -> io::Result<()> {
@@ -38,49 +102,7 @@ impl Sealer {
         self.out.write_all(&bytes)
     }
 
-    pub fn name(&mut self, entry: impl Into<Entry>) -> io::Result<()> {
-        frame::put(&mut self.names, &entry.into());
-        if self.names.len() >= PACK {
-            self.pack()
-        } else {
-            Ok(())
-        }
-    }
-
-    fn pack(&mut self) -> io::Result<()> {
-        let data = self.compressor.compress(&std::mem::take(&mut self.names))?;
-        self.write(Packed { data })
-    }
-
-    pub fn events(&mut self, events: Events) -> io::Result<()> {
-        let data = self.compressor.compress(&events.data)?;
-        self.compressed_events(Events {
-            compressed: true,
-            data,
-            ..events
-        })
-    }
-
-    pub fn compressed_events(&mut self, events: Events) -> io::Result<()> {
-        if !self.names.is_empty() {
-            self.pack()?;
-        }
-        self.write(events)
-    }
-
-    pub fn finish(mut self) -> io::Result<File> {
-        self.pack()?;
-        self.out
-            .into_inner()
-            .map_err(io::IntoInnerError::into_error)
-    }
-
-    /// Ends a process's file with its counters.
-    pub fn seal(mut self, counters: Vec<u64>) -> io::Result<File> {
-        self.pack()?;
-        self.write(Seal { counters })?;
-        self.out
-            .into_inner()
-            .map_err(io::IntoInnerError::into_error)
+    fn into_file(self) -> io::Result<File> {
+        Ok(self.out.into_inner()?)
     }
 }
