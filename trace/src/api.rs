@@ -1,6 +1,6 @@
 //! The functions of a trace's schema, and what each means to the analysis.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::options::glob_matches;
@@ -40,7 +40,10 @@ pub enum Role {
     Marker,
 }
 
-/// The first pattern that matches gives the role. `_spt` is left off.
+/// The types of result that are a status.
+const STATUS_TYPES: [&str; 3] = ["hsa_status_t", "hipError_t", "hiprtcResult"];
+
+/// Patterns of names, with spaces between them. The first that matches gives the role.
 const ROLES: &[(Role, &str)] = &[
     (Role::GraphLaunch, "hipGraphLaunch"),
     (Role::Plain, "hip*Graph*Node* hipMalloc*Array hipFree*Array"),
@@ -85,32 +88,43 @@ pub struct Function {
     pub role: Role,
     /// Whether its result is a status, of which 0 is success.
     pub has_status: bool,
-    pub(crate) result: Rc<Type>,
+    pub(crate) result: Arc<Type>,
     pub(crate) params: Vec<Param>,
 }
 
 pub(crate) struct Param {
     pub name: String,
-    pub ty: Rc<Type>,
+    pub ty: Arc<Type>,
     /// Where its words start in the entry record.
     pub word: usize,
     pub target: Target,
     pub is_output: bool,
 }
 
-type Attributes = Rc<FxHashMap<u32, (String, Rc<Type>)>>;
+/// One thing that a `get_info` function can be asked for.
+pub(crate) struct Attribute {
+    pub name: String,
+    /// The type of the answer.
+    pub ty: Arc<Type>,
+}
+
+/// The attributes of some `get_info` functions, by number.
+type Attributes = Arc<FxHashMap<u32, Attribute>>;
 
 /// What a parameter leads to.
 pub(crate) enum Target {
     Nothing,
-    One(Rc<Type>),
-    List(Rc<Type>),
+    One(Arc<Type>),
+    List(Arc<Type>),
     Text,
-    /// A value whose type follows from the attribute in this parameter.
-    Info(usize, Attributes),
+    /// A value whose type follows from the attribute in the parameter with the index `by`.
+    Info {
+        by: usize,
+        attributes: Attributes,
+    },
     /// It is the attribute.
     Attribute(Attributes),
-    /// The name that is registered for the address in this parameter.
+    /// The name that is registered for the address in the parameter with this index.
     NameOf(usize),
 }
 
@@ -118,33 +132,27 @@ impl Target {
     pub fn is_copied(&self) -> bool {
         matches!(
             self,
-            Self::One(_) | Self::List(_) | Self::Text | Self::Info(..)
+            Self::One(_) | Self::List(_) | Self::Text | Self::Info { .. }
         )
     }
 }
 
-/// All the functions of a schema.
+/// All the functions of a schema, indexed by op.
 #[derive(Default)]
 pub struct Api(Vec<Option<Function>>);
 
 impl Api {
     pub(crate) fn new(schema: &Schema) -> Self {
         let mut types = Types::new(&schema.types);
-        let groups = schema.attributes.iter().map(|(group, attributes)| {
-            let typed =
-                attributes.iter().rev().map(|(number, name, ty)| {
-                    let ty = ty.as_deref().map_or("void", |ty| {
-                        if ty.starts_with("text:") { "char" } else { ty }
-                    });
-                    (*number, (name.clone(), types.get(ty)))
-                });
-            (&**group, Rc::new(typed.collect()))
-        });
-        let groups: FxHashMap<&str, Attributes> = groups.collect();
+        let mut groups = FxHashMap::default();
+        for (group, attributes) in &schema.attributes {
+            groups.insert(group.as_str(), resolve_attributes(attributes, &mut types));
+        }
+
         let mut all: Vec<_> = (0..OP_LIMIT).map(|_| None).collect();
         for function in &schema.functions {
-            if let Some(place) = all.get_mut(usize::from(function.op)) {
-                *place = Some(Function::new(function, &mut types, &groups));
+            if let Some(slot) = all.get_mut(usize::from(function.op)) {
+                *slot = Some(Function::new(function, &mut types, &groups));
             }
         }
         Self(all)
@@ -157,74 +165,128 @@ impl Api {
     }
 }
 
+fn resolve_attributes(attributes: &schema::Attributes, types: &mut Types) -> Attributes {
+    let mut resolved = FxHashMap::default();
+    for (number, name, type_name) in attributes {
+        let type_name = match type_name.as_deref() {
+            Some(text) if text.starts_with("text:") => "char",
+            Some(other) => other,
+            None => "void",
+        };
+        // Of two names for one number, the first is the current one.
+        resolved.entry(*number).or_insert_with(|| Attribute {
+            name: name.clone(),
+            ty: types.get(type_name),
+        });
+    }
+    Arc::new(resolved)
+}
+
+fn resolve_params(
+    declared: &[schema::Param],
+    types: &mut Types,
+    groups: &FxHashMap<&str, Attributes>,
+) -> Vec<Param> {
+    let mut params = Vec::new();
+    let mut word: usize = 0;
+
+    for (index, param) in declared.iter().enumerate() {
+        let index_of = |name: &str| {
+            let found = declared.iter().position(|other| other.name == name);
+            found.unwrap_or(index)
+        };
+        let target = match &param.pointee {
+            None => Target::Nothing,
+            Some(Pointee::In(ty) | Pointee::Out(ty)) => Target::One(types.get(ty)),
+            Some(Pointee::InList(ty) | Pointee::OutList(ty)) => Target::List(types.get(ty)),
+            Some(Pointee::InText | Pointee::OutText) => Target::Text,
+            Some(Pointee::Info { by, group }) => Target::Info {
+                by: index_of(by),
+                attributes: groups.get(group.as_str()).cloned().unwrap_or_default(),
+            },
+            Some(Pointee::NameOf(other)) => Target::NameOf(index_of(other)),
+            Some(Pointee::Registered) => Target::NameOf(index),
+        };
+
+        let ty = types.get(&param.ty);
+        let next_word = word.saturating_add(ty.words());
+        params.push(Param {
+            name: param.name.clone(),
+            ty,
+            word,
+            target,
+            is_output: param.pointee.as_ref().is_some_and(Pointee::is_output),
+        });
+        word = next_word;
+    }
+
+    mark_attribute_params(&mut params);
+    params
+}
+
+/// Gives each parameter that holds an attribute the whole group's names. Its own type has only some:
+/// the extensions' attributes are in other enums.
+fn mark_attribute_params(params: &mut [Param]) {
+    for index in 0..params.len() {
+        if let Target::Info { by, ref attributes } = params[index].target
+            && matches!(params[by].target, Target::Nothing)
+        {
+            params[by].target = Target::Attribute(attributes.clone());
+        }
+    }
+}
+
+fn role_of(function: &str) -> Role {
+    // HIP's variants for a per-thread default stream do what the plain functions do.
+    let name = function.trim_end_matches("_spt");
+    for (role, patterns) in ROLES {
+        if patterns.split(' ').any(|glob| glob_matches(glob, name)) {
+            return *role;
+        }
+    }
+    Role::Plain
+}
+
 impl Function {
     fn new(
         function: &schema::Function,
         types: &mut Types,
         groups: &FxHashMap<&str, Attributes>,
     ) -> Self {
-        let place_of = |name: &str| function.params.iter().position(|param| param.name == name);
-        let mut word = 0usize;
-        let mut params = Vec::new();
-        for (place, param) in function.params.iter().enumerate() {
-            let target = match &param.pointee {
-                None => Target::Nothing,
-                Some(Pointee::In(ty) | Pointee::Out(ty)) => Target::One(types.get(ty)),
-                Some(Pointee::InList(ty) | Pointee::OutList(ty)) => Target::List(types.get(ty)),
-                Some(Pointee::InText | Pointee::OutText) => Target::Text,
-                Some(Pointee::Info { by, group }) => Target::Info(
-                    place_of(by).unwrap_or(place),
-                    groups.get(&**group).cloned().unwrap_or_default(),
-                ),
-                Some(Pointee::NameOf(other)) => Target::NameOf(place_of(other).unwrap_or(place)),
-                Some(Pointee::Registered) => Target::NameOf(place),
-            };
-            let (ty, is_output) = (
-                types.get(&param.ty),
-                param.pointee.as_ref().is_some_and(Pointee::is_output),
-            );
-            let next = word.saturating_add(ty.words());
-            params.push(Param {
-                name: param.name.clone(),
-                ty,
-                word,
-                target,
-                is_output,
-            });
-            word = next;
-        }
-        for place in 0..params.len() {
-            if let Target::Info(by, group) = &params[place].target
-                && let (by, group) = (*by, group.clone())
-                && matches!(params[by].target, Target::Nothing)
-            {
-                params[by].target = Target::Attribute(group);
-            }
-        }
-        let name = function.name.trim_end_matches("_spt");
-        let role = ROLES
-            .iter()
-            .find(|(_, globs)| globs.split(' ').any(|glob| glob_matches(glob, name)));
         Self {
             op: function.op,
             api: function.api.clone(),
             name: function.name.clone(),
-            role: role.map_or(Role::Plain, |role| role.0),
-            has_status: ["hsa_status_t", "hipError_t", "hiprtcResult"].contains(&&*function.result),
+            role: role_of(&function.name),
+            has_status: STATUS_TYPES.contains(&function.result.as_str()),
+            params: resolve_params(&function.params, types, groups),
             result: types.get(&function.result),
-            params,
         }
     }
 
     /// Whether an outermost call of it holds the host up until the GPU has caught up.
     pub fn blocks(&self) -> bool {
-        let synchronous = !self.name.contains("Async");
-        self.role == Role::Wait
-            || synchronous && (self.name.starts_with("hipMemcpy") || self.name == "hipFree")
+        let is_synchronous_copy =
+            self.name.starts_with("hipMemcpy") && !self.name.contains("Async");
+        self.role == Role::Wait || is_synchronous_copy || self.name == "hipFree"
     }
 
     /// The name of a result.
     pub fn result_name(&self, result: u32) -> String {
         self.result.decode_words(&[result.into()]).to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_matching_pattern_gives_the_role() {
+        assert_eq!(role_of("hipModuleLaunchKernel"), Role::Launch);
+        assert_eq!(role_of("hipGraphLaunch_spt"), Role::GraphLaunch);
+        assert_eq!(role_of("hipMallocAsync"), Role::Allocate);
+        assert_eq!(role_of("hipMallocArray"), Role::Plain);
+        assert_eq!(role_of("hipGetDevice"), Role::Plain);
     }
 }

@@ -5,7 +5,7 @@ use hsatap_format::record::{ABSENT, CUT};
 use crate::api::{Function, Param, Target};
 use crate::code::Symbol;
 use crate::process::Process;
-use crate::types::{bytes_of, text};
+use crate::types::{Type, bytes_of, text};
 use crate::value::Value;
 
 /// A call. Its arguments are decoded only when they are asked for.
@@ -33,8 +33,70 @@ pub struct Call<'a> {
     pub(crate) exit: &'a [u64],
 }
 
-/// What was copied through a pointer: its words, its length in bytes, and whether it was cut.
-type Copied<'a> = (&'a [u64], usize, bool);
+/// What was copied through a pointer.
+#[derive(Clone, Copy)]
+struct Copied<'a> {
+    words: &'a [u64],
+    /// Its length in bytes.
+    len: usize,
+    /// Whether there was more than the tracer copies.
+    is_cut: bool,
+}
+
+impl<'a> Copied<'a> {
+    /// Takes the next item off the words of a return: a length, and that many bytes.
+    #[inline]
+    fn take(words: &mut &'a [u64]) -> Option<Self> {
+        let length = *words.split_off_first()?;
+        if length == ABSENT {
+            return None;
+        }
+        let len = length as u32 as usize;
+        Some(Self {
+            words: words.split_off(..len.div_ceil(size_of::<u64>()))?,
+            len,
+            is_cut: length & CUT != 0,
+        })
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        bytes_of(self.words, self.len)
+    }
+
+    #[inline]
+    fn decode<'t>(&self, ty: &'t Type) -> Value<'t> {
+        if self.len == ty.size {
+            ty.decode_words(self.words)
+        } else {
+            ty.decode(&self.bytes())
+        }
+    }
+
+    fn decode_list<'t>(&self, element: &'t Type) -> Value<'t> {
+        let mut list = element.decode_list(&self.bytes());
+        if self.is_cut
+            && let Value::List(items) = &mut list
+        {
+            items.push(Value::Word("..."));
+        }
+        list
+    }
+
+    fn decode_text(&self) -> Value<'static> {
+        let mut text = text(&self.bytes());
+        if self.is_cut {
+            text += "...";
+        }
+        text.into()
+    }
+}
+
+/// A parameter of one call, and what was copied through it.
+#[derive(Clone, Copy)]
+struct Argument<'a> {
+    param: &'a Param,
+    copied: Option<Copied<'a>>,
+}
 
 impl<'a> Call<'a> {
     /// How long it took.
@@ -46,10 +108,8 @@ impl<'a> Call<'a> {
     /// Its status, if it returned one.
     #[inline]
     pub fn status(&self) -> Option<u32> {
-        self.exit
-            .first()
-            .filter(|_| self.function.has_status)
-            .map(|word| *word as u32)
+        let word = *self.exit.first()?;
+        self.function.has_status.then_some(word as u32)
     }
 
     /// Its result.
@@ -61,109 +121,91 @@ impl<'a> Call<'a> {
         self.entry.get(param.word..).unwrap_or_default()
     }
 
-    fn word_at(&self, place: usize) -> u64 {
-        self.function
-            .params
-            .get(place)
-            .and_then(|param| self.words(param).first())
-            .copied()
-            .unwrap_or(0)
+    /// The first word of the parameter with this index.
+    fn word_at(&self, index: usize) -> u64 {
+        let param = self.function.params.get(index);
+        let word = param.and_then(|param| self.words(param).first());
+        word.copied().unwrap_or(0)
     }
 
-    /// Each parameter, with what was copied through it.
     #[inline]
-    fn params(&self) -> impl Iterator<Item = (&'a Param, Option<Copied<'a>>)> + use<'a> {
-        let mut rest = self
-            .exit
-            .get(self.function.result.words()..)
-            .unwrap_or_default();
+    fn arguments(&self) -> impl Iterator<Item = Argument<'a>> + use<'a> {
+        // A return has the result, and then an item for each parameter whose target is copied.
+        let result_len = self.function.result.words();
+        let mut items = self.exit.get(result_len..).unwrap_or_default();
+
         self.function.params.iter().map(move |param| {
-            let mut take = || {
-                let length = *rest.split_off_first().filter(|length| **length != ABSENT)?;
-                let len = length as u32 as usize;
-                Some((rest.split_off(..len.div_ceil(8))?, len, length & CUT != 0))
+            let copied = if param.target.is_copied() {
+                Copied::take(&mut items)
+            } else {
+                None
             };
-            (
-                param,
-                if param.target.is_copied() {
-                    take()
-                } else {
-                    None
-                },
-            )
+            Argument { param, copied }
         })
     }
 
-    /// What a parameter leads to, if that is known.
+    /// What an argument leads to, if that is known.
     #[inline]
-    fn pointee(&self, param: &'a Param, copied: Option<Copied>) -> Option<Value<'a>> {
-        let bytes = || copied.map(|(words, len, _)| bytes_of(words, len));
-        let cut = copied.is_some_and(|copied| copied.2);
+    fn pointee(&self, Argument { param, copied }: Argument<'a>) -> Option<Value<'a>> {
         Some(match &param.target {
             Target::Nothing | Target::Attribute(_) => return None,
-            Target::One(ty) => match copied? {
-                (words, len, _) if len == ty.size => ty.decode_words(words),
-                _ => ty.decode(&bytes()?),
-            },
-            Target::List(ty) => match ty.decode_list(&bytes()?) {
-                Value::List(items) if cut => {
-                    Value::List([items, vec![Value::Word("...")]].concat())
-                }
-                list => list,
-            },
-            Target::Text => (text(&bytes()?) + if cut { "..." } else { "" }).into(),
-            Target::Info(by, attributes) => {
-                let (ty, (words, len, _)) =
-                    (&attributes.get(&(self.word_at(*by) as u32))?.1, copied?);
-                match ty.size {
-                    1 if ty.is_char() => ty.decode_list(&bytes()?),
-                    size if size == len => ty.decode_words(words),
-                    _ => ty.decode(&bytes()?),
+            Target::One(ty) => copied?.decode(ty),
+            Target::List(element) => copied?.decode_list(element),
+            Target::Text => copied?.decode_text(),
+            Target::Info { by, attributes } => {
+                let ty = &attributes.get(&(self.word_at(*by) as u32))?.ty;
+                if ty.is_char() {
+                    ty.decode_list(&copied?.bytes())
+                } else {
+                    copied?.decode(ty)
                 }
             }
-            Target::NameOf(place) => self.symbol_at(self.word_at(*place))?.name().into(),
+            Target::NameOf(index) => self.symbol_at(self.word_at(*index))?.name().into(),
         })
     }
 
+    /// The value that was passed.
     #[inline]
     fn passed(&self, param: &'a Param) -> Value<'a> {
-        if let (Target::Attribute(attributes), [number, ..]) = (&param.target, self.words(param))
-            && let Some((name, _)) = attributes.get(&(*number as u32))
+        let words = self.words(param);
+        if let Target::Attribute(attributes) = &param.target
+            && let Some(number) = words.first()
+            && let Some(attribute) = attributes.get(&(*number as u32))
         {
-            return Value::Word(name);
+            return Value::Word(&attribute.name);
         }
-        param.ty.decode_words(self.words(param))
+        param.ty.decode_words(words)
+    }
+
+    #[inline]
+    fn value(&self, argument: Argument<'a>) -> Value<'a> {
+        self.pointee(argument)
+            .unwrap_or_else(|| self.passed(argument.param))
     }
 
     /// Each argument's name and value. Where a pointer's target is known, that is the value.
     #[inline]
     pub fn args(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
-        self.params().map(|(param, copied)| {
-            (
-                &*param.name,
-                self.pointee(param, copied)
-                    .unwrap_or_else(|| self.passed(param)),
-            )
-        })
+        self.arguments()
+            .map(|argument| (argument.param.name.as_str(), self.value(argument)))
     }
 
     /// The pointers whose targets [`Self::args`] gives in their place, and whether each is an output.
     pub fn addresses(&self) -> impl Iterator<Item = (&'a str, Value<'a>, bool)> {
-        let followed = self
-            .params()
-            .filter(|(param, copied)| self.pointee(param, *copied).is_some());
-        followed.map(|(param, _)| (&*param.name, self.passed(param), param.is_output))
+        self.arguments()
+            .filter(|argument| self.pointee(*argument).is_some())
+            .map(|Argument { param, .. }| (&*param.name, self.passed(param), param.is_output))
     }
 
     /// The first of these arguments that the function has, as [`Self::args`] gives it.
     pub fn arg(&self, names: &[&str]) -> Value<'a> {
-        let found = names
-            .iter()
-            .find_map(|name| self.params().find(|(param, _)| param.name == *name));
-        found.map_or(Value::Null, |(param, copied)| {
-            self.pointee(param, copied)
-                .unwrap_or_else(|| self.passed(param))
-        })
+        for name in names {
+            let mut arguments = self.arguments();
+            if let Some(argument) = arguments.find(|argument| argument.param.name == *name) {
+                return self.value(argument);
+            }
+        }
+        Value::Null
     }
 
     /// The host address or handle by which it names a kernel or a variable.
@@ -172,16 +214,15 @@ impl<'a> Call<'a> {
             .params
             .iter()
             .find_map(|param| match param.target {
-                Target::NameOf(place) => Some(self.word_at(place)),
+                Target::NameOf(index) => Some(self.word_at(index)),
                 _ => None,
             })
     }
 
     fn symbol_at(&self, address: u64) -> Option<&'a Symbol> {
-        let time = self
-            .end
-            .unwrap_or(self.start)
-            .saturating_add_signed(self.process.shift.saturating_neg());
+        // Names are registered at times on the host's clock, and calls are on the trace's.
+        let aligned = self.end.unwrap_or(self.start);
+        let time = aligned.saturating_add_signed(self.process.shift.saturating_neg());
         self.process.code.registered(address, time)
     }
 
@@ -204,17 +245,64 @@ impl<'a> Call<'a> {
 
     /// The call as strace would show it. `&` marks what the function wrote.
     pub fn signature(&self) -> String {
-        let args = self
-            .params()
-            .map(|(param, copied)| match self.pointee(param, copied) {
-                Some(value) if param.is_output => format!("{}=&{value}", param.name),
-                Some(value) => format!("{}={value}", param.name),
-                None => format!("{}={}", param.name, self.passed(param)),
+        let mut shown = Vec::new();
+        for argument in self.arguments() {
+            let param = argument.param;
+            let name = &param.name;
+            shown.push(match self.pointee(argument) {
+                Some(value) if param.is_output => format!("{name}=&{value}"),
+                Some(value) => format!("{name}={value}"),
+                None => format!("{name}={}", self.passed(param)),
             });
-        format!(
-            "{}({})",
-            self.function.name,
-            args.collect::<Vec<_>>().join(", ")
-        )
+        }
+        format!("{}({})", self.function.name, shown.join(", "))
+    }
+}
+
+/// A call with a copy of its records, so that it can be kept after a walk has moved on.
+#[derive(Clone)]
+pub struct OwnedCall<'t> {
+    /// The call, without its words.
+    bare: Call<'t>,
+    /// Those of its stack, its entry and its return, in one allocation.
+    words: Vec<u64>,
+    stack_len: usize,
+    entry_len: usize,
+}
+
+impl<'t> OwnedCall<'t> {
+    /// Copies a call of this process. It gives `None` if the process lacks the call's function.
+    pub(crate) fn new(process: &'t Process, call: &Call) -> Option<Self> {
+        let bare = Call {
+            process,
+            function: process.api.get(call.function.op)?,
+            id: call.id,
+            parent: call.parent,
+            depth: call.depth,
+            tid: call.tid,
+            start: call.start,
+            end: call.end,
+            stack: &[],
+            entry: &[],
+            exit: &[],
+        };
+        Some(Self {
+            bare,
+            words: [call.stack, call.entry, call.exit].concat(),
+            stack_len: call.stack.len(),
+            entry_len: call.entry.len(),
+        })
+    }
+
+    /// The call.
+    pub fn as_call(&self) -> Call<'_> {
+        let (stack, rest) = self.words.split_at(self.stack_len);
+        let (entry, exit) = rest.split_at(self.entry_len);
+        Call {
+            stack,
+            entry,
+            exit,
+            ..self.bare
+        }
     }
 }

@@ -1,18 +1,19 @@
-//! One kernel dispatch, and the decoding of its arguments.
+//! One kernel dispatch: how it was submitted, what became of it, and its arguments.
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use hsatap_codeobj::metadata::{self, Argument};
 use hsatap_format::entry::Agent;
-use hsatap_format::record::{Dispatch, NO_STREAM, queue_of};
+use hsatap_format::record::{Dispatch, queue_of};
 
 use crate::api::Function;
 use crate::code::{Kernel, Object};
-use crate::memory::Allocation;
+use crate::kernarg;
+use crate::memory::{Allocation, Memory};
 use crate::process::Process;
 use crate::types::integer;
-use crate::value::Value;
+use crate::value::{Value, record};
 
 /// Some outermost calls of one function on one thread.
 #[derive(Clone, Copy)]
@@ -41,10 +42,9 @@ impl<'a> Span<'a> {
 
     /// How much of their time is sure to lie between two moments.
     pub fn within(&self, from: u64, to: u64) -> u64 {
-        let outside = from
-            .saturating_sub(self.start)
-            .saturating_add(self.end.saturating_sub(to));
-        self.total.saturating_sub(outside)
+        let before = from.saturating_sub(self.start);
+        let after = self.end.saturating_sub(to);
+        self.total.saturating_sub(before).saturating_sub(after)
     }
 }
 
@@ -72,10 +72,13 @@ impl Origin<'_> {
     pub fn known_submission(&self, process: &Process) -> Option<u64> {
         (self.call.is_some() || !process.is_imported()).then_some(self.submitted)
     }
-}
 
-pub(crate) fn stream_of(word: u64) -> Option<u64> {
-    (word != NO_STREAM).then_some(word)
+    /// By how much some work that ended so seems to have started before it was submitted.
+    #[inline]
+    pub(crate) fn skew(&self, process: &Process, ending: Ending) -> Option<u64> {
+        let (start, _end) = ending.span()?;
+        Some(self.known_submission(process)?.saturating_sub(start))
+    }
 }
 
 /// What became of a kernel or a copy.
@@ -142,77 +145,30 @@ pub struct Launch<'a> {
     pub pointers: Vec<(u32, Allocation<'a>)>,
 }
 
-/// The parameter types in a demangled name.
-fn parameter_types(name: &str) -> Vec<&str> {
-    let (mut types, mut depth, mut end) = (Vec::new(), 0, name.len().saturating_sub(1));
-    for (at, byte) in name
-        .bytes()
-        .enumerate()
-        .rev()
-        .take_while(|_| name.ends_with(')'))
-    {
-        depth += i32::from(b")>]".contains(&byte)) - i32::from(b"(<[".contains(&byte));
-        if depth == 0 || depth == 1 && byte == b',' {
-            types.push(name[at + 1..end].trim());
-            end = at;
-        }
-        if depth <= 0 {
-            break;
-        }
-    }
-    types.reverse();
-    types
-}
-
-fn decode<'a>(
-    arg: &Argument,
-    bytes: &[u8],
-    source_type: Option<&str>,
-    is_pointer: bool,
-) -> Value<'a> {
-    let (bits, ty) = (
-        integer(bytes),
-        source_type
-            .or(arg.value_type.as_deref())
-            .unwrap_or_default(),
-    );
-    let signed = [
-        "int",
-        "long",
-        "long long",
-        "short",
-        "char",
-        "signed char",
-        "i8",
-        "i16",
-        "i32",
-        "i64",
-    ]
-    .contains(&ty);
-    match (bytes.len(), ty) {
-        (8, _) if is_pointer || arg.kind.ends_with("_buffer") || ty.ends_with('*') => {
-            Value::Hex(bits)
-        }
-        (4, "float" | "f32") => Value::single(f32::from_bits(bits as u32)),
-        (8, "double" | "f64") => Value::Float(f64::from_bits(bits)),
-        (1, "bool") => Value::Bool(bits != 0),
-        (len @ (1 | 2 | 4 | 8), _) if signed => {
-            Value::Int((bits << (64 - 8 * len)) as i64 >> (64 - 8 * len))
-        }
-        (4.., "u32") if bytes.len() > 4 => Value::list(bytes.chunks(4).map(integer)),
-        (1 | 2 | 4 | 8, _) => Value::Uint(bits),
-        _ => bytes
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-            .into(),
-    }
+/// One of the arguments that a kernel declares.
+struct NamedArgument<'a> {
+    name: Cow<'a, str>,
+    layout: &'a Argument,
 }
 
 impl<'a> Launch<'a> {
     /// Its queue's number in the process, from 1.
     pub fn queue(&self) -> u32 {
         queue_of(self.packet.key)
+    }
+
+    /// The size of its clusters, in workgroups. Only an extended dispatch packet gives one.
+    pub fn cluster(&self) -> Option<[u8; 3]> {
+        self.process.clusters.get(self.packet.key)
+    }
+
+    /// By how many nanoseconds the GPU's start is before the submission, or 0 if it is not.
+    ///
+    /// No kernel really starts that early, so the GPU's clock was at least this far behind the
+    /// host's. It is `None` if either time is unknown.
+    #[inline]
+    pub fn skew(&self) -> Option<u64> {
+        self.origin.skew(self.process, self.ending)
     }
 
     /// What the kernel is known by: its mangled name or, from an imported CSV file, its demangled one.
@@ -222,8 +178,9 @@ impl<'a> Launch<'a> {
 
     /// The kernel's mangled name, if that is known.
     pub fn mangled(&self) -> Option<&'a str> {
-        self.symbol()
-            .filter(|symbol| !self.process.is_imported() || !symbol.contains(['(', '<', ' ']))
+        let symbol = self.symbol()?;
+        let is_demangled = self.process.is_imported() && symbol.contains(['(', '<', ' ']);
+        (!is_demangled).then_some(symbol)
     }
 
     /// The file or URI of the kernel's code object.
@@ -248,56 +205,82 @@ impl<'a> Launch<'a> {
 
     /// How many workgroups it has.
     pub fn workgroups(&self) -> [u32; 3] {
-        let along = |axis: usize| match (self.packet.grid[axis], self.packet.workgroup[axis]) {
-            (grid, ..=1) => grid,
-            (grid, workgroup) => grid.div_ceil(workgroup.into()),
-        };
-        [along(0), along(1), along(2)]
+        std::array::from_fn(|axis| {
+            let work_items = self.packet.grid[axis];
+            match self.packet.workgroup[axis] {
+                // Most axes have workgroups of 1, and are spared a division.
+                0 | 1 => work_items,
+                workgroup => work_items.div_ceil(workgroup.into()),
+            }
+        })
     }
 
-    fn named_args(&self) -> Option<impl Iterator<Item = (Cow<'a, str>, &'a Argument)> + use<'a>> {
-        let metadata = self.metadata().filter(|found| {
-            !self.kernarg.is_empty()
-                || found.explicit_args().next().is_none() && !self.process.is_imported()
-        })?;
-        let name = |place: usize, arg: &'a Argument| {
-            arg.name
-                .as_deref()
-                .map_or_else(|| format!("arg{place}").into(), Cow::from)
+    /// Fills in [`Self::pointers`], from the allocations at the time of its submission.
+    pub(crate) fn find_pointers(&mut self, memory: &Memory<'a>) {
+        let Some(metadata) = self.metadata() else {
+            return;
         };
-        Some(
-            metadata
-                .explicit_args()
-                .enumerate()
-                .map(move |(place, arg)| (name(place, arg), arg)),
-        )
+        for arg in metadata.explicit_args() {
+            if let Some(address) = self.as_address(arg)
+                && let Some(allocation) = memory.own(address)
+            {
+                self.pointers.push((arg.offset, *allocation));
+            }
+        }
     }
 
-    fn pointer(&self, arg: &Argument) -> Option<(u64, &Allocation<'a>)> {
-        let (_, allocation) = self
-            .pointers
-            .iter()
-            .find(|(offset, _)| *offset == arg.offset && arg.size == 8)?;
-        Some((integer(arg.bytes(&self.kernarg)?), allocation))
+    /// An argument's value, if it has the size of a pointer.
+    fn as_address(&self, arg: &Argument) -> Option<u64> {
+        let bytes = arg.bytes(&self.kernarg)?;
+        (bytes.len() == size_of::<u64>()).then(|| integer(bytes))
+    }
+
+    /// The allocation that an argument pointed into.
+    fn allocation_of(&self, arg: &Argument) -> Option<&Allocation<'a>> {
+        let mut pointers = self.pointers.iter();
+        let (_offset, allocation) = pointers.find(|(offset, _)| *offset == arg.offset)?;
+        Some(allocation)
+    }
+
+    /// The arguments that its kernel declares, unless their values are unknown.
+    fn named_args(&self) -> Option<Vec<NamedArgument<'a>>> {
+        let mut args = Vec::new();
+        for (index, layout) in self.metadata()?.explicit_args().enumerate() {
+            let name = match &layout.name {
+                Some(name) => name.into(),
+                None => format!("arg{index}").into(),
+            };
+            args.push(NamedArgument { name, layout });
+        }
+
+        // The metadata of an imported kernel lists no arguments, whatever the kernel has.
+        let takes_none = args.is_empty() && !self.process.is_imported();
+        (takes_none || !self.kernarg.is_empty()).then_some(args)
     }
 
     /// Its arguments by name, or as `arg0`, `arg1` and so on. They are null if they were not copied.
     pub fn args(&self) -> Value<'a> {
-        let Some(args) = self.named_args().map(Vec::from_iter) else {
+        let Some(args) = self.named_args() else {
             return Value::Null;
         };
-        let types = Some(parameter_types(self.name().unwrap_or_default()))
-            .filter(|types| types.len() == args.len());
-        Value::fields(args.into_iter().enumerate().map(|(place, (name, arg))| {
-            let is_pointer = self.pointer(arg).is_some() || name.starts_with("Address");
-            let source_type = types.as_ref().map(|types| types[place]);
-            (
-                name,
-                arg.bytes(&self.kernarg).map_or(Value::Null, |bytes| {
-                    decode(arg, bytes, source_type, is_pointer)
-                }),
-            )
-        }))
+        let mut types = kernarg::parameter_types(self.name().unwrap_or_default());
+        // The compiler can split or drop parameters, and then the two lists do not pair up.
+        if types.len() != args.len() {
+            types.clear();
+        }
+
+        let mut fields = Vec::new();
+        for (index, NamedArgument { name, layout }) in args.into_iter().enumerate() {
+            // Tensile declares some pointers as plain values, with names such as `AddressScaleA`.
+            let is_pointer = self.allocation_of(layout).is_some() || name.starts_with("Address");
+            let source_type = types.get(index).copied();
+            let value = match layout.bytes(&self.kernarg) {
+                Some(bytes) => kernarg::decode(layout, bytes, source_type, is_pointer),
+                None => Value::Null,
+            };
+            fields.push((name, value));
+        }
+        Value::Fields(fields)
     }
 
     /// For each argument that points into one of the program's allocations: which, and how far.
@@ -305,18 +288,24 @@ impl<'a> Launch<'a> {
         let Some(args) = self.named_args() else {
             return Value::Null;
         };
-        Value::fields(args.filter_map(|(name, arg)| {
-            let (address, allocation) = self.pointer(arg)?;
-            let fields = [
-                ("allocation", allocation.number.into()),
-                ("address", Value::Hex(allocation.address)),
-                ("size", allocation.size.into()),
-                ("offset", address.wrapping_sub(allocation.address).into()),
-                ("call", allocation.call.into()),
-                ("freed", allocation.freed.is_some().into()),
-            ];
-            Some((name, Value::fields(fields)))
-        }))
+
+        let mut fields = Vec::new();
+        for NamedArgument { name, layout } in args {
+            if let Some(allocation) = self.allocation_of(layout)
+                && let Some(address) = self.as_address(layout)
+            {
+                let pointer = record! {
+                    allocation: allocation.number,
+                    address: Value::Hex(allocation.address),
+                    size: allocation.size,
+                    offset: address.wrapping_sub(allocation.address),
+                    call: allocation.call,
+                    freed: allocation.freed.is_some(),
+                };
+                fields.push((name, pointer));
+            }
+        }
+        Value::Fields(fields)
     }
 }
 
@@ -325,36 +314,21 @@ pub fn args_text(args: &Value, pointers: &Value) -> String {
     let Value::Fields(args) = args else {
         return String::new();
     };
-    let shown = args.iter().map(|(name, value)| match pointers.get(name) {
-        Value::Null => format!("{name}={value}"),
-        found => {
-            let freed = if *found.get("freed") == Value::Bool(true) {
-                " (freed)"
-            } else {
-                ""
-            };
-            format!(
-                "{name}=#{}+{}{freed}",
-                found.get("allocation"),
-                found.get("offset")
-            )
-        }
-    });
-    shown.collect::<Vec<_>>().join(", ")
+
+    let mut shown = Vec::new();
+    for (name, value) in args {
+        shown.push(match pointers.get(name) {
+            Value::Null => format!("{name}={value}"),
+            pointer => format!("{name}={}", pointer_text(pointer)),
+        });
+    }
+    shown.join(", ")
 }
 
-#[cfg(test)]
-mod tests {
-    use super::parameter_types;
-
-    #[test]
-    fn parameters_split_at_the_top_level_only() {
-        let name =
-            "void (anonymous namespace)::k<a, b>(float*, pair<int, long>, void (*)(int, int))";
-        assert_eq!(
-            parameter_types(name),
-            ["float*", "pair<int, long>", "void (*)(int, int)"]
-        );
-        assert!(parameter_types("plain").is_empty());
+fn pointer_text(pointer: &Value) -> String {
+    let mut text = format!("#{}+{}", pointer.get("allocation"), pointer.get("offset"));
+    if *pointer.get("freed") == Value::Bool(true) {
+        text += " (freed)";
     }
+    text
 }

@@ -1,13 +1,42 @@
 //! Opens a trace and streams its events.
 //!
-//! [`Trace::open`] reads everything but the events, and [`Trace::walk`] streams those.
+//! [`Trace::open`] reads everything but the events. [`Trace::events`] is an iterator of those, and
+//! [`Trace::walk`] lends them to a function, which is faster.
+//!
+//! A module uses only those below it:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`builder`] | Builds a trace in memory, for tests |
+//! | [`walk`] | Turns a process's records into events, in the order of time |
+//! | [`names`] | Kernel names that are short enough for a table |
+//! | [`stacks`] | Names the frames of host call stacks |
+//! | [`trace`] | A folder, read as one run |
+//! | [`transfer`] | A copy or a fill |
+//! | [`launch`] | A kernel dispatch |
+//! | `kernarg` | Decodes a kernel's arguments |
+//! | [`memory`] | A process's allocations at one moment |
+//! | [`call`] | An API call, and the decoding of its arguments |
+//! | [`process`] | Everything about a process but its events |
+//! | [`code`] | Its code objects and kernels |
+//! | [`api`] | The functions of its schema, and what each does |
+//! | `types` | The types of their parameters |
+//! | `clusters` | The cluster sizes of its launches |
+//! | `clock` | Turns its ticks into nanoseconds |
+//! | [`store`] | The files of a trace, as bytes: reading, recovery and sealing |
+//! | [`value`] | A decoded argument, or a cell of a listing |
+//! | [`units`] | Times and sizes as people read them |
+//! | [`error`] | What can go wrong |
 #![forbid(unsafe_code)]
 
 pub mod api;
+pub mod builder;
 pub mod call;
 mod clock;
+mod clusters;
 pub mod code;
 pub mod error;
+mod kernarg;
 pub mod launch;
 pub mod memory;
 pub mod names;

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use hsatap_format::entry::Agent;
+
 use crate::api::Function;
 use crate::call::Call;
-use crate::value::Value;
 
 /// The most freed allocations that are remembered.
 const FREED_LIMIT: usize = 1 << 18;
+/// A function with one of these in its name gives memory that does not count as a GPU's.
+const HOST_WORDS: [&str; 3] = ["Host", "Managed", "_lock"];
 
 /// A range of memory that a call made.
 #[derive(Clone, Copy)]
@@ -40,20 +43,103 @@ impl Allocation<'_> {
 
     /// How far an address is from it.
     pub fn distance(&self, address: u64) -> u64 {
-        self.address
-            .saturating_sub(address)
-            .max(address.saturating_add(1).saturating_sub(self.end()))
+        let before = self.address.saturating_sub(address);
+        let after = address.saturating_add(1).saturating_sub(self.end());
+        before.max(after)
     }
 }
 
-type Ranges<'a> = BTreeMap<u64, Allocation<'a>>;
+/// Allocations that do not overlap, by address.
+#[derive(Default)]
+struct AddressMap<'a>(BTreeMap<u64, Allocation<'a>>);
+
+impl<'a> AddressMap<'a> {
+    /// The last allocation that begins at or before an address.
+    #[inline]
+    fn before(&self, address: u64) -> Option<&Allocation<'a>> {
+        let (_start, allocation) = self.0.range(..=address).next_back()?;
+        Some(allocation)
+    }
+
+    #[inline]
+    fn holding(&self, address: u64) -> Option<&Allocation<'a>> {
+        self.before(address).filter(|found| address < found.end())
+    }
+
+    /// The allocations on either side of an address.
+    fn around(&self, address: u64) -> impl Iterator<Item = &Allocation<'a>> {
+        let after = self.0.range(address..).next();
+        let after = after.map(|(_start, allocation)| allocation);
+        self.before(address).into_iter().chain(after)
+    }
+
+    /// Takes out the allocations that overlap a new one, and returns them.
+    fn evict(&mut self, new: &Allocation) -> Vec<Allocation<'a>> {
+        let overlapping: Vec<Allocation> = self
+            .0
+            .range(..new.end())
+            .rev()
+            .map(|(_start, old)| *old)
+            .take_while(|old| old.end() > new.address)
+            .collect();
+        for old in &overlapping {
+            self.0.remove(&old.address);
+        }
+        overlapping
+    }
+
+    /// Takes out the allocation that a call frees. One that another thread made at that address
+    /// while the call ran is not the one.
+    fn take_freed(&mut self, address: u64, call: &Call) -> Option<Allocation<'a>> {
+        if self.0.get(&address)?.time > call.start {
+            return None;
+        }
+        self.0.remove(&address)
+    }
+}
+
+/// The addresses that a call allocated.
+struct Extent {
+    address: u64,
+    size: u64,
+}
+
+impl Extent {
+    fn of(call: &Call) -> Option<Self> {
+        let pitched = call.arg(&["pitchedDevPtr"]);
+        if let Some(address) = pitched.get("ptr").as_u64() {
+            let pitch = pitched.get("pitch").as_u64()?;
+            let height = pitched.get("ysize").as_u64()?;
+            let depth = call.arg(&["extent"]).get("depth").as_u64()?;
+            let size = height.checked_mul(depth)?.checked_mul(pitch)?;
+            return Some(Self { address, size });
+        }
+
+        let number = |names: &[&str]| call.arg(names).as_u64();
+        let address = number(&["agent_ptr", "ptr", "dev_ptr", "dptr", "va"])?;
+        let size = match number(&["size", "sizeBytes"]) {
+            Some(size) => size,
+            None => number(&["pitch"])?.checked_mul(number(&["height"])?)?,
+        };
+        Some(Self { address, size })
+    }
+}
+
+/// The agent whose pool or region an HSA call allocates from.
+fn owner_of_pool<'c>(call: &Call<'c>) -> Option<&'c Agent> {
+    let pool = call.arg(&["memory_pool", "region"]).as_u64()?;
+    let mut agents = call.process.agents.iter();
+    agents.rfind(|agent| agent.pools.contains(&pool))
+}
 
 /// HIP carves the program's buffers out of the runtime's, so the two are kept apart.
 #[derive(Default)]
 pub struct Memory<'a> {
-    program: Ranges<'a>,
-    runtime: Ranges<'a>,
-    freed: Ranges<'a>,
+    program: AddressMap<'a>,
+    runtime: AddressMap<'a>,
+    /// The program's allocations that it has freed, until their addresses are used again.
+    freed: AddressMap<'a>,
+    /// How many allocations the program has made.
     count: u64,
     /// The bytes of device memory that the program holds.
     pub held: u64,
@@ -61,102 +147,70 @@ pub struct Memory<'a> {
     pub peak: u64,
 }
 
-fn holding<'m, 'a>(ranges: &'m Ranges<'a>, address: u64) -> Option<&'m Allocation<'a>> {
-    ranges
-        .range(..=address)
-        .next_back()
-        .map(|found| found.1)
-        .filter(|found| address < found.end())
-}
-
-/// Takes out what overlaps a new allocation.
-fn evict<'a>(ranges: &mut Ranges<'a>, new: &Allocation) -> Vec<Allocation<'a>> {
-    let overlapping = ranges.range(..new.end()).rev().map(|found| *found.1);
-    let overlapping: Vec<_> = overlapping
-        .take_while(|old| old.end() > new.address)
-        .collect();
-    overlapping
-        .iter()
-        .for_each(|old| _ = ranges.remove(&old.address));
-    overlapping
-}
-
-fn extent(call: &Call) -> Option<(u64, u64)> {
-    let pitched = call.arg(&["pitchedDevPtr"]);
-    let number = |value: &Value| value.as_u64();
-    if let Some(address) = number(pitched.get("ptr")) {
-        let rows = number(pitched.get("ysize"))?
-            .checked_mul(number(call.arg(&["extent"]).get("depth"))?)?;
-        return Some((address, rows.checked_mul(number(pitched.get("pitch"))?)?));
-    }
-    let arg = |names: &[&str]| number(&call.arg(names));
-    let size =
-        arg(&["size", "sizeBytes"]).or_else(|| arg(&["pitch"])?.checked_mul(arg(&["height"])?))?;
-    Some((arg(&["agent_ptr", "ptr", "dev_ptr", "dptr", "va"])?, size))
-}
-
 impl<'a> Memory<'a> {
     /// Follows a successful call that allocates.
     pub(crate) fn allocate(&mut self, call: &Call, function: &'a Function) {
-        let Some((address, size)) =
-            extent(call).filter(|(address, size)| *address != 0 && *size != 0)
-        else {
+        let Some(mut new) = self.allocation_by(call, function) else {
             return;
         };
-        let pool = call.arg(&["memory_pool", "region"]).as_u64();
-        let owner = pool.and_then(|pool| {
-            call.process
-                .agents
-                .iter()
-                .rfind(|agent| agent.pools.contains(&pool))
-        });
-        let on_host = ["Host", "Managed", "_lock"]
-            .iter()
-            .any(|word| function.name.contains(word));
-        let under = self
-            .runtime(address)
-            .filter(|_| call.depth == 0 && function.api == "hip");
-        let gpu = owner
-            .filter(|agent| agent.is_gpu)
-            .map(|agent| agent.index)
-            .or(under.and_then(|under| under.gpu));
-        let on_device = !on_host && owner.is_none_or(|agent| agent.is_gpu);
-        let (time, own) = (
-            call.end.unwrap_or(call.start),
-            call.depth == 0 && !function.name.contains("_lock"),
-        );
-        self.count += u64::from(own);
-        let number = if own { self.count } else { 0 };
-        let new = Allocation {
-            number,
+        self.freed.evict(&new);
+
+        // Locking memory only pins what the program already has.
+        let is_programs = call.depth == 0 && !function.name.contains("_lock");
+        if !is_programs {
+            self.runtime.evict(&new);
+            self.runtime.0.insert(new.address, new);
+            return;
+        }
+
+        // Another thread's free can return after the allocation that reuses its address.
+        for old in self.program.evict(&new) {
+            self.release(&old);
+        }
+        self.count += 1;
+        new.number = self.count;
+        self.program.0.insert(new.address, new);
+        if new.on_device {
+            self.held = self.held.saturating_add(new.size);
+            self.peak = self.peak.max(self.held);
+        }
+    }
+
+    fn allocation_by(&self, call: &Call, function: &'a Function) -> Option<Allocation<'a>> {
+        let Extent { address, size } = Extent::of(call)?;
+        if address == 0 || size == 0 {
+            return None;
+        }
+
+        let owner = owner_of_pool(call);
+        let gpu = match owner {
+            Some(agent) if agent.is_gpu => Some(agent.index),
+            // HIP's calls name no GPU, but the HSA allocation that holds the buffer did.
+            _ if call.depth == 0 && function.api == "hip" => {
+                self.runtime.holding(address).and_then(|outer| outer.gpu)
+            }
+            _ => None,
+        };
+        let is_on_host = HOST_WORDS.iter().any(|word| function.name.contains(word))
+            || owner.is_some_and(|agent| !agent.is_gpu);
+
+        Some(Allocation {
+            number: 0,
             address,
             size,
             function,
             call: call.id,
-            time,
+            time: call.end.unwrap_or(call.start),
             gpu,
-            on_device,
+            on_device: !is_on_host,
             freed: None,
-        };
-        evict(&mut self.freed, &new);
-        if !own {
-            evict(&mut self.runtime, &new);
-            self.runtime.insert(address, new);
-            return;
-        }
-        // Another thread's free can return after the allocation that reuses its address.
-        evict(&mut self.program, &new)
-            .iter()
-            .for_each(|old| self.release(old));
-        self.program.insert(address, new);
-        self.held = self.held.saturating_add(if on_device { size } else { 0 });
-        self.peak = self.peak.max(self.held);
+        })
     }
 
     fn release(&mut self, old: &Allocation) {
-        self.held = self
-            .held
-            .saturating_sub(if old.on_device { old.size } else { 0 });
+        if old.on_device {
+            self.held = self.held.saturating_sub(old.size);
+        }
     }
 
     /// Follows a successful call that frees.
@@ -164,86 +218,56 @@ impl<'a> Memory<'a> {
         let Some(address) = call.arg(&["ptr", "dev_ptr", "host_ptr", "va"]).as_u64() else {
             return;
         };
-        let own = call.depth == 0 && !call.function.name.contains("_unlock");
-        let ranges = if own {
-            &mut self.program
-        } else {
-            &mut self.runtime
-        };
-        if ranges
-            .get(&address)
-            .is_some_and(|old| old.time <= call.start)
-            && let Some(old) = ranges.remove(&address).filter(|_| own)
-        {
-            self.bury(old, call);
-        }
-    }
 
-    fn bury(&mut self, old: Allocation<'a>, call: &Call) {
-        self.release(&old);
-        if self.freed.len() >= FREED_LIMIT {
-            self.freed.pop_last();
+        let is_programs = call.depth == 0 && !call.function.name.contains("_unlock");
+        if !is_programs {
+            self.runtime.take_freed(address, call);
+        } else if let Some(mut old) = self.program.take_freed(address, call) {
+            self.release(&old);
+            if self.freed.0.len() >= FREED_LIMIT {
+                self.freed.0.pop_last();
+            }
+            old.freed = Some((call.start, call.id));
+            self.freed.0.insert(address, old);
         }
-        self.freed.insert(
-            old.address,
-            Allocation {
-                freed: Some((call.start, call.id)),
-                ..old
-            },
-        );
     }
 
     /// Follows `hipDeviceReset`, which frees the buffers of one GPU. With several it is not known
     /// which, so all are forgotten.
     pub(crate) fn reset(&mut self) {
-        self.program.clear();
+        self.program.0.clear();
         self.held = 0;
-    }
-
-    fn runtime(&self, address: u64) -> Option<&Allocation<'a>> {
-        holding(&self.runtime, address)
     }
 
     /// The program's allocation at an address, live or freed.
     #[inline]
     pub fn own(&self, address: u64) -> Option<&Allocation<'a>> {
-        holding(&self.program, address).or_else(|| holding(&self.freed, address))
+        let live = self.program.holding(address);
+        live.or_else(|| self.freed.holding(address))
     }
 
     /// Any live allocation at an address.
     pub fn live(&self, address: u64) -> Option<&Allocation<'a>> {
-        holding(&self.program, address).or_else(|| self.runtime(address))
+        let own = self.program.holding(address);
+        own.or_else(|| self.runtime.holding(address))
     }
 
     /// Whether anything has been freed.
     pub fn has_freed(&self) -> bool {
-        !self.freed.is_empty()
+        !self.freed.0.is_empty()
     }
 
     /// The allocation nearest an address. The program's own come first.
     pub fn nearest(&self, address: u64) -> Option<Allocation<'a>> {
-        let around = |ranges: &Ranges<'a>| {
-            [
-                ranges.range(..=address).next_back(),
-                ranges.range(address..).next(),
-            ]
-            .map(|f| f.map(|f| *f.1))
-        };
-        let own = [&self.program, &self.freed]
-            .into_iter()
-            .flat_map(around)
-            .flatten()
-            .min_by_key(|found| found.distance(address));
-        own.or_else(|| {
-            around(&self.runtime)
-                .into_iter()
-                .flatten()
-                .min_by_key(|found| found.distance(address))
-        })
+        let distance = |allocation: &&Allocation| allocation.distance(address);
+        let live = self.program.around(address);
+        let own = live.chain(self.freed.around(address)).min_by_key(distance);
+        let runtimes = self.runtime.around(address).min_by_key(distance);
+        own.or(runtimes).copied()
     }
 
     /// The program's allocations that have not been freed.
     pub fn unfreed(&self) -> impl Iterator<Item = &Allocation<'a>> {
-        self.program.values()
+        self.program.0.values()
     }
 }

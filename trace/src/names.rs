@@ -1,104 +1,155 @@
 //! Kernel names short enough for a table, and still all different.
 
 use hsatap_format::frame::checksum;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Symbol;
 use crate::trace::Trace;
 
+/// The most characters in a short name, before its hash.
 const WIDTH: usize = 72;
+/// The most characters of a text that are looked at.
+const TEXT_LIMIT: usize = 1 << 20;
+/// What stands for the part that is left out.
+const ELLIPSIS: &str = "...";
+/// How many digits of a hash are shown, unless it takes all of them to tell kernels apart.
+const SHORT_HASH_LEN: usize = 4;
 
 /// Text of at most `width` characters, cut in the middle if need be.
 pub fn clipped(text: &str, width: usize) -> String {
-    let all: Vec<char> = text.chars().take(1 << 20).collect();
+    let all: Vec<char> = text.chars().take(TEXT_LIMIT).collect();
     if all.len() <= width {
         return text.into();
     }
-    let tail = width / 4;
-    all[..width.saturating_sub(tail + 3)]
-        .iter()
-        .chain(&['.'; 3])
-        .chain(&all[all.len() - tail..])
-        .collect()
+
+    let tail_len = width / 4;
+    let head_len = width.saturating_sub(tail_len + ELLIPSIS.len());
+    let head = String::from_iter(&all[..head_len]);
+    let tail = String::from_iter(&all[all.len() - tail_len..]);
+    format!("{head}{ELLIPSIS}{tail}")
 }
 
-/// A name without what is nested more than `kept` deep in its brackets.
-fn folded(name: &str, kept: usize) -> String {
-    let (mut out, mut depth) = (String::new(), 0usize);
-    for c in name.chars() {
-        depth = depth.saturating_sub(matches!(c, '>' | ')').into());
-        if depth <= kept {
-            out.push(c);
+/// A name without what is nested more than `kept_depth` deep in its brackets.
+fn folded(name: &str, kept_depth: usize) -> String {
+    let mut folded = String::new();
+    let mut depth: usize = 0;
+    for character in name.chars() {
+        if matches!(character, '>' | ')') {
+            depth = depth.saturating_sub(1);
         }
-        if matches!(c, '<' | '(') {
-            out.push_str(if depth == kept { "..." } else { "" });
+        if depth <= kept_depth {
+            folded.push(character);
+        }
+        if matches!(character, '<' | '(') {
+            if depth == kept_depth {
+                folded += ELLIPSIS;
+            }
             depth += 1;
         }
     }
-    out
+    folded
 }
 
-fn short(symbol: &Symbol) -> String {
-    hsatap_tensile::name::short(&symbol.mangled).unwrap_or_else(|| {
-        let name = symbol
-            .name()
-            .trim_start_matches("void ")
-            .replace("(anonymous namespace)::", "");
-        let fitting = [usize::MAX, 1]
-            .into_iter()
-            .map(|kept| folded(&name, kept))
-            .find(|name| name.len() <= WIDTH);
-        fitting.unwrap_or_else(|| clipped(&folded(&name, 0), WIDTH))
-    })
+fn short_name(symbol: &Symbol) -> String {
+    if let Some(name) = hsatap_tensile::name::short(&symbol.mangled) {
+        return name;
+    }
+
+    let name = symbol.name().trim_start_matches("void ");
+    let name = name.replace("(anonymous namespace)::", "");
+    if name.len() <= WIDTH {
+        return name;
+    }
+    let one_level = folded(&name, 1);
+    if one_level.len() <= WIDTH {
+        return one_level;
+    }
+    clipped(&folded(&name, 0), WIDTH)
 }
 
-/// The short names of the kernels that some traces launched.
+/// A hash of each of some symbols, as short as tells them apart.
+fn distinct_hashes(symbols: &[&str]) -> Vec<String> {
+    let hash = |symbol: &&str| format!("{:08x}", checksum(symbol.as_bytes()));
+    let mut hashes: Vec<String> = symbols.iter().map(hash).collect();
+
+    let beginnings: FxHashSet<&str> = hashes.iter().map(|hash| &hash[..SHORT_HASH_LEN]).collect();
+    if beginnings.len() == hashes.len() {
+        for hash in &mut hashes {
+            hash.truncate(SHORT_HASH_LEN);
+        }
+    }
+    hashes
+}
+
+/// The short names of the kernels that some traces launched, by their symbols.
 #[derive(Default)]
 pub struct ShortNames<'t>(FxHashMap<&'t str, String>);
 
 impl<'t> ShortNames<'t> {
     /// Kernels whose short names would be equal each get a hash of their symbol.
     pub fn new(traces: &[&'t Trace]) -> Self {
-        let kernels = traces
-            .iter()
-            .flat_map(|trace| &trace.processes)
-            .flat_map(|process| process.code.kernels.values());
-        let launched: FxHashMap<&str, &Symbol> = kernels
-            .filter(|k| k.launched)
-            .map(|k| (&*k.symbol.mangled, &k.symbol))
-            .collect();
-        let mut sharing: FxHashMap<String, Vec<&str>> = FxHashMap::default();
-        launched
-            .into_iter()
-            .for_each(|(mangled, symbol)| sharing.entry(short(symbol)).or_default().push(mangled));
-        let mut names = FxHashMap::default();
-        for (short, symbols) in sharing {
-            let hashes: Vec<String> = symbols
-                .iter()
-                .map(|symbol| format!("{:08x}", checksum(symbol.as_bytes())))
-                .collect();
-            let distinct = hashes
-                .iter()
-                .map(|hash| &hash[..4])
-                .collect::<rustc_hash::FxHashSet<_>>()
-                .len()
-                == hashes.len();
-            let name = |hash: &String| {
-                if hashes.len() == 1 {
-                    short.clone()
-                } else {
-                    format!("{short} #{}", &hash[..if distinct { 4 } else { 8 }])
+        let mut seen = FxHashSet::default();
+        let mut symbols_of: FxHashMap<String, Vec<&str>> = FxHashMap::default();
+        for process in traces.iter().flat_map(|trace| &trace.processes) {
+            for kernel in process.code.kernels.values() {
+                let symbol = &*kernel.symbol.mangled;
+                if kernel.launched && seen.insert(symbol) {
+                    let name = short_name(&kernel.symbol);
+                    symbols_of.entry(name).or_default().push(symbol);
                 }
-            };
-            names.extend(symbols.into_iter().zip(hashes.iter().map(name)));
+            }
+        }
+
+        let mut names = FxHashMap::default();
+        for (name, symbols) in symbols_of {
+            if let [only] = symbols[..] {
+                names.insert(only, name);
+                continue;
+            }
+            for (symbol, hash) in symbols.iter().zip(distinct_hashes(&symbols)) {
+                names.insert(*symbol, format!("{name} #{hash}"));
+            }
         }
         Self(names)
     }
 
     /// The short name of a symbol.
     pub fn of<'a>(&'a self, symbol: Option<&'a str>) -> &'a str {
-        symbol.map_or("(unknown kernel)", |symbol| {
-            self.0.get(symbol).map_or(symbol, |short| short)
-        })
+        let Some(symbol) = symbol else {
+            return "(unknown kernel)";
+        };
+        self.0.get(symbol).map_or(symbol, String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::builder::{ProcessBuilder, trace_of};
+
+    #[test]
+    fn long_text_is_cut_in_the_middle_and_templates_from_the_inside() {
+        assert_eq!(clipped("abcdefghijkl", 12), "abcdefghijkl");
+        assert_eq!(clipped("abcdefghijklm", 12), "abcdef...klm");
+        assert_eq!(folded("k<a<b>, c>(int)", 1), "k<a<...>, c>(int)");
+        assert_eq!(folded("k<a<b>, c>(int)", 0), "k<...>(...)");
+    }
+
+    #[test]
+    fn only_kernels_that_would_share_a_name_get_a_hash() {
+        let long = |last: char| format!("k<{}{last}>", "x".repeat(WIDTH));
+        let symbols = [long('a'), long('b'), "scale".into()];
+        let mut process = ProcessBuilder::new(1);
+        for symbol in &symbols {
+            process.dispatch(symbol, 100);
+        }
+        let trace = trace_of([process]);
+        let names = ShortNames::new(&[&trace]);
+
+        for symbol in &symbols[..2] {
+            let hash = checksum(symbol.as_bytes()) >> 16;
+            assert_eq!(names.of(Some(symbol)), format!("k<...> #{hash:04x}"));
+        }
+        assert_eq!(names.of(Some("scale")), "scale");
     }
 }

@@ -2,18 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hsatap_format::entry::{self, Agent, Clock, Entry};
 use hsatap_format::ops::Domain;
 use hsatap_format::options::{Options, RANK_VARIABLES};
-use hsatap_format::state::Counter;
+use hsatap_format::state::{COUNTERS, Counter};
 
 use crate::api::Api;
 use crate::clock::Timeline;
+use crate::clusters::Clusters;
 use crate::code::{Code, Interner};
 use crate::error::Result;
-use crate::store::Stored;
+use crate::store::{Liveness, Stored};
+
+/// How the notice begins that the tracer leaves when it fails.
+const RECORDING_STOPPED: &str = "recording stopped";
+
+/// Whether one of [`Process::notices`] says that the tracer failed and stopped.
+pub fn says_recording_stopped(notice: &str) -> bool {
+    notice.starts_with(RECORDING_STOPPED)
+}
 
 /// One process.
 #[derive(Default)]
@@ -23,7 +32,7 @@ pub struct Process {
     /// Its host, PID, command line and so on.
     pub about: entry::Process,
     /// The functions that its records refer to.
-    pub api: Rc<Api>,
+    pub api: Arc<Api>,
     /// Its code objects and kernels.
     pub code: Code,
     /// The runtimes that were traced.
@@ -50,7 +59,9 @@ pub struct Process {
     pub(crate) id_base: u64,
     /// What it was asked to record.
     pub options: Options,
-    pub(crate) pairs: Vec<Clock>,
+    pub(crate) clock_pairs: Vec<Clock>,
+    pub(crate) counters: [u64; COUNTERS],
+    pub(crate) clusters: Clusters,
     pub(crate) timeline: Timeline,
     pub(crate) stored: Stored,
 }
@@ -58,45 +69,57 @@ pub struct Process {
 impl Process {
     pub(crate) fn read(path: &Path, names: &mut Interner) -> Result<Self> {
         let mut process = Self::default();
-        let stored = Stored::read(path, &mut |entry| {
-            if let Some(entry) = process.code.add(entry, names) {
-                process.add(entry);
-            }
-        })?;
-        process.code.find_files();
-        let options = Options::read(|name| process.variable(name).map(String::from)).0;
-        Ok(Self {
-            stored,
-            options,
-            ..process
-        })
+        process.stored = Stored::read(path, &mut |entry| process.add(entry, names))?;
+        for (counter, value) in process.counters.iter_mut().zip(process.stored.counters()) {
+            *counter = value;
+        }
+        process.finish();
+        Ok(process)
     }
 
-    fn add(&mut self, entry: Entry) {
+    /// Takes in the next entry of its files.
+    pub(crate) fn add(&mut self, entry: Entry, names: &mut Interner) {
         match entry {
             Entry::Process(about) => self.about = about,
-            Entry::Clock(pair) => self.pairs.push(pair),
-            Entry::Runtime(runtime) if !self.runtimes.contains(&runtime) => {
-                self.runtimes.push(runtime)
-            }
-            Entry::Table(table) if !self.tables.contains(&table) => self.tables.push(table),
+            Entry::Clock(pair) => self.clock_pairs.push(pair),
+            Entry::Runtime(runtime) => push_if_new(&mut self.runtimes, runtime),
+            Entry::Table(table) => push_if_new(&mut self.tables, table),
             Entry::Agent(agent) => self.agents.push(agent),
             Entry::VirtualDriver(driver) => self.virtual_driver = Some(driver.description),
-            Entry::Queue(queue) => {
-                let agent = self
-                    .agents
-                    .iter()
-                    .rposition(|agent| agent.handle == queue.agent);
-                self.queues.insert(queue.id, (queue, agent));
-            }
+            Entry::Queue(queue) => self.add_queue(queue),
             Entry::Library(library) => self.libraries.push(library),
-            Entry::Notice(notice) if !self.notices.contains(&notice.text) => {
-                self.notices.push(notice.text)
-            }
+            Entry::Notice(notice) => push_if_new(&mut self.notices, notice.text),
             Entry::Fault(fault) => self.faults.push(fault),
             Entry::Window(window) => self.windows.push(window),
-            _ => {}
+            other => self.code.add(other, names),
         }
+    }
+
+    fn add_queue(&mut self, queue: entry::Queue) {
+        // A handle can be used again after `hsa_shut_down`, so the latest agent with it is meant.
+        let mut agents = self.agents.iter();
+        let agent = agents.rposition(|agent| agent.handle == queue.agent);
+        self.queues.insert(queue.id, (queue, agent));
+    }
+
+    /// Works out what depends on all of its entries.
+    pub(crate) fn finish(&mut self) {
+        self.code.find_files();
+        // The tracer has already complained of any bad setting, and used its default.
+        let (options, _complaints) = Options::read(|name| self.variable(name).map(String::from));
+        self.options = options;
+    }
+
+    /// Whether it has the entries without which no record can be read: its schema and its clock.
+    pub(crate) fn is_described(&self) -> bool {
+        self.about.schema != 0 && self.clock_pairs.len() >= 2
+    }
+
+    /// One more than the highest number among its threads that have records.
+    pub(crate) fn thread_count(&self) -> u64 {
+        let chunks = self.stored.chunks.values();
+        let highest = chunks.map(|chunk| chunk.start.thread).max();
+        highest.map_or(0, |number| u64::from(number) + 1)
     }
 
     /// Its folder.
@@ -104,13 +127,13 @@ impl Process {
         &self.stored.path
     }
 
-    /// Whether it is still running.
+    /// Whether it is known to be still running.
     pub fn is_alive(&self) -> bool {
-        self.stored.alive
+        self.liveness() == Liveness::Alive
     }
 
     /// Whether it was running, had ended, or could not be told, when the trace was opened.
-    pub fn liveness(&self) -> crate::store::Liveness {
+    pub fn liveness(&self) -> Liveness {
         self.stored.liveness
     }
 
@@ -126,7 +149,7 @@ impl Process {
 
     /// One of its counters.
     pub fn counter(&self, counter: Counter) -> u64 {
-        self.stored.counter(counter)
+        self.counters[counter as usize]
     }
 
     /// How many chunks of records it has: the measure of progress.
@@ -159,21 +182,24 @@ impl Process {
             .find_map(|name| self.variable(name)?.parse().ok())
     }
 
+    /// Whether the tracer failed and stopped, so that the rest of the run is not on record.
+    pub fn has_recording_stopped(&self) -> bool {
+        let mut notices = self.notices.iter();
+        notices.any(|notice| says_recording_stopped(notice))
+    }
+
     /// Whether every call that allocates or frees is on record.
     pub fn has_every_allocation(&self) -> bool {
-        let Options {
-            apis, functions, ..
-        } = &self.options;
-        let lost = [Counter::DroppedLen, Counter::LostRecords]
-            .iter()
-            .any(|counter| self.counter(*counter) > 0);
-        let selected =
-            apis.contains(&Domain::Hsa) && apis.contains(&Domain::Hip) && functions.is_empty();
-        selected
-            && !lost
-            && !self.is_imported()
-            && self.windows.is_empty()
-            && self.stored.damage.is_empty()
+        let options = &self.options;
+        let were_all_selected = options.apis.contains(&Domain::Hsa)
+            && options.apis.contains(&Domain::Hip)
+            && options.functions.is_empty()
+            && self.windows.is_empty();
+        let are_some_lost = self.counter(Counter::DroppedLen) > 0
+            || self.counter(Counter::LostRecords) > 0
+            || !self.stored.damage.is_empty();
+
+        were_all_selected && !are_some_lost && !self.is_imported()
     }
 
     /// The last part of its program's path.
@@ -187,11 +213,12 @@ impl Process {
 
     /// How messages name it.
     pub fn label(&self) -> String {
-        let rank = self
-            .rank()
-            .map(|rank| format!(", rank {rank}"))
-            .unwrap_or_default();
-        format!("{} (pid {}{rank})", self.program(), self.about.pid)
+        let program = self.program();
+        let pid = self.about.pid;
+        match self.rank() {
+            Some(rank) => format!("{program} (pid {pid}, rank {rank})"),
+            None => format!("{program} (pid {pid})"),
+        }
     }
 
     /// The agent with this handle.
@@ -206,10 +233,22 @@ impl Process {
             .find(|agent| agent.is_gpu && agent.index == index)
     }
 
+    /// The agent that a queue was created on.
+    pub(crate) fn agent_of_queue(&self, queue: u32) -> Option<&Agent> {
+        let (_queue, agent) = self.queues.get(&queue)?;
+        self.agents.get((*agent)?)
+    }
+
     /// Whether recording was paused or resumed within this time.
     pub(crate) fn window_changes(&self, from: u64, to: u64) -> bool {
         self.windows
             .iter()
             .any(|window| (from..=to).contains(&self.aligned(window.time)))
+    }
+}
+
+fn push_if_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
     }
 }

@@ -11,70 +11,98 @@ use rustc_hash::FxHashMap;
 
 use crate::process::Process;
 
+/// One build of a library.
+#[derive(PartialEq, Eq, Hash)]
+struct Build {
+    path: String,
+    id: Vec<u8>,
+}
+
+/// An address in one process.
+#[derive(PartialEq, Eq, Hash)]
+struct Address {
+    process: usize,
+    address: u64,
+}
+
 /// Opens each file once, and names each address once.
 #[derive(Default)]
 pub struct Symbolizer {
-    files: FxHashMap<(String, Vec<u8>), Option<Loader>>,
-    named: FxHashMap<(usize, u64), String>,
-}
-
-/// A file that has been rebuilt since would give wrong names.
-fn open(library: &Library) -> Option<Loader> {
-    let size = Path::new(&library.path)
-        .metadata()
-        .ok()
-        .filter(|found| found.is_file())?
-        .len();
-    let file = File::open(&library.path).ok()?;
-    let note = Elf::new(Region::new(&file, size))
-        .ok()?
-        .section(".note.gnu.build-id")
-        .ok()?;
-    let same = note.map_or(library.build_id.is_empty(), |note| {
-        note.read(0, note.size(), "")
-            .is_ok_and(|note| note.ends_with(&library.build_id))
-    });
-    same.then(|| Loader::new(&library.path).ok()).flatten()
-}
-
-fn locate(loader: &Loader, address: u64) -> Option<String> {
-    let name = demangle(loader.find_symbol(address)?);
-    let place = loader
-        .find_location(address)
-        .ok()
-        .flatten()
-        .and_then(|found| Some(format!(" at {}:{}", found.file?, found.line?)));
-    Some(name + &place.unwrap_or_default())
+    /// `None` stands for a build that is not on this machine.
+    files: FxHashMap<Build, Option<Loader>>,
+    named: FxHashMap<Address, String>,
 }
 
 impl Symbolizer {
     /// A return address as `function at file:line (library+offset)`, as far as that is known.
     pub fn frame(&mut self, process: &Process, address: u64) -> String {
-        let name = || {
-            let Some(library) = process
-                .libraries
-                .iter()
-                .rfind(|library| (library.start..library.end).contains(&address))
-            else {
-                return format!("{address:#x}");
-            };
-            let offset = address.wrapping_sub(library.bias);
-            let place = format!(
-                "{}+{offset:#x}",
-                library.path.rsplit('/').next().unwrap_or_default()
-            );
-            let loader = self
-                .files
-                .entry((library.path.clone(), library.build_id.clone()))
-                .or_insert_with(|| open(library));
-            loader
-                .as_ref()
-                .and_then(|loader| locate(loader, offset.wrapping_sub(1)))
-                .map_or(place.clone(), |name| format!("{name} ({place})"))
+        let key = Address {
+            process: process.index,
+            address,
         };
-        self.named
-            .entry((process.index, address))
-            .or_insert_with(name)
-            .clone()
+        if let Some(name) = self.named.get(&key) {
+            return name.clone();
+        }
+
+        // A later library can be mapped where an unloaded one was.
+        let mut libraries = process.libraries.iter();
+        let name = match libraries.rfind(|found| (found.start..found.end).contains(&address)) {
+            Some(library) => self.frame_in(library, address.wrapping_sub(library.bias)),
+            None => format!("{address:#x}"),
+        };
+        self.named.insert(key, name.clone());
+        name
     }
+
+    fn frame_in(&mut self, library: &Library, offset: u64) -> String {
+        let file_name = library.path.rsplit('/').next().unwrap_or_default();
+        let place = format!("{file_name}+{offset:#x}");
+
+        let build = Build {
+            path: library.path.clone(),
+            id: library.build_id.clone(),
+        };
+        let loader = self.files.entry(build).or_insert_with(|| open(library));
+        // A return address is just after its call, and may already be on the next line.
+        if let Some(loader) = loader
+            && let Some(function) = function_at(loader, offset.wrapping_sub(1))
+        {
+            return format!("{function} ({place})");
+        }
+        place
+    }
+}
+
+/// Opens a library, unless it has been rebuilt since and so would give wrong names.
+fn open(library: &Library) -> Option<Loader> {
+    // The path comes from the trace, and opening a pipe or a device could block.
+    let metadata = Path::new(&library.path).metadata().ok()?;
+    if !metadata.is_file() {
+        return None;
+    }
+
+    let file = File::open(&library.path).ok()?;
+    let elf = Elf::new(Region::new(&file, metadata.len())).ok()?;
+    let is_same_build = match elf.section(".note.gnu.build-id").ok()? {
+        Some(section) => {
+            let note = section.read(0, section.size(), "the build ID").ok()?;
+            note.ends_with(&library.build_id)
+        }
+        None => library.build_id.is_empty(),
+    };
+    if !is_same_build {
+        return None;
+    }
+    Loader::new(&library.path).ok()
+}
+
+fn function_at(loader: &Loader, address: u64) -> Option<String> {
+    let name = demangle(loader.find_symbol(address)?);
+    if let Ok(Some(location)) = loader.find_location(address)
+        && let Some(file) = location.file
+        && let Some(line) = location.line
+    {
+        return Some(format!("{name} at {file}:{line}"));
+    }
+    Some(name)
 }

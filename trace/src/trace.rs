@@ -1,13 +1,14 @@
 //! A trace folder, read as one run.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hsatap_format::entry::{Entry, Run, RunEnd};
+use hsatap_format::entry::{self, Entry, Run, RunEnd};
 use hsatap_format::files::{self, MARKER, PROCESS_PREFIX, RUN_PREFIX};
 use hsatap_format::record::CALLS_PER_THREAD;
+use hsatap_format::{frame, ops};
 use rustc_hash::FxHashMap;
 
 use crate::api::Api;
@@ -16,8 +17,9 @@ use crate::code::Interner;
 use crate::error::{About, Error, Result};
 use crate::process::Process;
 use crate::store::{frames, sorted_names};
+use crate::units;
 
-/// A trace.
+/// A trace. Any number of threads may walk it at once.
 #[derive(Default)]
 pub struct Trace {
     /// Its folder.
@@ -27,94 +29,106 @@ pub struct Trace {
     /// Its processes, by rank and then by their start.
     pub processes: Vec<Process>,
     /// Called for each chunk of records that a walk reads.
-    pub on_progress: Option<Box<dyn Fn()>>,
-    damage: RefCell<Vec<String>>,
+    pub on_progress: Option<Box<dyn Fn() + Send + Sync>>,
+    /// Walks add to it, as they meet records that cannot be decoded.
+    damage: Mutex<Vec<String>>,
 }
 
 /// The names in a trace folder, or why the path is no trace.
 pub fn contents(path: &Path) -> Result<Vec<String>> {
     if !path.metadata().about(path)?.is_dir() {
-        return Err(Error::file(
-            path,
-            "not a trace: it is a file, and a trace is a folder",
-        ));
+        let cause = "not a trace: it is a file, and a trace is a folder";
+        return Err(Error::file(path, cause));
     }
+
     let names = sorted_names(path).about(path)?;
-    let is_process = |name: &String| {
-        name.starts_with(PROCESS_PREFIX)
-            && [files::SEALED, files::STATE]
-                .iter()
-                .any(|f| path.join(name).join(f).exists())
-    };
-    if names.iter().any(|name| name == MARKER || is_process(name)) {
-        return Ok(names);
+    // A folder that has lost its marker is still a trace if it holds a process.
+    let shows_trace = |name: &String| name == MARKER || is_process_folder(path, name);
+    if !names.iter().any(shows_trace) {
+        let cause = format!("not a trace: the folder has no `{MARKER}` file");
+        return Err(Error::file(path, cause));
     }
-    Err(Error::file(
-        path,
-        format!("not a trace: the folder has no `{MARKER}` file"),
-    ))
+    Ok(names)
 }
 
+fn is_process_folder(trace: &Path, name: &str) -> bool {
+    let has = |file: &str| trace.join(name).join(file).exists();
+    name.starts_with(PROCESS_PREFIX) && (has(files::SEALED) || has(files::STATE))
+}
+
+/// A process that could not make its folder leaves a name with the error's number and its own name.
+fn failure_to_record(name: &str) -> Option<String> {
+    let (errno, process) = name.strip_prefix(files::UNTRACED_PREFIX)?.split_once('-')?;
+    let cause = io::Error::from_raw_os_error(errno.parse().unwrap_or(0));
+    Some(format!("process {process} could not record: {cause}"))
+}
+
+/// Opening a trace.
 impl Trace {
     /// Reads everything but the events.
     pub fn open(path: &Path) -> Result<Self> {
         let names = contents(path)?;
-        let mut trace = Self {
-            path: path.into(),
-            ..Self::default()
-        };
-        trace.entries(MARKER)?;
+        let mut trace = Self::empty(path);
+        // The marker holds nothing of use, but its header has the version of the format.
+        trace.read_entries(MARKER)?;
+
         let mut interner = Interner::default();
         for name in &names {
             if name.starts_with(RUN_PREFIX) {
                 trace.read_run(name)?;
             } else if name.starts_with(PROCESS_PREFIX) {
                 trace.read_process(&path.join(name), &mut interner)?;
-            } else if let Some((errno, process)) = name
-                .strip_prefix(files::UNTRACED_PREFIX)
-                .and_then(|rest| rest.split_once('-'))
-            {
-                let cause = std::io::Error::from_raw_os_error(errno.parse().unwrap_or(0));
-                trace.note_damage(format!("process {process} could not record: {cause}"));
+            } else if let Some(failure) = failure_to_record(name) {
+                trace.note_damage(failure);
             }
         }
-        trace
-            .processes
-            .sort_by_key(|process| (process.rank(), process.about.realtime));
-        trace.connect(&mut interner)?;
-        Ok(trace)
-    }
 
-    fn entries(&self, name: &str) -> Result<Vec<Entry>> {
-        let (path, mut entries) = (self.path.join(name), Vec::new());
-        let fault = match frames::open(&path) {
-            Ok(file) => frames::scan(&path, &file, None, |entry, _| entries.push(entry))?,
-            Err(error) => Some(error.to_string()),
-        };
-        fault.inspect(|fault| self.note_damage(format!("{}: {fault}", path.display())));
-        Ok(entries)
+        trace.sort_processes();
+        trace.read_apis()?;
+        trace.connect_processes(&mut interner)?;
+        Ok(trace)
     }
 
     /// Reads only what `hsatap record` wrote about its commands.
     pub fn runs_in(path: &Path) -> Result<Vec<Run>> {
-        let mut trace = Self {
+        let mut trace = Self::empty(path);
+        for name in contents(path)? {
+            if name.starts_with(RUN_PREFIX) {
+                trace.read_run(&name)?;
+            }
+        }
+        Ok(trace.runs.into_iter().map(|(run, _ending)| run).collect())
+    }
+
+    pub(crate) fn empty(path: &Path) -> Self {
+        Self {
             path: path.into(),
             ..Self::default()
+        }
+    }
+
+    /// The intact entries of a file in the trace's own folder.
+    fn read_entries(&self, name: &str) -> Result<Vec<Entry>> {
+        let path = self.path.join(name);
+        let mut entries = Vec::new();
+        let fault = match frames::open(&path) {
+            Ok(file) => frames::scan(&path, &file, None, |entry, _| entries.push(entry))?,
+            Err(error) => Some(error.to_string()),
         };
-        contents(path)?
-            .iter()
-            .filter(|name| name.starts_with(RUN_PREFIX))
-            .try_for_each(|name| trace.read_run(name))?;
-        Ok(trace.runs.into_iter().map(|run| run.0).collect())
+        if let Some(fault) = fault {
+            self.note_damage(format!("{}: {fault}", path.display()));
+        }
+        Ok(entries)
     }
 
     fn read_run(&mut self, name: &str) -> Result {
-        match &self.entries(name)?[..] {
-            [Entry::Run(run), Entry::RunEnd(end), ..] => {
-                self.runs.push((run.clone(), Some(end.clone())))
-            }
-            [Entry::Run(run), ..] => self.runs.push((run.clone(), None)),
-            _ => {}
+        let mut entries = self.read_entries(name)?.into_iter();
+        if let Some(Entry::Run(run)) = entries.next() {
+            let ending = match entries.next() {
+                Some(Entry::RunEnd(ending)) => Some(ending),
+                _ => None,
+            };
+            self.runs.push((run, ending));
         }
         Ok(())
     }
@@ -122,21 +136,19 @@ impl Trace {
     fn read_process(&mut self, path: &Path, interner: &mut Interner) -> Result {
         let mut read = Process::read(path, interner);
         // `hsatap record` may have sealed it, or the process removed it, as it was being read.
-        if read.as_ref().is_ok_and(|process| !process.stored.sealed)
-            && path.join(files::SEALED).exists()
-        {
+        let was_unsealed = read.as_ref().is_ok_and(|process| !process.stored.sealed);
+        if was_unsealed && path.join(files::SEALED).exists() {
             read = Process::read(path, interner);
         }
-        let process = match read {
-            Err(_) if !path.exists() => return Ok(()),
-            read => read?,
-        };
-        process
-            .stored
-            .damage
-            .iter()
-            .for_each(|damage| self.note_damage(damage.clone()));
-        if process.about.schema != 0 && process.pairs.len() >= 2 {
+        if read.is_err() && !path.exists() {
+            return Ok(());
+        }
+        let process = read?;
+
+        for damage in &process.stored.damage {
+            self.note_damage(damage.clone());
+        }
+        if process.is_described() {
             self.processes.push(process);
         } else if process.chunk_count() > 0 {
             self.note_damage(format!(
@@ -147,72 +159,109 @@ impl Trace {
         Ok(())
     }
 
-    fn read_api(&self, checksum: u32) -> Result<Rc<Api>> {
-        let name = files::schema_name(checksum);
-        let stored = self
-            .entries(&name)?
-            .into_iter()
-            .find_map(|entry| match entry {
-                Entry::Schema(schema) => Some(schema.text),
-                _ => None,
-            });
-        let own = hsatap_format::ops::SCHEMA;
-        let own =
-            || (hsatap_format::frame::checksum(own.as_bytes()) == checksum).then(|| own.into());
-        let text = stored
-            .or_else(own)
-            .ok_or("the schema is lost, so no call can be read");
-        let path = self.path.join(name);
-        Ok(Rc::new(Api::new(
-            &serde_json::from_str(&text.about(&path)?).about(&path)?,
-        )))
+    pub(crate) fn sort_processes(&mut self) {
+        self.processes
+            .sort_by_key(|process| (process.rank(), process.about.realtime));
     }
 
-    /// Gives each process what depends on the others: its schema, its clock and its parent's names.
-    fn connect(&mut self, interner: &mut Interner) -> Result {
-        let mut apis = FxHashMap::default();
-        let (mut epochs, mut first_epoch, mut threads) = (FxHashMap::default(), None, 0u64);
+    /// Gives each process the functions of its schema. Processes of one tracer share them.
+    fn read_apis(&mut self) -> Result {
+        let mut apis: FxHashMap<u32, Arc<Api>> = FxHashMap::default();
         for index in 0..self.processes.len() {
-            let about = self.processes[index].about.clone();
-            if let std::collections::hash_map::Entry::Vacant(place) = apis.entry(about.schema) {
-                place.insert(self.read_api(about.schema)?);
-            }
-            // Hosts, and boots, are aligned by their wall clocks.
-            let epoch = *epochs
-                .entry(about.boot_id)
-                .or_insert(about.realtime.wrapping_sub(about.time));
-            let shift = epoch.wrapping_sub(*first_epoch.get_or_insert(epoch)) as i64;
-            let parent = self
-                .processes
-                .iter()
-                .find(|other| !about.parent.is_empty() && other.path().ends_with(&about.parent));
-            let inherited = parent
-                .map(|parent| parent.code.inherited(about.time))
-                .unwrap_or_default();
-
-            let process = &mut self.processes[index];
-            inherited
-                .into_iter()
-                .for_each(|name| drop(process.code.add(name.into(), interner)));
-            (process.index, process.api, process.shift) =
-                (index, apis[&about.schema].clone(), shift);
-            process.timeline = Timeline::new(&process.pairs, shift)
-                .ok_or("its clock is damaged")
-                .about(process.path())?;
-            process.id_base = threads.wrapping_mul(CALLS_PER_THREAD);
-            threads += process
-                .stored
-                .chunks
-                .values()
-                .map(|chunk| u64::from(chunk.start.thread) + 1)
-                .max()
-                .unwrap_or(0);
+            let checksum = self.processes[index].about.schema;
+            let api = match apis.get(&checksum) {
+                Some(known) => known.clone(),
+                None => Arc::new(self.read_api(checksum)?),
+            };
+            apis.insert(checksum, api.clone());
+            self.processes[index].api = api;
         }
         Ok(())
     }
 
+    fn read_api(&self, checksum: u32) -> Result<Api> {
+        let name = files::schema_name(checksum);
+        let path = self.path.join(&name);
+        let entries = self.read_entries(&name)?;
+        let stored = entries.iter().find_map(|entry| match entry {
+            Entry::Schema(schema) => Some(schema.text.as_str()),
+            _ => None,
+        });
+
+        let text = match stored {
+            Some(text) => text,
+            // The trace's copy is lost, and this build has the same one.
+            None if frame::checksum(ops::SCHEMA.as_bytes()) == checksum => ops::SCHEMA,
+            None => {
+                let cause = "the schema is lost, so no call can be read";
+                return Err(Error::file(&path, cause));
+            }
+        };
+        Ok(Api::new(&serde_json::from_str(text).about(&path)?))
+    }
+
+    /// Gives each process what depends on the others: its place, its parent's names, its clock and
+    /// its range of call IDs.
+    pub(crate) fn connect_processes(&mut self, interner: &mut Interner) -> Result {
+        let mut boots = Boots::default();
+        let mut earlier_threads: u64 = 0;
+
+        for index in 0..self.processes.len() {
+            let inherited = self.inherited_names(&self.processes[index]);
+            let process = &mut self.processes[index];
+            process.index = index;
+            for name in inherited {
+                process.code.register(name, interner);
+            }
+
+            process.shift = boots.shift_of(&process.about);
+            process.timeline = Timeline::new(&process.clock_pairs, process.shift)
+                .ok_or("its clock is damaged")
+                .about(process.path())?;
+
+            process.id_base = earlier_threads.wrapping_mul(CALLS_PER_THREAD);
+            earlier_threads += process.thread_count();
+        }
+        Ok(())
+    }
+
+    /// The addresses that a process's parent had registered when it forked.
+    fn inherited_names(&self, child: &Process) -> Vec<entry::Registered> {
+        let folder = &child.about.parent;
+        if folder.is_empty() {
+            return Vec::new();
+        }
+        let mut others = self.processes.iter();
+        match others.find(|other| other.path().ends_with(folder)) {
+            Some(parent) => parent.code.inherited(child.about.time),
+            None => Vec::new(),
+        }
+    }
+}
+
+/// Aligns hosts, and the boots of one host, by their wall clocks. The first boot's clock is the trace's.
+#[derive(Default)]
+struct Boots {
+    /// The wall-clock time at which each boot's clock read zero, by the boot's ID.
+    epochs: FxHashMap<String, u64>,
+    first_epoch: Option<u64>,
+}
+
+impl Boots {
+    /// What is added to the times of a process to get the trace's.
+    fn shift_of(&mut self, process: &entry::Process) -> i64 {
+        let own_epoch = process.realtime.wrapping_sub(process.time);
+        let boot = self.epochs.entry(process.boot_id.clone());
+        let epoch = *boot.or_insert(own_epoch);
+        let first_epoch = *self.first_epoch.get_or_insert(epoch);
+        epoch.wrapping_sub(first_epoch) as i64
+    }
+}
+
+/// What can be asked of an open trace.
+impl Trace {
     pub(crate) fn note_damage(&self, text: String) {
-        let mut all = self.damage.borrow_mut();
+        let mut all = self.lock_damage();
         if !all.contains(&text) {
             all.push(text);
         }
@@ -220,7 +269,12 @@ impl Trace {
 
     /// What has been found wrong with its files so far.
     pub fn damage(&self) -> Vec<String> {
-        self.damage.borrow().clone()
+        self.lock_damage().clone()
+    }
+
+    fn lock_damage(&self) -> MutexGuard<'_, Vec<String>> {
+        // The list only grows, so it is whole even after a panic.
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// What stood in for the driver, if anything did. GPU times are then made up.
@@ -232,13 +286,16 @@ impl Trace {
 
     /// The commands that were traced.
     pub fn commands(&self) -> Vec<&[String]> {
-        let mut all: Vec<&[String]> = self.runs.iter().map(|(run, _)| &run.command[..]).collect();
-        all.extend(
-            self.processes
-                .first()
-                .filter(|_| self.runs.is_empty())
-                .map(|process| &process.about.command[..]),
-        );
+        let mut all: Vec<&[String]> = Vec::new();
+        for (run, _ending) in &self.runs {
+            all.push(&run.command);
+        }
+        // A trace that `hsatap record` did not make has no runs.
+        if all.is_empty()
+            && let Some(process) = self.processes.first()
+        {
+            all.push(&process.about.command);
+        }
         all.sort_unstable();
         all.dedup();
         all
@@ -246,47 +303,56 @@ impl Trace {
 
     /// How the clocks of several hosts were aligned, and how far off that may be.
     pub fn alignment(&self) -> Option<String> {
-        let imported = self
-            .processes
-            .iter()
-            .filter(|process| process.is_imported());
-        if imported
-            .map(|process| &process.about.host)
-            .collect::<BTreeSet<_>>()
-            .len()
-            > 1
-        {
-            return Some(
-                "the hosts' clocks are not aligned: rocprofv3's files have no wall clock".into(),
-            );
-        }
-        let boots: BTreeMap<&str, &str> = self
-            .processes
-            .iter()
-            .map(|p| (&*p.about.boot_id, &*p.about.host))
-            .collect();
-        let error_of = |host: &&str| {
-            self.runs
-                .iter()
-                .filter(|(run, _)| run.host == *host)
-                .map(|(run, _)| run.clock_error)
-                .max()
-                .filter(|error| *error > 0)
-        };
-        let bound = match boots.values().map(error_of).collect::<Option<Vec<u64>>>() {
-            Some(mut errors) => {
-                errors.sort_unstable();
-                let worst = errors.iter().rev().take(2).fold(0u64, |sum, error| sum.saturating_add(*error));
-                format!("their time services put the error between two at {} or less", crate::units::time(worst))
+        let mut imported_hosts = BTreeSet::new();
+        let mut host_of_boot = BTreeMap::new();
+        for process in &self.processes {
+            host_of_boot.insert(&process.about.boot_id, process.about.host.as_str());
+            if process.is_imported() {
+                imported_hosts.insert(&process.about.host);
             }
-            None => "the error is unknown, as not every host said that its clock is synchronised (NTP usually keeps within 10 ms)".into(),
+        }
+
+        if imported_hosts.len() > 1 {
+            let text = "the hosts' clocks are not aligned: rocprofv3's files have no wall clock";
+            return Some(text.into());
+        }
+        let hosts: Vec<&str> = host_of_boot.into_values().collect();
+        if hosts.len() < 2 {
+            return None;
+        }
+
+        let bound = match self.largest_clock_difference(&hosts) {
+            Some(error) => format!(
+                "their time services put the error between two at {} or less",
+                units::time(error)
+            ),
+            None => "the error is unknown, as not every host said that its clock is \
+                     synchronised (NTP usually keeps within 10 ms)"
+                .into(),
         };
-        (boots.len() > 1).then(|| {
-            format!(
-                "{} hosts are aligned by their wall clocks; {bound}",
-                boots.len()
-            )
-        })
+        let count = hosts.len();
+        Some(format!(
+            "{count} hosts are aligned by their wall clocks; {bound}"
+        ))
+    }
+
+    /// The most that the wall clocks of two of these hosts can differ, if each gave its error.
+    fn largest_clock_difference(&self, hosts: &[&str]) -> Option<u64> {
+        let mut errors = Vec::new();
+        for host in hosts {
+            errors.push(self.clock_error_of(host)?);
+        }
+        errors.sort_unstable();
+        Some(errors.pop()?.saturating_add(errors.pop()?))
+    }
+
+    fn clock_error_of(&self, host: &str) -> Option<u64> {
+        let runs = self.runs.iter().map(|(run, _ending)| run);
+        let errors = runs
+            .filter(|run| run.host == host)
+            .map(|run| run.clock_error);
+        // A host whose clock is not synchronised gives 0.
+        errors.max().filter(|error| *error > 0)
     }
 
     /// When its first process began to record. Tables and filters count from here.

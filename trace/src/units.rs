@@ -1,9 +1,12 @@
 //! Quantities as people read them.
 
-fn scaled(value: f64, step: f64, units: &[&str]) -> String {
-    let (mut value, mut unit) = (value, 0);
+/// A value with three digits, in the unit that suits it. Each unit is `step` times the one before.
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    // Each bound is the least value that would be rounded up to one more digit.
     while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / step, unit + 1);
+        value /= step;
+        unit += 1;
     }
     let decimals = if unit == 0 || value >= 99.95 {
         0

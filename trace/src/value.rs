@@ -85,10 +85,8 @@ impl<'a> Value<'a> {
         let Self::Fields(fields) = self else {
             return &Self::Null;
         };
-        fields
-            .iter()
-            .find(|field| field.0 == name)
-            .map_or(&Self::Null, |field| &field.1)
+        let found = fields.iter().find(|(key, _value)| key == name);
+        found.map_or(&Self::Null, |(_key, value)| value)
     }
 
     /// As one cell of CSV or SQL: text as it is, and anything nested as JSON.
@@ -112,7 +110,16 @@ macro_rules! conversions {
         }
     )*};
 }
-conversions!(bool => Bool, u16 => Uint, u32 => Uint, u64 => Uint, i64 => Int, f64 => Float, String => Text, &'a str => Text);
+conversions! {
+    bool => Bool,
+    u16 => Uint,
+    u32 => Uint,
+    u64 => Uint,
+    i64 => Int,
+    f64 => Float,
+    String => Text,
+    &'a str => Text
+}
 
 impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     fn from(value: Option<T>) -> Self {
@@ -154,18 +161,16 @@ impl fmt::Display for Value<'_> {
             Self::Text(text) => write!(f, "{text:?}"),
             Self::List(items) => {
                 f.write_str("[")?;
-                items
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(i, item)| write!(f, "{}{item}", comma(i)))?;
+                for (index, item) in items.iter().enumerate() {
+                    write!(f, "{}{item}", comma(index))?;
+                }
                 f.write_str("]")
             }
             Self::Fields(fields) => {
                 f.write_str("{")?;
-                fields
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(i, (name, value))| write!(f, "{}{name}={value}", comma(i)))?;
+                for (index, (name, value)) in fields.iter().enumerate() {
+                    write!(f, "{}{name}={value}", comma(index))?;
+                }
                 f.write_str("}")
             }
         }

@@ -32,7 +32,7 @@ pub mod seal;
 mod sealer;
 mod state_file;
 
-pub(crate) use chunks::{Chunk, Loader};
+pub(crate) use chunks::{Chunk, Loader, Place};
 pub(crate) use folder::Stored;
 pub use head_start::HeadStart;
 pub use listing::{disk_use, sorted_names};

@@ -3,103 +3,166 @@
 use std::collections::BTreeMap;
 
 use hsatap_format::ops::OP_LIMIT;
-use hsatap_format::record::{CHUNK, EXIT, Record, Records};
+use hsatap_format::record::{CHUNK, EXIT, Records};
 
-use super::ahead::Ahead;
+use super::prefetch::Prefetcher;
 use crate::store::{Chunk, Stored};
 
-/// A chunk, and whether none is missing between the thread's previous one and it.
-type Link<'t> = (&'t Chunk, bool);
+/// A chunk that a cursor has not come to yet.
+struct LaterChunk<'t> {
+    chunk: &'t Chunk,
+    /// Whether the chunk before it in its ring is missing.
+    follows_gap: bool,
+}
 
-pub struct Cursor<'t> {
+/// The chunk that a cursor has moved to.
+pub(super) struct LoadedChunk<'t> {
+    pub chunk: &'t Chunk,
+    /// Whether its records could be decoded. If not, it counts as having none.
+    pub is_intact: bool,
+}
+
+pub(super) struct Cursor<'t> {
     /// The chunks to come, last first.
-    chunks: Vec<Link<'t>>,
-    pub words: Vec<u64>,
-    pub at: usize,
+    later: Vec<LaterChunk<'t>>,
+    /// The records of the current chunk.
+    words: Vec<u64>,
+    /// How many of those words have been read.
+    position: usize,
 }
 
 impl<'t> Cursor<'t> {
     /// One for each thread, by its number.
     pub fn all(stored: &'t Stored) -> BTreeMap<u32, Self> {
-        let mut threads: BTreeMap<u32, Vec<&Chunk>> = BTreeMap::new();
-        stored
-            .chunks
-            .values()
-            .for_each(|chunk| threads.entry(chunk.start.thread).or_default().push(chunk));
-        let cursor = |mut chunks: Vec<&'t Chunk>| {
-            chunks.sort_by_key(|chunk| (chunk.start.last_call, chunk.ticks));
-            let follows = |chunk: &Chunk| {
-                chunk
-                    .start
-                    .sequence
-                    .checked_sub(1)
-                    .is_none_or(|n| stored.chunks.contains_key(&(chunk.ring, n)))
-            };
-            Self {
-                chunks: chunks
-                    .into_iter()
-                    .rev()
-                    .map(|chunk| (chunk, follows(chunk)))
-                    .collect(),
-                words: Vec::new(),
-                at: 0,
-            }
-        };
-        threads
+        let mut chunks_of: BTreeMap<u32, Vec<&Chunk>> = BTreeMap::new();
+        for chunk in stored.chunks.values() {
+            chunks_of.entry(chunk.start.thread).or_default().push(chunk);
+        }
+        chunks_of
             .into_iter()
-            .map(|(number, chunks)| (number, cursor(chunks)))
+            .map(|(thread, chunks)| (thread, Self::new(stored, chunks)))
             .collect()
     }
 
-    /// The ticks of the next record, or of the start of the next chunk.
+    fn new(stored: &Stored, mut chunks: Vec<&'t Chunk>) -> Self {
+        // A thread can move from one ring to another, so sequence numbers do not give the order.
+        chunks.sort_by_key(|chunk| (chunk.start.last_call, chunk.ticks));
+
+        let mut later = Vec::new();
+        for chunk in chunks.into_iter().rev() {
+            let follows_gap = match chunk.start.sequence.checked_sub(1) {
+                Some(previous) => !stored.chunks.contains_key(&(chunk.ring, previous)),
+                None => false,
+            };
+            later.push(LaterChunk { chunk, follows_gap });
+        }
+        Self {
+            later,
+            words: Vec::new(),
+            position: 0,
+        }
+    }
+
+    /// The records of the current chunk that have not been read.
+    #[inline]
+    pub fn unread(&self) -> Records<'_> {
+        Records(&self.words[self.position..])
+    }
+
+    /// Moves on within the current chunk, so that this many of its words are left.
+    #[inline]
+    pub fn leave_unread(&mut self, words: usize) {
+        self.position = self.words.len() - words;
+    }
+
+    /// The ticks of the next record, or else of the start of the next chunk.
     #[inline]
     pub fn next_ticks(&self) -> Option<u64> {
-        self.words
-            .get(self.at + 1)
-            .copied()
-            .or_else(|| Some(self.chunks.last()?.0.ticks))
+        match ticks_of_first(&self.unread()) {
+            Some(ticks) => Some(ticks),
+            None => Some(self.later.last()?.chunk.ticks),
+        }
     }
 
-    /// Moves to the next chunk, and says whether it could be read.
-    pub fn advance(&mut self, loader: &mut Ahead) -> Option<(&'t Chunk, bool)> {
-        let (chunk, _) = self.chunks.pop()?;
-        let intact = loader.load(chunk, &mut self.words).is_some();
-        self.words.truncate(if intact { usize::MAX } else { 0 });
-        if self.chunks.is_empty() {
+    /// Moves to the next chunk.
+    pub fn advance(&mut self, prefetcher: &mut Prefetcher) -> Option<LoadedChunk<'t>> {
+        let chunk = self.later.pop()?.chunk;
+        let is_intact = prefetcher.load(chunk, &mut self.words).is_some();
+        if !is_intact {
+            self.words.clear();
+        }
+        // A process can have thousands of threads with one short chunk each.
+        if self.later.is_empty() {
             self.words.shrink_to_fit();
         }
-        self.at = 0;
-        Some((chunk, intact))
+        self.position = 0;
+        Some(LoadedChunk { chunk, is_intact })
     }
 
-    /// Looks ahead from `at` for the return of the call that has just been entered. Gives its ticks,
-    /// and leaves its body in `body`.
-    pub fn find_exit(&self, at: usize, ahead: &mut Ahead, body: &mut Vec<u64>) -> Option<u64> {
-        let mut depth = 0u32;
-        let mut search = |words: &[u64]| {
-            let found = Records(words).find(|record| match record.op {
-                ..OP_LIMIT => (depth += 1, false).1,
-                EXIT..CHUNK => depth.checked_sub(1).map(|less| depth = less).is_none(),
-                _ => false,
-            });
-            found.map(
-                |Record {
-                     time, body: found, ..
-                 }| (found.clone_into(body), time).1,
-            )
-        };
+    /// Frees the records of a thread that has been read to its end.
+    pub fn close(&mut self) {
+        self.words = Vec::new();
+        self.position = 0;
+    }
+
+    /// Looks ahead for the return of the call that has just been entered, first in `rest` of the
+    /// current chunk. Gives the return's ticks, and leaves its body in `body`.
+    pub fn find_exit(
+        &self,
+        rest: Records,
+        prefetcher: &mut Prefetcher,
+        body: &mut Vec<u64>,
+    ) -> Option<u64> {
+        let mut search = ExitSearch { depth: 0, body };
+        if let Some(ticks) = search.look_in(rest) {
+            return Some(ticks);
+        }
+
+        // Past a gap, entries and returns no longer pair up.
+        let later = self.later.iter().rev();
+        let mut unbroken = later.take_while(|later| !later.follows_gap);
+        let next_words = prefetcher.peek(unbroken.next()?.chunk)?;
+        if let Some(ticks) = search.look_in(Records(next_words)) {
+            return Some(ticks);
+        }
+
         let mut words = Vec::new();
-        search(&self.words[at..]).or_else(|| {
-            let mut later = self.chunks.iter().rev().take_while(|(_, follows)| *follows);
-            search(ahead.peek(later.next()?.0)?).or_else(|| {
-                let load = |(chunk, _): &Link| {
-                    ahead
-                        .loader
-                        .load(chunk, &mut words)
-                        .map(|()| search(&words))
-                };
-                later.map_while(load).flatten().next()
-            })
-        })
+        for later in unbroken {
+            prefetcher.load_early(later.chunk, &mut words)?;
+            if let Some(ticks) = search.look_in(Records(&words)) {
+                return Some(ticks);
+            }
+        }
+        None
+    }
+}
+
+/// The time of the first of some records, which is its second word.
+#[inline(always)]
+pub(super) fn ticks_of_first(records: &Records) -> Option<u64> {
+    records.0.get(1).copied()
+}
+
+/// A search for a call's return, which can go on from one chunk to the next.
+struct ExitSearch<'a> {
+    /// How many calls are open inside the one whose return is wanted.
+    depth: u32,
+    body: &'a mut Vec<u64>,
+}
+
+impl ExitSearch<'_> {
+    fn look_in(&mut self, records: Records) -> Option<u64> {
+        for record in records {
+            match record.op {
+                ..OP_LIMIT => self.depth += 1,
+                EXIT..CHUNK if self.depth > 0 => self.depth -= 1,
+                EXIT..CHUNK => {
+                    record.body.clone_into(self.body);
+                    return Some(record.time);
+                }
+                _ => {}
+            }
+        }
+        None
     }
 }

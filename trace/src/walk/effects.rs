@@ -1,523 +1,400 @@
 //! What calls and packets do to a process: its allocations, its ranges and its work on the GPU.
 
-use std::collections::BTreeMap;
+use std::mem;
 
-use hsatap_format::record::{ABSENT, CALLS_PER_THREAD, Copy, Dispatch, Done, queue_of};
+use hsatap_format::record::{ABSENT, CALLS_PER_THREAD, Copy, Dispatch, Done, NO_STREAM, queue_of};
 use hsatap_format::state::Counter;
 
-use super::flight::{Flight, Work};
-use super::{Event, Outcome, Range};
+use super::call_stack::Entered;
+use super::event::{Event, Outcome, Visitor};
+use super::pending::{PendingWork, Work};
+use super::ranges::Ranges;
 use crate::api::{Function, Role};
 use crate::call::Call;
 use crate::error::Result;
-use crate::launch::{Ending, Launch, Origin, Span, stream_of};
-use crate::memory::{Allocation, Memory};
+use crate::launch::{Ending, Launch, Origin, Span};
 use crate::process::Process;
-use crate::transfer::{Blit, Transfer, direction};
-use crate::types::{bytes_of, integer};
+use crate::transfer::{Blit, Transfer};
+use crate::types::bytes_of;
 
-/// The most ranges that are open at once, on a thread or across them. The oldest are given up.
-const OPEN_RANGES: usize = 1 << 14;
 /// A pause takes effect within this time of its record.
 const PAUSE_SLACK_NS: u64 = 20_000_000;
+/// The status of success, in both HIP and HSA.
+const SUCCESS: u32 = 0;
+/// The size of the words that `hsa_amd_memory_fill` counts.
+const FILL_WORD_BYTES: u64 = 4;
 
 /// What one thread is doing.
 #[derive(Default)]
-pub struct Context<'t> {
+pub(super) struct ThreadState<'t> {
     pub tid: u32,
-    /// Its latest outermost call: function, ID and start.
-    outermost: Option<(&'t Function, u64, u64)>,
+    /// Its latest outermost call.
+    outermost: Option<Entered<'t>>,
     /// Whether that call is open, and has dispatched nothing.
     awaits_dispatch: bool,
+    /// The functions that it has spent longest in since its last kernel.
     longest: [Option<Span<'t>>; 3],
-    /// Its pushed ranges, each with the depth that ROCTx gave it.
-    ranges: Vec<(i64, Range)>,
 }
 
-impl<'t> Context<'t> {
+impl<'t> ThreadState<'t> {
     #[inline]
-    pub fn enter_outermost(&mut self, function: &'t Function, id: u64, start: u64) {
-        (self.outermost, self.awaits_dispatch) = (Some((function, id, start)), true);
+    pub fn enter_outermost(&mut self, call: Entered<'t>) {
+        self.outermost = Some(call);
+        self.awaits_dispatch = true;
     }
 
     #[inline(always)]
-    pub fn note_outermost(&mut self, function: &'t Function, start: u64, end: u64) {
+    pub fn add_outermost_time(&mut self, function: &'t Function, start: u64, end: u64) {
         let call = Span::new(function, start, end);
         let mut kept = self.longest.iter_mut().flatten();
         if let Some(same) = kept.find(|span| std::ptr::eq(span.function, function)) {
-            (same.end, same.total) = (end, same.total.saturating_add(call.total));
+            same.end = end;
+            same.total = same.total.saturating_add(call.total);
             return;
         }
+
         let total = |span: &Option<Span>| span.map_or(0, |span| span.total);
-        if let Some(least) = self.longest.iter_mut().min_by_key(|span| total(span))
-            && total(least) < call.total
+        if let Some(shortest) = self.longest.iter_mut().min_by_key(|span| total(span))
+            && total(shortest) < call.total
         {
-            *least = Some(call);
+            *shortest = Some(call);
         }
     }
 }
 
-pub struct Effects<'t> {
+pub(super) struct Effects<'t> {
     process: &'t Process,
-    /// The threads' numbers, in order.
-    numbers: Vec<u32>,
-    pub contexts: Vec<Context<'t>>,
-    pub outcome: Outcome<'t>,
-    flight: Flight<'t>,
-    started: BTreeMap<u64, Range>,
+    /// The numbers that the tracer gave the threads, in order. A thread's index is its place here.
+    thread_numbers: Vec<u32>,
+    threads: Vec<ThreadState<'t>>,
+    outcome: Outcome<'t>,
+    pending: PendingWork<'t>,
+    ranges: Ranges,
+    /// How many streams are being captured into graphs. A captured launch dispatches nothing.
     captures: u32,
-    /// Dispatches that came after their call had returned, or from another thread.
-    late: u64,
+    /// Dispatches that came after their call had returned, or that no launch call is known for.
+    late_dispatches: u64,
 }
 
 impl<'t> Effects<'t> {
-    pub fn new(process: &'t Process, numbers: Vec<u32>) -> Self {
-        let contexts = numbers.iter().map(|_| Context::default()).collect();
-        let (outcome, started, captures, late) = Default::default();
-        let flight = Flight::new(process.counter(Counter::DroppedLen) > 0);
+    pub fn new(process: &'t Process, thread_numbers: Vec<u32>) -> Self {
+        let thread_count = thread_numbers.len();
         Self {
             process,
-            numbers,
-            contexts,
-            outcome,
-            flight,
-            started,
-            captures,
-            late,
+            thread_numbers,
+            threads: (0..thread_count).map(|_| ThreadState::default()).collect(),
+            outcome: Outcome::default(),
+            pending: PendingWork::new(process.counter(Counter::DroppedLen) > 0),
+            ranges: Ranges::new(thread_count),
+            captures: 0,
+            late_dispatches: 0,
         }
     }
 
+    #[inline(always)]
+    pub fn thread(&mut self, index: usize) -> &mut ThreadState<'t> {
+        &mut self.threads[index]
+    }
+
+    pub fn count_lost_calls(&mut self, count: u64) {
+        self.outcome.lost_calls = self.outcome.lost_calls.saturating_add(count);
+    }
+
+    pub fn count_unknown_record(&mut self) {
+        self.outcome.unknown_records += 1;
+    }
+
+    /// Yields the work and the ranges that were not seen to end.
+    pub fn finish(mut self, last_time: u64, visit: &mut impl Visitor<'t>) -> Result<Outcome<'t>> {
+        self.place_faults_until(u64::MAX);
+        self.pending.finish(visit)?;
+        for range in self.ranges.open() {
+            visit(Event::Range(range))?;
+        }
+
+        let mut outcome = self.outcome;
+        // HIP can dispatch from a thread of its own, after the launch call has returned.
+        outcome.without_dispatch = outcome
+            .without_dispatch
+            .saturating_sub(self.late_dispatches);
+        outcome.last_time = last_time;
+        Ok(outcome)
+    }
+}
+
+/// The effects of calls.
+impl<'t> Effects<'t> {
+    /// Follows a call that has returned. `function` is the call's own, with the trace's lifetime.
     #[inline]
     pub fn returned(
         &mut self,
-        index: usize,
+        thread: usize,
         call: &Call,
         function: &'t Function,
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
+        visit: &mut impl Visitor<'t>,
     ) -> Result {
-        let (context, end) = (&mut self.contexts[index], call.end.unwrap_or(call.start));
-        let (outermost, succeeded) = (call.depth == 0, call.status() == Some(0));
-        let dispatched = !outermost || !std::mem::take(&mut context.awaits_dispatch);
-        if outermost {
-            context.note_outermost(function, call.start, end);
+        let end = call.end.unwrap_or(call.start);
+        let has_succeeded = call.status() == Some(SUCCESS);
+
+        if call.depth == 0 {
+            let state = &mut self.threads[thread];
+            let has_dispatched = !mem::take(&mut state.awaits_dispatch);
+            state.add_outermost_time(function, call.start, end);
+
+            match function.role {
+                Role::Launch if has_succeeded => self.count_launch(call.start, end, has_dispatched),
+                Role::GraphLaunch if has_succeeded => self.outcome.graph_launches += 1,
+                Role::BeginCapture if has_succeeded => self.captures += 1,
+                Role::EndCapture => self.captures = self.captures.saturating_sub(1),
+                Role::Transfer if self.outcome.memory.has_freed() => {
+                    self.find_freed_pointers(call, visit)?;
+                }
+                _ => {}
+            }
         }
+
         match function.role {
-            Role::Launch if outermost && succeeded => {
-                let paused = || {
-                    self.process.window_changes(
-                        call.start.saturating_sub(PAUSE_SLACK_NS),
-                        end.saturating_add(PAUSE_SLACK_NS),
-                    )
-                };
-                let expected = dispatched || self.captures == 0 && !paused();
-                self.outcome.launch_calls += u64::from(expected);
-                self.outcome.without_dispatch += u64::from(expected && !dispatched);
+            Role::Allocate | Role::Free | Role::Reset if has_succeeded => {
+                self.change_memory(call, function, end, visit)?;
             }
-            Role::GraphLaunch if outermost && succeeded => self.outcome.graph_launches += 1,
-            Role::BeginCapture if outermost && succeeded => self.captures += 1,
-            Role::EndCapture if outermost => self.captures = self.captures.saturating_sub(1),
-            Role::Allocate | Role::Free | Role::Reset if succeeded => {
-                return self.change_memory(call, function, visit);
+            Role::HiddenTransfer if has_succeeded => self.copy_by_runtime(thread, call, visit)?,
+            Role::Marker => {
+                for range in self.ranges.follow(thread, call) {
+                    visit(Event::Range(&range))?;
+                }
             }
-            Role::Transfer if outermost && self.outcome.memory.has_freed() => {
-                return self.check_pointers(call, visit);
-            }
-            Role::HiddenTransfer if succeeded => return self.hidden_transfer(index, call, visit),
-            Role::Marker if call.end.is_some() => return self.marker(index, call, visit),
             _ => {}
         }
         Ok(())
     }
 
-    fn look_at_faults(&mut self, time: u64) {
-        let Outcome {
-            memory,
-            near_faults,
-            ..
-        } = &mut self.outcome;
-        let due = self.process.faults[near_faults.len()..]
-            .iter()
-            .take_while(|fault| self.process.aligned(fault.time) <= time);
-        near_faults.extend(due.map(|fault| memory.nearest(fault.address)));
+    /// Counts a launch call, unless there is a reason for it to have no dispatch on record.
+    fn count_launch(&mut self, start: u64, end: u64, has_dispatched: bool) {
+        if !has_dispatched {
+            let from = start.saturating_sub(PAUSE_SLACK_NS);
+            let to = end.saturating_add(PAUSE_SLACK_NS);
+            if self.captures > 0 || self.process.window_changes(from, to) {
+                return;
+            }
+            self.outcome.without_dispatch += 1;
+        }
+        self.outcome.launch_calls += 1;
     }
 
     fn change_memory(
         &mut self,
         call: &Call,
         function: &'t Function,
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
+        time: u64,
+        visit: &mut impl Visitor<'t>,
     ) -> Result {
-        let time = call.end.unwrap_or(call.start);
-        self.look_at_faults(time);
+        self.place_faults_until(time);
+
         let memory = &mut self.outcome.memory;
-        let before = memory.held;
+        let held_before = memory.held;
         match function.role {
             Role::Allocate => memory.allocate(call, function),
             Role::Free => memory.free(call),
             _ => memory.reset(),
         }
-        if memory.held == before {
-            Ok(())
-        } else {
-            visit(Event::Memory(time, memory.held))
+        if memory.held != held_before {
+            visit(Event::Memory(time, memory.held))?;
+        }
+        Ok(())
+    }
+
+    /// Finds the allocation nearest each GPU fault up to some time, before the allocations change.
+    fn place_faults_until(&mut self, time: u64) {
+        let placed = &mut self.outcome.near_faults;
+        for fault in &self.process.faults[placed.len()..] {
+            if self.process.aligned(fault.time) > time {
+                break;
+            }
+            placed.push(self.outcome.memory.nearest(fault.address));
         }
     }
 
-    /// `malloc` can reuse a freed buffer's addresses, so a side that the call says is on the host
-    /// proves nothing.
-    fn check_pointers(
-        &mut self,
-        call: &Call,
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
-    ) -> Result {
+    /// Yields each side of a copy that had been freed when the call began.
+    fn find_freed_pointers(&self, call: &Call, visit: &mut impl Visitor<'t>) -> Result {
+        const DESTINATION_ON_DEVICE: [&str; 4] = ["ToDevice", "toD", "Memset", "Peer"];
+        const SOURCE_ON_DEVICE: [&str; 3] = ["DeviceTo", "Dto", "Peer"];
+
+        // The direction is in an argument, or else in the function's name.
         let kind = call.arg(&["kind"]);
-        let says = |words: &[&str]| {
-            words
-                .iter()
-                .any(|word| kind.as_str().unwrap_or(&call.function.name).contains(word))
-        };
+        let direction = kind.as_str().unwrap_or(&call.function.name);
+        let says = |words: &[&str]| words.iter().any(|word| direction.contains(word));
         let sides = [
-            (
-                call.arg(&["dst", "dest"]),
-                says(&["ToDevice", "toD", "Memset", "Peer"]),
-            ),
-            (call.arg(&["src"]), says(&["DeviceTo", "Dto", "Peer"])),
+            (call.arg(&["dst", "dest"]), says(&DESTINATION_ON_DEVICE)),
+            (call.arg(&["src"]), says(&SOURCE_ON_DEVICE)),
         ];
-        for (address, on_device) in sides {
-            let found = address
-                .as_u64()
-                .and_then(|address| self.outcome.memory.own(address));
-            if let Some(found) =
-                found.filter(|found| found.freed.is_some_and(|(time, _)| time < call.start))
-                && (on_device || call.status() != Some(0))
+
+        for (pointer, is_on_device) in sides {
+            // `malloc` can reuse a freed buffer's addresses, so a side on the host proves nothing.
+            if (is_on_device || call.status() != Some(SUCCESS))
+                && let Some(address) = pointer.as_u64()
+                && let Some(allocation) = self.outcome.memory.own(address)
+                && let Some((freed_at, _freed_by)) = allocation.freed
+                && freed_at < call.start
             {
-                visit(Event::Dangling(call, found))?;
+                visit(Event::Dangling(call, allocation))?;
             }
         }
         Ok(())
     }
 
-    fn marker(
+    /// Follows a copy or a fill that HSA finishes before it returns.
+    fn copy_by_runtime(
         &mut self,
-        index: usize,
+        thread: usize,
         call: &Call,
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
-    ) -> Result {
-        let ranges = &mut self.contexts[index].ranges;
-        let opened = |kind| {
-            let name = call.arg(&["message"]).as_str().unwrap_or_default().into();
-            Range {
-                name,
-                tid: call.tid,
-                call: call.id,
-                kind,
-                start: call.start,
-                end: None,
-            }
-        };
-        // ROCTx returns the depth, which keeps the stack right across a pause.
-        let level = call.result().as_f64().map_or(-1, |level| level as i64);
-        let mut ended = Vec::new();
-        match &*call.function.name {
-            "roctxMarkA" => ended.push(Range {
-                end: Some(call.start),
-                ..opened("mark")
-            }),
-            "roctxRangePushA" => {
-                let kept = ranges
-                    .iter()
-                    .position(|open| level > 0 && open.0 > level)
-                    .unwrap_or(ranges.len());
-                ended.extend(ranges.drain(kept.min(OPEN_RANGES)..).map(|open| open.1));
-                ranges.push((level, opened("push")));
-            }
-            "roctxRangePop" => {
-                while ranges
-                    .last()
-                    .is_some_and(|open| level >= 0 && open.0 > level)
-                {
-                    ended.extend(ranges.pop().map(|open| open.1));
-                }
-                if ranges
-                    .last()
-                    .is_some_and(|open| open.0 == level || open.0 <= 0 && level <= 0)
-                {
-                    ended.extend(ranges.pop().map(|open| Range {
-                        end: call.end,
-                        ..open.1
-                    }));
-                }
-            }
-            "roctxRangeStartA" => {
-                ended.extend(
-                    self.started
-                        .insert(call.result().as_u64().unwrap_or(0), opened("start")),
-                );
-                ended.extend(
-                    (self.started.len() > OPEN_RANGES)
-                        .then(|| Some(self.started.pop_first()?.1))
-                        .flatten(),
-                );
-            }
-            _ => {
-                let open = call
-                    .arg(&["id"])
-                    .as_u64()
-                    .and_then(|id| self.started.remove(&id));
-                ended.extend(open.map(|open| Range {
-                    end: call.end,
-                    ..open
-                }));
-            }
-        }
-        ended
-            .iter()
-            .try_for_each(|range| visit(Event::Range(range)))
-    }
-
-    /// Where work came from, and the thread whose latest outermost call that is.
-    #[inline(always)]
-    fn origin(
-        &mut self,
-        index: usize,
-        submitted: u64,
-        call: u64,
-        stream: u64,
-        is_kernel: bool,
-    ) -> (Origin<'t>, Option<usize>) {
-        let number = (call / CALLS_PER_THREAD) as u32;
-        let index = if call == 0 || self.numbers[index] == number {
-            index
-        } else {
-            self.numbers.binary_search(&number).unwrap_or(index)
-        };
-        let (context, call) = (
-            &mut self.contexts[index],
-            (call != 0).then(|| self.process.id_base.wrapping_add(call)),
-        );
-        let function = context
-            .outermost
-            .filter(|open| Some(open.1) == call)
-            .map(|(function, _, start)| (function, start));
-        let range = context
-            .ranges
-            .last()
-            .map(|open| &open.1)
-            .or_else(|| Some(self.started.last_key_value()?.1));
-        let range = range.map(|range| range.name.clone());
-        let preceding = if is_kernel {
-            std::mem::take(&mut context.longest)
-        } else {
-            [None; 3]
-        };
-        let origin = Origin {
-            call,
-            function,
-            tid: context.tid,
-            stream: stream_of(stream),
-            submitted,
-            range,
-            preceding,
-        };
-        (origin, function.map(|_| index))
-    }
-
-    #[inline]
-    pub fn dispatch(
-        &mut self,
-        index: usize,
-        time: u64,
-        packet: Dispatch,
-        args: &[u64],
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
-    ) -> Result {
-        let (process, (origin, owner)) = (
-            self.process,
-            self.origin(index, time, packet.call, packet.stream, true),
-        );
-        let by_launch = origin
-            .function
-            .is_some_and(|(function, _)| function.role == Role::Launch);
-        let first = by_launch
-            && owner.is_some_and(|owner| std::mem::take(&mut self.contexts[owner].awaits_dispatch));
-        let gpu = process
-            .queues
-            .get(&queue_of(packet.key))
-            .and_then(|(_, agent)| process.agents.get((*agent)?));
-        let (kernel, kernarg) = (
-            process.code.kernels.get(&packet.kernel),
-            bytes_of(args, packet.args_len as usize),
-        );
-        let from_graph = origin
-            .function
-            .is_some_and(|(function, _)| function.role == Role::GraphLaunch);
-        let (ending, pointers) = (Ending::Unfinished, Vec::new());
-        let launch = Some(Launch {
-            process,
-            packet,
-            kernel,
-            gpu,
-            origin,
-            ending,
-            kernarg,
-            pointers,
-        });
-        let held = self.flight.hold(Work {
-            key: packet.key,
-            launch,
-            transfer: None,
-            ending,
-        });
-        let Some(Work {
-            launch: Some(launch),
-            transfer,
-            ..
-        }) = held
-        else {
-            return Ok(());
-        };
-        let memory = &self.outcome.memory;
-        if !args.is_empty() {
-            launch.pointers = pointers_of(launch, memory);
-        }
-        if let Some(blit) = Blit::of(launch) {
-            let bare = Transfer {
-                bytes: blit.bytes,
-                ..Transfer::new(process, "kernel", launch.origin.clone())
-            };
-            let sides = [blit.source, blit.destination];
-            *transfer = Some(Box::new(bare.placed(memory, sides, blit.is_fill)));
-        }
-        self.late += u64::from(!first && !from_graph && transfer.is_none());
-        self.flight.take_in_last(visit)
-    }
-
-    pub fn copy(
-        &mut self,
-        index: usize,
-        time: u64,
-        copy: Copy,
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
-    ) -> Result {
-        let origin = self.origin(index, time, copy.call, copy.stream, false).0;
-        let transfer = Transfer {
-            bytes: Some(copy.bytes).filter(|bytes| *bytes != ABSENT),
-            ..Transfer::new(self.process, "dma", origin)
-        };
-        let mut transfer = transfer.placed(
-            &self.outcome.memory,
-            copy.addresses
-                .map(|address| (address != 0).then_some(address)),
-            false,
-        );
-        // HIP names the GPU as both agents of some copies, so the allocations are believed first.
-        let gpus = copy.agents.map(|agent| {
-            self.process
-                .agent(agent)
-                .filter(|agent| agent.is_gpu)
-                .map(|agent| agent.index)
-        });
-        if transfer
-            .direction
-            .is_none_or(|direction| direction == "host_to_host")
-        {
-            (transfer.direction, transfer.gpus) =
-                (Some(direction(gpus[0].is_some(), gpus[1].is_some())), gpus);
-        }
-        self.flight.submit(
-            Work {
-                key: copy.key,
-                launch: None,
-                transfer: Some(Box::new(transfer)),
-                ending: Ending::Unfinished,
-            },
-            visit,
-        )
-    }
-
-    fn hidden_transfer(
-        &mut self,
-        index: usize,
-        call: &Call,
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
+        visit: &mut impl Visitor<'t>,
     ) -> Result {
         let number = |names: &[&str]| call.arg(names).as_u64();
-        let (source, words) = (number(&["src"]), number(&["count"]));
-        let (function, id, start) = match self.contexts[index].outermost {
-            Some((function, id, start)) => (Some(function), Some(id), start),
-            None => (None, None, 0),
-        };
+        let outermost = self.threads[thread].outermost;
         let origin = Origin {
-            call: id,
-            function: function.zip(Some(start)),
+            call: outermost.map(|call| call.id),
+            function: outermost.map(|call| (call.function, call.start)),
             tid: call.tid,
             submitted: call.start,
             ..Origin::default()
         };
-        let bytes = number(&["size"]).or(words.map(|words| words.saturating_mul(4)));
-        let transfer = Transfer {
-            bytes,
-            ..Transfer::new(self.process, "runtime", origin)
+
+        let mut transfer = Transfer::new(self.process, "runtime", origin);
+        let filled = number(&["count"]).map(|words| words.saturating_mul(FILL_WORD_BYTES));
+        transfer.bytes = number(&["size"]).or(filled);
+        transfer.source = number(&["src"]);
+        transfer.destination = number(&["dst", "ptr"]);
+        let is_fill = transfer.source.is_none();
+        transfer.locate(&self.outcome.memory, is_fill);
+
+        let work = Work {
+            key: 0,
+            launch: None,
+            transfer: Some(Box::new(transfer)),
+            ending: Ending::Untimed,
         };
-        let transfer = Some(Box::new(transfer.placed(
-            &self.outcome.memory,
-            [source, number(&["dst", "ptr"])],
-            source.is_none(),
-        )));
-        self.flight.submit(
-            Work {
-                key: 0,
-                launch: None,
-                transfer,
-                ending: Ending::Untimed,
-            },
-            visit,
-        )
-    }
-
-    #[inline]
-    pub fn done(&mut self, done: Done, visit: &mut impl FnMut(Event<'_, 't>) -> Result) -> Result {
-        let timed =
-            |(start, end)| Ending::Timed(self.process.aligned(start), self.process.aligned(end));
-        self.flight
-            .finish(done.key, done.times.map_or(Ending::Untimed, timed), visit)
-    }
-
-    pub fn close(
-        mut self,
-        last_time: u64,
-        visit: &mut impl FnMut(Event<'_, 't>) -> Result,
-    ) -> Result<Outcome<'t>> {
-        self.look_at_faults(u64::MAX);
-        self.flight.close(visit)?;
-        let pushed = self
-            .contexts
-            .iter()
-            .flat_map(|context| context.ranges.iter().rev())
-            .map(|open| &open.1);
-        pushed
-            .chain(self.started.values())
-            .try_for_each(|range| visit(Event::Range(range)))?;
-        let without_dispatch = self.outcome.without_dispatch.saturating_sub(self.late);
-        Ok(Outcome {
-            without_dispatch,
-            last_time,
-            ..self.outcome
-        })
+        self.pending.submit(work, visit)
     }
 }
 
-/// The allocations that a launch's arguments point into.
-fn pointers_of<'t>(launch: &Launch, memory: &Memory<'t>) -> Vec<(u32, Allocation<'t>)> {
-    let args = launch
-        .metadata()
-        .into_iter()
-        .flat_map(|metadata| metadata.explicit_args());
-    let found = args.filter(|arg| arg.size == 8).filter_map(|arg| {
-        Some((
-            arg.offset,
-            *memory.own(integer(arg.bytes(&launch.kernarg)?))?,
-        ))
-    });
-    found.collect()
+/// The effects of packets. `recorder` is the thread that wrote the record.
+impl<'t> Effects<'t> {
+    #[inline]
+    pub fn dispatch(
+        &mut self,
+        recorder: usize,
+        time: u64,
+        packet: Dispatch,
+        arguments: &[u64],
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        let process = self.process;
+        let thread = self.thread_of_call(packet.call, recorder);
+        let mut origin = self.origin(thread, time, packet.call, packet.stream);
+
+        let state = &mut self.threads[thread];
+        origin.preceding = mem::take(&mut state.longest);
+        let is_accounted_for = match origin.function.map(|(function, _entered)| function.role) {
+            Some(Role::Launch) => mem::take(&mut state.awaits_dispatch),
+            Some(Role::GraphLaunch) => true,
+            _ => false,
+        };
+
+        let work = self.pending.push(Work {
+            key: packet.key,
+            launch: Some(Launch {
+                process,
+                packet,
+                kernel: process.code.kernels.get(&packet.kernel),
+                gpu: process.agent_of_queue(queue_of(packet.key)),
+                origin,
+                ending: Ending::Unfinished,
+                kernarg: bytes_of(arguments, packet.args_len as usize),
+                pointers: Vec::new(),
+            }),
+            transfer: None,
+            ending: Ending::Unfinished,
+        });
+        if let Some(launch) = &mut work.launch {
+            let memory = &self.outcome.memory;
+            if !arguments.is_empty() {
+                launch.find_pointers(memory);
+            }
+            if let Some(blit) = Blit::of(launch) {
+                work.transfer = Some(Box::new(Transfer::by_kernel(launch, &blit, memory)));
+            } else if !is_accounted_for {
+                self.late_dispatches += 1;
+            }
+        }
+        self.pending.submit_last(visit)
+    }
+
+    pub fn copy(
+        &mut self,
+        recorder: usize,
+        time: u64,
+        copy: Copy,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        let thread = self.thread_of_call(copy.call, recorder);
+        let origin = self.origin(thread, time, copy.call, copy.stream);
+        let [source, destination] = copy.addresses;
+
+        let mut transfer = Transfer::new(self.process, "dma", origin);
+        transfer.bytes = (copy.bytes != ABSENT).then_some(copy.bytes);
+        transfer.source = (source != 0).then_some(source);
+        transfer.destination = (destination != 0).then_some(destination);
+        transfer.locate(&self.outcome.memory, false);
+        // HIP names the GPU as both agents of some copies, so the allocations are believed first.
+        if matches!(transfer.direction, None | Some("host_to_host")) {
+            transfer.locate_by_agents(copy.agents);
+        }
+
+        let work = Work {
+            key: copy.key,
+            launch: None,
+            transfer: Some(Box::new(transfer)),
+            ending: Ending::Unfinished,
+        };
+        self.pending.submit(work, visit)
+    }
+
+    #[inline]
+    pub fn done(&mut self, done: Done, visit: &mut impl Visitor<'t>) -> Result {
+        let process = self.process;
+        let ending = match done.times {
+            Some((start, end)) => Ending::Timed(process.aligned(start), process.aligned(end)),
+            None => Ending::Untimed,
+        };
+        self.pending.end(done.key, ending, visit)
+    }
+
+    /// The thread that made a call. One thread can publish, and so record, another's packets.
+    #[inline(always)]
+    fn thread_of_call(&self, call: u64, recorder: usize) -> usize {
+        let number = (call / CALLS_PER_THREAD) as u32;
+        if call == 0 || self.thread_numbers[recorder] == number {
+            return recorder;
+        }
+        self.thread_numbers
+            .binary_search(&number)
+            .unwrap_or(recorder)
+    }
+
+    /// Where some work came from. `call` and `stream` are as its record has them.
+    #[inline(always)]
+    fn origin(&self, thread: usize, submitted: u64, call: u64, stream: u64) -> Origin<'t> {
+        let state = &self.threads[thread];
+        let call = (call != 0).then(|| self.process.id_base.wrapping_add(call));
+        let entered = state.outermost.filter(|latest| Some(latest.id) == call);
+        Origin {
+            call,
+            function: entered.map(|entered| (entered.function, entered.start)),
+            tid: state.tid,
+            stream: (stream != NO_STREAM).then_some(stream),
+            submitted,
+            range: self.ranges.innermost(thread),
+            preceding: [None; 3],
+        }
+    }
 }

@@ -1,103 +1,54 @@
 //! Reads a process's events in the order of time, in bounded memory.
+//!
+//! There are two ways to take them. [`Trace::walk`] lends each event to a function, and copies
+//! nothing. [`Trace::events`] is an iterator of events that own their data.
+//!
+//! A module uses only those below it:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `iterator` | Runs a walk a step at a time, for a caller that pulls events |
+//! | `walker` | Merges the threads by time, and turns each record into events |
+//! | `call_stack` | The calls of one thread that have not returned yet |
+//! | `effects` | Follows what calls and packets do to a process |
+//! | `ranges` | Pairs the calls that open and close ROCTx ranges |
+//! | `pending` | Holds kernels and copies from their submission until their times arrive |
+//! | `cursor` | A place in one thread's records |
+//! | `prefetch` | Decodes chunks on a thread of its own |
+//! | `event` | What a walk yields |
 
-mod ahead;
+mod call_stack;
 mod cursor;
 mod effects;
-mod flight;
+mod event;
+mod iterator;
+mod pending;
+mod prefetch;
+mod ranges;
+#[cfg(test)]
+mod tests;
 mod walker;
 
-use std::rc::Rc;
-
-use crate::call::Call;
+pub use self::event::{Calls, Event, Outcome, Range};
+pub use self::iterator::{Events, OwnedEvent};
+use self::walker::Walker;
 use crate::error::Result;
-use crate::launch::Launch;
-use crate::memory::{Allocation, Memory};
 use crate::process::Process;
 use crate::trace::Trace;
-use crate::transfer::Transfer;
-
-/// A ROCTx range, or a mark, whose start is its end.
-#[derive(Clone)]
-pub struct Range {
-    /// Its message.
-    pub name: Rc<str>,
-    /// The thread that opened it.
-    pub tid: u32,
-    /// The call that opened it.
-    pub call: u64,
-    /// `push`, `start` or `mark`. Only pushed ranges nest within a thread.
-    pub kind: &'static str,
-    /// When it was opened.
-    pub start: u64,
-    /// When it was closed.
-    pub end: Option<u64>,
-}
-
-/// What a walk yields. `'t` is the trace's lifetime.
-pub enum Event<'a, 't> {
-    /// A call.
-    Call(&'a Call<'a>),
-    /// A kernel dispatch. They come in the order of submission.
-    Launch(&'a Launch<'t>),
-    /// A copy or a fill. One that a kernel does is a launch too.
-    Transfer(&'a Transfer<'t>),
-    /// A range, as it is closed.
-    Range(&'a Range),
-    /// The time, and the bytes of device memory that the program now holds.
-    Memory(u64, u64),
-    /// A call passed freed memory to a copy.
-    Dangling(&'a Call<'a>, &'a Allocation<'t>),
-    /// A thread's ID and name, when either is new.
-    Thread(u32, &'a str),
-}
-
-/// When a walk yields calls.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Calls {
-    /// As they are entered, so that callers come before their callees.
-    ByStart,
-    /// As they return, which is faster. Those that never did come last.
-    ByEnd,
-}
-
-/// What is known when a walk is over.
-#[derive(Default)]
-pub struct Outcome<'t> {
-    /// The allocations at the end.
-    pub memory: Memory<'t>,
-    /// For each GPU memory fault, the allocation that was nearest then.
-    pub near_faults: Vec<Option<Allocation<'t>>>,
-    /// Successful launch calls outside graph capture.
-    pub launch_calls: u64,
-    /// How many of them no dispatch can be found for.
-    pub without_dispatch: u64,
-    /// Successful graph launches.
-    pub graph_launches: u64,
-    /// Calls whose records are known to be missing in the middle of a thread.
-    pub lost_calls: u64,
-    /// Records of functions that the schema does not have.
-    pub unknown_records: u64,
-    /// The time of the last record.
-    pub last_time: u64,
-}
 
 impl Trace {
-    /// Walks one process.
+    /// Walks one process. The only errors are those of `visit`, and the first ends the walk.
     pub fn walk<'t>(
         &'t self,
         process: &'t Process,
         calls: Calls,
-        visit: impl FnMut(Event<'_, 't>) -> Result,
+        mut visit: impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result<Outcome<'t>> {
-        std::thread::scope(|scope| {
-            walker::run(
-                self,
-                process,
-                calls,
-                ahead::Ahead::start(scope, &process.stored),
-                visit,
-            )
-        })
+        let mut walker = Walker::new(self, process, calls);
+        while !walker.is_done() {
+            walker.step(&mut visit)?;
+        }
+        walker.finish(&mut visit)
     }
 
     /// Walks every process in turn.
@@ -106,8 +57,31 @@ impl Trace {
         calls: Calls,
         mut visit: impl FnMut(Event<'_, 't>) -> Result,
     ) -> Result {
-        self.processes
-            .iter()
-            .try_for_each(|process| self.walk(process, calls, &mut visit).map(drop))
+        for process in &self.processes {
+            self.walk(process, calls, &mut visit)?;
+        }
+        Ok(())
+    }
+
+    /// The events of every process in turn, with calls in the order of their starts.
+    ///
+    /// ```no_run
+    /// use hsatap_trace::{Trace, walk::OwnedEvent};
+    ///
+    /// let trace = Trace::open("t".as_ref())?;
+    /// for event in trace.events() {
+    ///     if let OwnedEvent::Launch(launch) = event {
+    ///         println!("{:?} took {:?} ns", launch.name(), launch.ending.duration());
+    ///     }
+    /// }
+    /// # Ok::<(), hsatap_trace::Error>(())
+    /// ```
+    pub fn events(&self) -> Events<'_> {
+        Events::new(self, &self.processes, Calls::ByStart)
+    }
+
+    /// The events that [`Self::walk`] yields for one process, as an iterator.
+    pub fn events_of<'t>(&'t self, process: &'t Process, calls: Calls) -> Events<'t> {
+        Events::new(self, std::slice::from_ref(process), calls)
     }
 }

@@ -1,364 +1,379 @@
-//! Merges a process's threads by time, and pairs each call's entry with its return.
+//! Merges a process's threads by time, and turns each record into events.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{
-    CHUNK, COPY, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, Record, Records, STACK,
+    CHUNK, COPY, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, Record, Records, STACK,
+    cluster_of,
 };
 
-use super::ahead::Ahead;
-use super::cursor::Cursor;
-use super::effects::{Context, Effects};
-use super::{Calls, Event, Outcome};
-use crate::api::{Function, Role};
+use super::call_stack::{CallStack, Entered};
+use super::cursor::{Cursor, ticks_of_first};
+use super::effects::Effects;
+use super::event::{Calls, Event, Outcome, Visitor};
+use super::prefetch::Prefetcher;
+use crate::api::Role;
 use crate::call::Call;
 use crate::clock::Piece;
 use crate::error::Result;
 use crate::process::Process;
-use crate::store::Chunk;
 use crate::trace::Trace;
+use crate::types::text;
 
-/// The deepest nesting that is followed. Real calls nest a few deep.
-const DEPTH_LIMIT: usize = 4096;
-
-/// An open call. Its words are in its thread's `saved`, from `entry` on.
-#[derive(Clone, Copy)]
-struct Frame<'t> {
-    function: &'t Function,
-    id: u64,
-    start: u64,
-    entry: usize,
-    stack: usize,
-}
-
-#[derive(Default)]
+/// What is known of a thread from the records that have been read.
 struct Thread<'t> {
-    /// `None` stands for a call whose entry is lost.
-    frames: Vec<Option<Frame<'t>>>,
-    saved: Vec<u64>,
-    last_call: Option<u64>,
+    /// Its place among the threads of the walk.
+    index: usize,
+    calls: CallStack<'t>,
+    /// The number of its latest call. Records do not carry one: each chunk says where to count from.
+    last_call: u64,
+    /// Its name at the start of its latest chunk, or `None` before its first.
     name: Option<[u8; 16]>,
 }
 
-struct Walker<'t, V> {
-    process: &'t Process,
-    order: Calls,
-    piece: Piece,
-    ahead: Ahead<'t>,
-    exit: Vec<u64>,
-    effects: Effects<'t>,
-    visit: V,
+/// A thread's next record. They sort by time.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NextRecord {
+    ticks: u64,
+    thread: usize,
 }
 
-pub fn run<'t>(
+/// One walk over one process.
+pub(super) struct Walker<'t> {
     trace: &'t Trace,
-    process: &'t Process,
-    order: Calls,
-    ahead: Ahead<'t>,
-    visit: impl FnMut(Event<'_, 't>) -> Result,
-) -> Result<Outcome<'t>> {
-    let (numbers, mut cursors): (Vec<_>, Vec<_>) = Cursor::all(&process.stored).into_iter().unzip();
-    let mut threads: Vec<Thread> = cursors.iter().map(|_| Thread::default()).collect();
-    let (piece, exit) = Default::default();
-    let mut walker = Walker {
-        process,
-        order,
-        piece,
-        ahead,
-        exit,
-        effects: Effects::new(process, numbers),
-        visit,
-    };
-    let starts = cursors
-        .iter()
-        .enumerate()
-        .filter_map(|(index, cursor)| Some(Reverse((cursor.next_ticks()?, index))));
-    let mut queue: BinaryHeap<_> = starts.collect();
-    let mut last_ticks = 0;
-    while let Some(Reverse((_, index))) = queue.pop() {
-        let (cursor, thread) = (&mut cursors[index], &mut threads[index]);
-        if cursor.at < cursor.words.len() {
-            let until = queue.peek().map_or(u64::MAX, |next| next.0.0);
-            last_ticks = last_ticks.max(walker.read(cursor, thread, index, until)?);
-        } else if let Some((chunk, intact)) = cursor.advance(&mut walker.ahead) {
-            if !intact {
-                trace.note_damage(format!(
-                    "{}: some records cannot be decoded",
-                    process.path().display()
-                ));
-            }
-            trace.on_progress.iter().for_each(|progress| progress());
-            walker.begin_chunk(chunk, thread, index)?;
-        }
-        match cursor.next_ticks() {
-            Some(ticks) => queue.push(Reverse((ticks, index))),
-            None => cursor.words = Vec::new(),
-        }
-    }
-    for (index, thread) in threads.iter_mut().enumerate() {
-        walker.abandon(thread, index)?;
-    }
-    let last_time = if last_ticks == 0 {
-        process.aligned(process.about.time)
-    } else {
-        walker.time(last_ticks)
-    };
-    walker.effects.close(last_time, &mut walker.visit)
+    cursors: Vec<Cursor<'t>>,
+    threads: Vec<Thread<'t>>,
+    /// Each thread that has records left, the earliest first.
+    queue: BinaryHeap<Reverse<NextRecord>>,
+    /// The latest time that has been read, or 0 before the first record.
+    last_ticks: u64,
+    reader: RecordReader<'t>,
 }
 
-impl<'t, V: FnMut(Event<'_, 't>) -> Result> Walker<'t, V> {
+impl<'t> Walker<'t> {
+    pub fn new(trace: &'t Trace, process: &'t Process, order: Calls) -> Self {
+        let (numbers, cursors): (Vec<_>, Vec<_>) = Cursor::all(&process.stored).into_iter().unzip();
+        let new_thread = |index| Thread {
+            index,
+            calls: CallStack::new(process),
+            last_call: 0,
+            name: None,
+        };
+
+        let mut walker = Self {
+            trace,
+            threads: (0..cursors.len()).map(new_thread).collect(),
+            cursors,
+            queue: BinaryHeap::new(),
+            last_ticks: 0,
+            reader: RecordReader {
+                process,
+                order,
+                clock: Piece::default(),
+                prefetcher: Prefetcher::start(&process.stored),
+                exit_body: Vec::new(),
+                effects: Effects::new(process, numbers),
+            },
+        };
+        for thread in 0..walker.threads.len() {
+            walker.enqueue(thread);
+        }
+        walker
+    }
+
+    pub fn process(&self) -> &'t Process {
+        self.reader.process
+    }
+
+    /// Whether every record has been read, so that only [`Self::finish`] is left.
+    pub fn is_done(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    /// Reads on in the thread whose next record is the earliest, until another thread's is or the
+    /// chunk ends.
+    #[inline]
+    pub fn step(&mut self, visit: &mut impl Visitor<'t>) -> Result {
+        let Some(Reverse(next)) = self.queue.pop() else {
+            return Ok(());
+        };
+        let cursor = &mut self.cursors[next.thread];
+        let thread = &mut self.threads[next.thread];
+
+        if !cursor.unread().0.is_empty() {
+            let other_thread = self.queue.peek();
+            let until = other_thread.map_or(u64::MAX, |Reverse(other)| other.ticks);
+            let ticks = self.reader.read(cursor, thread, until, visit)?;
+            self.last_ticks = self.last_ticks.max(ticks);
+        } else if let Some(loaded) = cursor.advance(&mut self.reader.prefetcher) {
+            if !loaded.is_intact {
+                let folder = self.reader.process.path().display();
+                let damage = format!("{folder}: some records cannot be decoded");
+                self.trace.note_damage(damage);
+            }
+            if let Some(on_progress) = &self.trace.on_progress {
+                on_progress();
+            }
+            self.reader
+                .begin_chunk(&loaded.chunk.start, thread, visit)?;
+        }
+
+        self.enqueue(next.thread);
+        Ok(())
+    }
+
+    #[inline]
+    fn enqueue(&mut self, thread: usize) {
+        let cursor = &mut self.cursors[thread];
+        match cursor.next_ticks() {
+            Some(ticks) => self.queue.push(Reverse(NextRecord { ticks, thread })),
+            None => cursor.close(),
+        }
+    }
+
+    /// Yields the calls, work and ranges that were not seen to end.
+    pub fn finish(mut self, visit: &mut impl Visitor<'t>) -> Result<Outcome<'t>> {
+        for thread in &self.threads {
+            self.reader.yield_open_calls(thread, visit)?;
+        }
+        let process = self.process();
+        let last_time = match self.last_ticks {
+            0 => process.aligned(process.about.time),
+            ticks => self.reader.time(ticks),
+        };
+        self.reader.effects.finish(last_time, visit)
+    }
+}
+
+/// Turns the records of whichever thread it is given into events.
+struct RecordReader<'t> {
+    process: &'t Process,
+    order: Calls,
+    /// The piece of the timeline that the latest record was on.
+    clock: Piece,
+    prefetcher: Prefetcher,
+    /// A buffer for the body of a return that is found by looking ahead.
+    exit_body: Vec<u64>,
+    effects: Effects<'t>,
+}
+
+impl<'t> RecordReader<'t> {
     #[inline(always)]
     fn time(&mut self, ticks: u64) -> u64 {
-        self.process.timeline.time(&mut self.piece, ticks)
+        self.process.timeline.time(&mut self.clock, ticks)
     }
 
-    fn context(&mut self, index: usize) -> &mut Context<'t> {
-        &mut self.effects.contexts[index]
-    }
+    fn begin_chunk(
+        &mut self,
+        start: &ChunkStart,
+        thread: &mut Thread<'t>,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        let is_first = thread.name.is_none();
+        let depth = start.depth as usize;
+        let goes_on = thread.last_call == start.last_call && thread.calls.depth() == depth;
 
-    fn begin_chunk(&mut self, chunk: &Chunk, thread: &mut Thread<'t>, index: usize) -> Result {
-        let start = &chunk.start;
-        if thread.last_call != Some(start.last_call) || thread.frames.len() != start.depth as usize
-        {
-            self.effects.outcome.lost_calls += thread
-                .last_call
-                .map_or(0, |last| start.last_call.saturating_sub(last));
-            self.abandon(thread, index)?;
-            thread
-                .frames
-                .resize(DEPTH_LIMIT.min(start.depth as usize), None);
-            thread.last_call = Some(start.last_call);
+        if !goes_on {
+            // Records are missing, and the returns of the open calls may be among them.
+            if !is_first {
+                let lost = start.last_call.saturating_sub(thread.last_call);
+                self.effects.count_lost_calls(lost);
+            }
+            self.yield_open_calls(thread, visit)?;
+            thread.calls.restart(depth);
+            thread.last_call = start.last_call;
         }
-        self.context(index).tid = start.tid;
-        if thread.name.replace(start.name) != Some(start.name) {
-            (self.visit)(Event::Thread(start.tid, &crate::types::text(&start.name)))?;
+
+        thread.calls.tid = start.tid;
+        self.effects.thread(thread.index).tid = start.tid;
+        if thread.name != Some(start.name) {
+            thread.name = Some(start.name);
+            visit(Event::Thread(start.tid, &text(&start.name)))?;
         }
         Ok(())
     }
 
-    /// Yields the open calls, which will not be seen to return.
-    fn abandon(&mut self, thread: &mut Thread<'t>, index: usize) -> Result {
-        for (depth, frame) in thread
-            .frames
-            .iter()
-            .enumerate()
-            .filter(|_| self.order == Calls::ByEnd)
-        {
-            let Some(frame) = frame else { continue };
-            let end = thread.frames[depth + 1..]
-                .iter()
-                .flatten()
-                .next()
-                .map_or(thread.saved.len(), |next| next.entry);
-            let (entry, stack) = (
-                &thread.saved[frame.entry..frame.stack],
-                &thread.saved[frame.stack..end],
-            );
-            let call = Call {
-                stack,
-                ..call(
-                    self.process,
-                    &thread.frames[..depth],
-                    self.effects.contexts[index].tid,
-                    frame,
-                    entry,
-                )
-            };
-            (self.visit)(Event::Call(&call))?;
+    /// Yields a thread's open calls, which will not be seen to return.
+    fn yield_open_calls(&self, thread: &Thread<'t>, visit: &mut impl Visitor<'t>) -> Result {
+        // In the other order they were yielded as they were entered.
+        if self.order == Calls::ByEnd {
+            for depth in 0..thread.calls.depth() {
+                if let Some(call) = thread.calls.open_call(depth) {
+                    visit(Event::Call(&call))?;
+                }
+            }
         }
-        thread.frames.clear();
-        thread.saved.clear();
         Ok(())
     }
 
-    /// Reads at least one record, and goes on to the end of the chunk or to `until`. Returns the
-    /// ticks of the last.
+    /// Reads at least one record, and goes on to the end of the chunk or to the ticks `until`.
+    /// Returns the ticks of the last.
     fn read(
         &mut self,
         cursor: &mut Cursor<'t>,
         thread: &mut Thread<'t>,
-        index: usize,
         until: u64,
+        visit: &mut impl Visitor<'t>,
     ) -> Result<u64> {
-        let (mut records, tid) = (Records(&cursor.words[cursor.at..]), self.context(index).tid);
-        let (mut last_call, mut last_ticks) = (thread.last_call.unwrap_or(0), 0);
-        while let Some(Record {
-            op,
-            time: ticks,
-            body,
-        }) = records.next()
-        {
-            let time = self.time(ticks);
-            last_ticks = ticks;
-            if op >= OP_LIMIT {
-                self.other(thread, index, op, time, body)?;
-            } else if let Some(function) = self
-                .process
-                .api
-                .get(op)
-                .filter(|_| thread.frames.len() < DEPTH_LIMIT)
-            {
-                last_call = last_call.wrapping_add(1);
-                let id = self.process.id_base.wrapping_add(last_call);
-                let mut frame = Frame {
-                    function,
-                    id,
-                    start: time,
-                    entry: 0,
-                    stack: 0,
-                };
-                let mut ahead = records.clone();
-                match ahead.next() {
-                    // Most calls make no other, and need no frame.
-                    Some(exit) if exit.op == op + EXIT && function.role == Role::Plain => {
-                        let end = self.time(exit.time);
-                        (records, last_ticks) = (ahead, exit.time);
-                        if thread.frames.is_empty() {
-                            self.context(index).note_outermost(function, time, end);
-                        }
-                        let whole = Call {
-                            end: Some(end),
-                            exit: exit.body,
-                            ..call(self.process, &thread.frames, tid, &frame, body)
-                        };
-                        (self.visit)(Event::Call(&whole))?;
+        let mut records = cursor.unread();
+        let mut last_ticks = 0;
+
+        while let Some(record) = records.next() {
+            last_ticks = record.time;
+            if record.op >= OP_LIMIT {
+                self.read_other(record, thread, visit)?;
+            } else if let Some(entered) = self.identify_call(record, thread) {
+                let mut after_next = records.clone();
+                let next = after_next.next();
+                // Most calls make no other and have no effect to follow, so they need no frame.
+                if let Some(exit) = next
+                    && exit.op == record.op + EXIT
+                    && entered.function.role == Role::Plain
+                {
+                    records = after_next;
+                    last_ticks = exit.time;
+                    self.yield_whole_call(entered, record.body, exit, thread, visit)?;
+                } else {
+                    if self.order == Calls::ByStart {
+                        let call = thread.calls.new_call(entered, record.body);
+                        self.yield_with_exit(call, records.clone(), cursor, visit)?;
                     }
-                    next => {
-                        let stack = next
-                            .filter(|next| next.op == STACK)
-                            .map_or(&[][..], |next| next.body);
-                        if self.order == Calls::ByStart {
-                            let end = cursor.find_exit(
-                                cursor.words.len() - records.0.len(),
-                                &mut self.ahead,
-                                &mut self.exit,
-                            );
-                            let end = end.map(|ticks| self.time(ticks));
-                            let exit = if end.is_some() { &self.exit[..] } else { &[] };
-                            (self.visit)(Event::Call(&Call {
-                                end,
-                                exit,
-                                stack,
-                                ..call(self.process, &thread.frames, tid, &frame, body)
-                            }))?;
-                        }
-                        if thread.frames.is_empty() {
-                            self.context(index).enter_outermost(function, id, time);
-                        }
-                        (frame.entry, frame.stack) =
-                            (thread.saved.len(), thread.saved.len() + body.len());
-                        thread.saved.extend_from_slice(body);
-                        thread.frames.push(Some(frame));
+                    if thread.calls.depth() == 0 {
+                        self.effects.thread(thread.index).enter_outermost(entered);
                     }
+                    thread.calls.push(entered, record.body);
                 }
             } else {
-                last_call = last_call.wrapping_add(1);
-                self.effects.outcome.unknown_records += 1;
-                thread.frames.truncate(DEPTH_LIMIT);
-                thread.frames.push(None);
+                self.effects.count_unknown_record();
+                thread.calls.push_unknown();
             }
-            if records.0.get(1).is_some_and(|next| *next > until) {
+
+            if ticks_of_first(&records).is_some_and(|next| next > until) {
                 break;
             }
         }
-        thread.last_call = Some(last_call);
-        cursor.at = cursor.words.len() - records.0.len();
+
+        cursor.leave_unread(records.0.len());
         Ok(last_ticks)
     }
 
-    #[inline]
-    fn other(
+    /// Counts the record of a call's entry, and says which call it is if it can be followed.
+    #[inline(always)]
+    fn identify_call(&mut self, entry: Record, thread: &mut Thread<'t>) -> Option<Entered<'t>> {
+        thread.last_call = thread.last_call.wrapping_add(1);
+        if thread.calls.is_full() {
+            return None;
+        }
+        Some(Entered {
+            function: self.process.api.get(entry.op)?,
+            id: self.process.id_base.wrapping_add(thread.last_call),
+            start: self.time(entry.time),
+        })
+    }
+
+    /// Yields a call whose return comes right after its entry.
+    #[inline(always)]
+    fn yield_whole_call(
         &mut self,
-        thread: &mut Thread<'t>,
-        index: usize,
-        op: u16,
-        time: u64,
-        body: &[u64],
+        entered: Entered<'t>,
+        arguments: &[u64],
+        exit: Record,
+        thread: &Thread<'t>,
+        visit: &mut impl Visitor<'t>,
     ) -> Result {
-        match op {
-            _ if op < CHUNK => {
-                let Some(Some(frame)) = thread.frames.pop() else {
-                    return Ok(());
-                };
-                if frame.function.op + EXIT == op {
-                    let (entry, stack) = (
-                        &thread.saved[frame.entry..frame.stack],
-                        &thread.saved[frame.stack..],
-                    );
-                    let tid = self.context(index).tid;
-                    let call = Call {
-                        end: Some(time),
-                        exit: body,
-                        stack,
-                        ..call(self.process, &thread.frames, tid, &frame, entry)
-                    };
-                    if self.order == Calls::ByEnd {
-                        (self.visit)(Event::Call(&call))?;
-                    }
-                    self.effects
-                        .returned(index, &call, frame.function, &mut self.visit)?;
-                }
-                thread.saved.truncate(frame.entry);
-            }
-            STACK
-                if thread
-                    .frames
-                    .last()
-                    .is_some_and(|top| top.is_some_and(|top| top.stack == thread.saved.len())) =>
-            {
-                thread.saved.extend_from_slice(body);
-            }
+        let end = self.time(exit.time);
+        if thread.calls.depth() == 0 {
+            let state = self.effects.thread(thread.index);
+            state.add_outermost_time(entered.function, entered.start, end);
+        }
+        visit(Event::Call(&Call {
+            end: Some(end),
+            exit: exit.body,
+            ..thread.calls.new_call(entered, arguments)
+        }))
+    }
+
+    /// Yields a call that has just been entered, with what the records after its entry say of it.
+    #[inline]
+    fn yield_with_exit(
+        &mut self,
+        entered: Call,
+        rest: Records,
+        cursor: &Cursor<'t>,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        let mut call = entered;
+        if let Some(next) = rest.clone().next()
+            && next.op == STACK
+        {
+            call.stack = next.body;
+        }
+        if let Some(ticks) = cursor.find_exit(rest, &mut self.prefetcher, &mut self.exit_body) {
+            call.end = Some(self.time(ticks));
+            call.exit = &self.exit_body;
+        }
+        visit(Event::Call(&call))
+    }
+
+    /// Reads any record but a call's entry. One of an unknown kind is skipped.
+    #[inline]
+    fn read_other(
+        &mut self,
+        record: Record,
+        thread: &mut Thread<'t>,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        match record.op {
+            op if op < CHUNK => self.read_exit(record, thread, visit)?,
+            STACK => thread.calls.set_callers(record.body),
             DISPATCH => {
-                if let Some((packet, args)) = Dispatch::from_words(body) {
+                if let Some((packet, arguments)) = Dispatch::from_words(record.body) {
+                    if let Some(cluster) = cluster_of(record.body) {
+                        self.process.clusters.insert(packet.key, cluster);
+                    }
+                    let time = self.time(record.time);
                     self.effects
-                        .dispatch(index, time, packet, args, &mut self.visit)?;
+                        .dispatch(thread.index, time, packet, arguments, visit)?;
                 }
             }
             COPY => {
-                if let Some(copy) = Copy::from_words(body) {
-                    self.effects.copy(index, time, copy, &mut self.visit)?;
+                if let Some(copy) = Copy::from_words(record.body) {
+                    let time = self.time(record.time);
+                    self.effects.copy(thread.index, time, copy, visit)?;
                 }
             }
             DONE => {
-                if let Some(done) = Done::from_words(body) {
-                    self.effects.done(done, &mut self.visit)?;
+                if let Some(done) = Done::from_words(record.body) {
+                    self.effects.done(done, visit)?;
                 }
             }
             _ => {}
         }
         Ok(())
     }
-}
 
-/// A call that has been entered inside `outer`.
-#[inline(always)]
-fn call<'a>(
-    process: &'a Process,
-    outer: &[Option<Frame>],
-    tid: u32,
-    frame: &Frame<'a>,
-    entry: &'a [u64],
-) -> Call<'a> {
-    let Frame {
-        function,
-        id,
-        start,
-        ..
-    } = *frame;
-    let parent = outer.last().and_then(|parent| Some(parent.as_ref()?.id));
-    Call {
-        process,
-        function,
-        id,
-        parent,
-        depth: outer.len() as u32,
-        tid,
-        start,
-        end: None,
-        stack: &[],
-        entry,
-        exit: &[],
+    #[inline]
+    fn read_exit(
+        &mut self,
+        exit: Record,
+        thread: &mut Thread<'t>,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        if let Some(function) = thread.calls.innermost_function()
+            && function.op + EXIT == exit.op
+            && let Some(mut call) = thread.calls.open_call(thread.calls.depth() - 1)
+        {
+            call.end = Some(self.time(exit.time));
+            call.exit = exit.body;
+            if self.order == Calls::ByEnd {
+                visit(Event::Call(&call))?;
+            }
+            self.effects
+                .returned(thread.index, &call, function, visit)?;
+        }
+        thread.calls.pop();
+        Ok(())
     }
 }

@@ -1,0 +1,79 @@
+//! What a walk yields.
+
+use std::rc::Rc;
+
+use crate::call::Call;
+use crate::error::Result;
+use crate::launch::Launch;
+use crate::memory::{Allocation, Memory};
+use crate::transfer::Transfer;
+
+/// A function that is given each event of a walk.
+pub(super) trait Visitor<'t>: FnMut(Event<'_, 't>) -> Result {}
+
+impl<'t, F: FnMut(Event<'_, 't>) -> Result> Visitor<'t> for F {}
+
+/// A ROCTx range, or a mark, whose start is its end.
+#[derive(Clone)]
+pub struct Range {
+    /// Its message.
+    pub name: Rc<str>,
+    /// The thread that opened it.
+    pub tid: u32,
+    /// The call that opened it.
+    pub call: u64,
+    /// `push`, `start` or `mark`. Only pushed ranges nest within a thread.
+    pub kind: &'static str,
+    /// When it was opened.
+    pub start: u64,
+    /// When it was closed.
+    pub end: Option<u64>,
+}
+
+/// What a walk yields. `'t` is the trace's lifetime.
+pub enum Event<'a, 't> {
+    /// A call.
+    Call(&'a Call<'a>),
+    /// A kernel dispatch. They come in the order of submission.
+    Launch(&'a Launch<'t>),
+    /// A copy or a fill. One that a kernel does is a launch too.
+    Transfer(&'a Transfer<'t>),
+    /// A range, as it is closed.
+    Range(&'a Range),
+    /// The time, and the bytes of device memory that the program now holds.
+    Memory(u64, u64),
+    /// A call passed freed memory to a copy.
+    Dangling(&'a Call<'a>, &'a Allocation<'t>),
+    /// A thread's ID and name, when either is new.
+    Thread(u32, &'a str),
+}
+
+/// When a walk yields calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Calls {
+    /// As they are entered, so that callers come before their callees.
+    ByStart,
+    /// As they return, which is faster. Those that never did come last.
+    ByEnd,
+}
+
+/// What is known when a walk is over.
+#[derive(Default)]
+pub struct Outcome<'t> {
+    /// The allocations at the end.
+    pub memory: Memory<'t>,
+    /// For each GPU memory fault, the allocation that was nearest then.
+    pub near_faults: Vec<Option<Allocation<'t>>>,
+    /// Successful launch calls outside graph capture.
+    pub launch_calls: u64,
+    /// How many of them no dispatch can be found for.
+    pub without_dispatch: u64,
+    /// Successful graph launches.
+    pub graph_launches: u64,
+    /// Calls whose records are known to be missing in the middle of a thread.
+    pub lost_calls: u64,
+    /// Records of functions that the schema does not have.
+    pub unknown_records: u64,
+    /// The time of the last record.
+    pub last_time: u64,
+}
