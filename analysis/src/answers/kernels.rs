@@ -1,5 +1,8 @@
 //! The launches of each kernel, summed up.
 
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+
 use hsatap_trace::launch::Launch;
 use rustc_hash::FxHashMap;
 
@@ -21,21 +24,43 @@ pub struct KernelUse<'t> {
     pub workgroups: f64,
 }
 
-impl KernelUse<'_> {
+impl<'t> KernelUse<'t> {
+    /// A kernel with no launch counted yet, not even `first`.
+    fn new(first: &Launch<'t>) -> Self {
+        Self {
+            first: first.clone(),
+            calls: 0,
+            durations: Distribution::default(),
+            lds: 0,
+            scratch: 0,
+            workgroups: 0.0,
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, launch: &Launch) {
+        self.calls += 1;
+        self.lds = self.lds.max(launch.packet.lds);
+        self.scratch = self.scratch.max(launch.packet.scratch);
+
+        let workgroups: f64 = launch.workgroups().into_iter().map(f64::from).product();
+        self.workgroups += workgroups;
+
+        if let Some(duration) = launch.ending.duration() {
+            self.durations.add(duration);
+        }
+    }
+
     /// Its vector registers: the compiler's count, or else what the hardware sets aside.
     pub fn vgprs(&self) -> Option<u32> {
-        let allocated = || {
-            Some(
-                self.first
-                    .kernel?
-                    .descriptor?
-                    .allocated_vgprs(self.first.object()?.target.as_ref()?),
-            )
-        };
-        self.first
-            .metadata()
-            .and_then(|metadata| metadata.vgprs)
-            .or_else(allocated)
+        if let Some(metadata) = self.first.metadata()
+            && let Some(vgprs) = metadata.vgprs
+        {
+            return Some(vgprs);
+        }
+        let descriptor = self.first.kernel?.descriptor?;
+        let target = self.first.object()?.target.as_ref()?;
+        Some(descriptor.allocated_vgprs(target))
     }
 
     /// Its scalar registers.
@@ -45,10 +70,69 @@ impl KernelUse<'_> {
 
     /// How many registers the compiler had to spill.
     pub fn spills(&self) -> Option<u32> {
-        self.first
-            .metadata()
-            .map(|metadata| metadata.vgpr_spills.saturating_add(metadata.sgpr_spills))
+        let metadata = self.first.metadata()?;
+        Some(metadata.vgpr_spills.saturating_add(metadata.sgpr_spills))
     }
+}
+
+/// A kernel as one process loaded it. It is one word, because it is hashed for every launch.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct LoadedKernel(u64);
+
+impl LoadedKernel {
+    #[inline]
+    pub(super) fn of(launch: &Launch) -> Self {
+        let process = launch.process.index as u64;
+        Self((process << u32::BITS) | u64::from(launch.packet.kernel))
+    }
+}
+
+/// What makes kernels the same one, in whichever process: a name, and a code object that looks alike.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity<'t> {
+    symbol: Option<&'t str>,
+    object_size: u64,
+    object_header: &'t [u8],
+}
+
+impl<'t> Identity<'t> {
+    fn of(launch: &Launch<'t>) -> Self {
+        let load = launch.object().map(|object| &object.load);
+        Self {
+            symbol: launch.symbol(),
+            object_size: load.map_or(0, |load| load.file_size),
+            object_header: load.map_or(&[], |load| &load.header),
+        }
+    }
+}
+
+/// The kernels that have been met.
+#[derive(Default)]
+struct KernelList<'t> {
+    all: Vec<KernelUse<'t>>,
+    indices: FxHashMap<Identity<'t>, usize>,
+}
+
+impl<'t> KernelList<'t> {
+    /// The index of a launch's kernel, which is added if it is new.
+    #[cold]
+    fn index_of(&mut self, launch: &Launch<'t>) -> usize {
+        match self.indices.entry(Identity::of(launch)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                self.all.push(KernelUse::new(launch));
+                *new.insert(self.all.len() - 1)
+            }
+        }
+    }
+}
+
+/// What is known of a [`LoadedKernel`].
+struct Seen {
+    /// Its place in the list.
+    index: usize,
+    /// How often it has been launched, warm-up included.
+    launches: u64,
 }
 
 /// Collects launches by kernel. Kernels of one name in different code objects are kept apart.
@@ -56,72 +140,43 @@ impl KernelUse<'_> {
 pub struct Kernels<'t> {
     /// How many launches of each kernel in each process are left out, as warm-up.
     pub skip: u64,
-    all: Vec<KernelUse<'t>>,
-    by_name: FxHashMap<(Option<&'t str>, u64, &'t [u8]), usize>,
-    /// For a process and its kernel ID: the place in `all`, and how many launches have been seen.
-    by_id: FxHashMap<u64, (usize, u64)>,
+    list: KernelList<'t>,
+    /// Spares each launch the hashing of its kernel's name, which can be thousands of bytes long.
+    seen: FxHashMap<LoadedKernel, Seen>,
 }
 
 impl<'t> Kernels<'t> {
-    /// The place in `all` of a launch's kernel, which is added if it is new.
-    #[cold]
-    fn place_of(&mut self, launch: &Launch<'t>) -> usize {
-        let (size, header) = launch.object().map_or((0, &[][..]), |object| {
-            (object.load.file_size, &object.load.header)
-        });
-        *self
-            .by_name
-            .entry((launch.symbol(), size, header))
-            .or_insert_with(|| {
-                let (calls, durations, lds, scratch, workgroups) = Default::default();
-                let first = launch.clone();
-                self.all.push(KernelUse {
-                    first,
-                    calls,
-                    durations,
-                    lds,
-                    scratch,
-                    workgroups,
-                });
-                self.all.len() - 1
-            })
+    /// A collector that leaves out the first `skip` launches of each kernel in each process.
+    pub fn skipping(skip: u64) -> Self {
+        Self {
+            skip,
+            ..Self::default()
+        }
     }
 
     /// Takes in a launch.
     #[inline]
     pub fn add(&mut self, launch: &Launch<'t>) {
-        let id = (launch.process.index as u64) << 32 | u64::from(launch.packet.kernel);
-        let (place, seen) = match self.by_id.get_mut(&id) {
-            Some(known) => known,
+        let loaded = LoadedKernel::of(launch);
+        let seen = match self.seen.get_mut(&loaded) {
+            Some(seen) => seen,
             None => {
-                let place = self.place_of(launch);
-                self.by_id.entry(id).or_insert((place, 0))
+                let index = self.list.index_of(launch);
+                let first_sight = Seen { index, launches: 0 };
+                self.seen.entry(loaded).or_insert(first_sight)
             }
         };
-        *seen += 1;
-        if *seen > self.skip {
-            let kernel = &mut self.all[*place];
-            kernel.calls += 1;
-            (kernel.lds, kernel.scratch) = (
-                kernel.lds.max(launch.packet.lds),
-                kernel.scratch.max(launch.packet.scratch),
-            );
-            kernel.workgroups += launch
-                .workgroups()
-                .into_iter()
-                .map(f64::from)
-                .product::<f64>();
-            launch
-                .ending
-                .duration()
-                .inspect(|duration| kernel.durations.add(*duration));
+
+        seen.launches += 1;
+        if seen.launches > self.skip {
+            self.list.all[seen.index].add(launch);
         }
     }
 
     /// The kernels, by total time.
-    pub fn finish(mut self) -> Vec<KernelUse<'t>> {
-        self.all
-            .sort_by_key(|kernel| std::cmp::Reverse((kernel.durations.tally.total, kernel.calls)));
-        self.all
+    pub fn finish(self) -> Vec<KernelUse<'t>> {
+        let mut all = self.list.all;
+        all.sort_by_key(|kernel| Reverse((kernel.durations.tally.total, kernel.calls)));
+        all
     }
 }

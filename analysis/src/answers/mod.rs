@@ -1,7 +1,25 @@
 //! A module for each question that is asked of a trace.
+//!
+//! A module uses only those below it:
+//!
+//! | Module | Its question |
+//! |---|---|
+//! | [`diff`] | What changed between two runs, and why? |
+//! | `check` | Is the trace complete, and what did the program do wrong? It adds [`Survey::findings`](survey::Survey::findings) |
+//! | [`ranks`] | Which rank was late? |
+//! | [`survey`] | What did each process do? One walk gathers it, for the two modules above |
+//! | [`findings`] | What can a check say? Each finding's data and its words |
+//! | [`idle`] | When was a GPU idle, and what did it wait for? |
+//! | [`gemms`] | Which GEMM was each Tensile launch? |
+//! | [`kernels`] | Which kernels took the time? |
+//! | [`statistics`] | How are some durations spread? |
 
+mod check;
 pub mod diff;
+pub mod findings;
 pub mod gemms;
+pub mod idle;
 pub mod kernels;
+pub mod ranks;
 pub mod statistics;
 pub mod survey;

@@ -21,6 +21,7 @@ pub mod object_files;
 mod of_trace;
 #[cfg(test)]
 mod reference;
+mod summary;
 mod table;
 mod text;
 
