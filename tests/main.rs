@@ -17,3 +17,4 @@ mod plugins;
 mod routes;
 mod sealing;
 mod support;
+mod virtual_gpu;

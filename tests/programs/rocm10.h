@@ -123,6 +123,33 @@ inline ExtendedDispatch extended(const hsa_kernel_dispatch_packet_t& plain,
     return packet;
 }
 
+// Metadata packets
+
+// What goes with one packet in the second ring that a queue has on gfx1250.
+struct MetadataPacket {
+    struct Part {
+        uint32_t header;
+        uint32_t words[15];
+    } parts[4];
+
+    // Each part has the header, and the first part's is written last.
+    void publish(uint32_t packet_type, uint32_t event_id) {
+        parts[0].words[0] = event_id;
+        for (int index = 3; index >= 0; index--) {
+            __atomic_store_n(&parts[index].header, packet_type, __ATOMIC_RELEASE);
+        }
+    }
+};
+static_assert(sizeof(MetadataPacket) == 4 * PACKET_BYTES);
+
+// It is null if the queue has none.
+inline MetadataPacket* metadata_ring(hsa_queue_t* queue) {
+    constexpr int RING_ATTRIBUTE = 8;
+    MetadataPacket* ring = nullptr;
+    call("hsa_amd_queue_get_info", queue, RING_ATTRIBUTE, &ring);
+    return ring;
+}
+
 // Batched copies
 
 enum CopyKind : uint16_t {

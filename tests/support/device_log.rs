@@ -4,21 +4,47 @@ use std::collections::BTreeMap;
 
 use super::{Case, Value, int};
 
+/// How far a time in the trace may be from the logged one.
+const TOLERANCE_NS: i64 = 1000;
+
+/// The `key=value` words of one line.
 pub type Line = BTreeMap<String, String>;
+
+fn parse(line: &str) -> Line {
+    let pairs = line.split(' ').filter_map(|word| word.split_once('='));
+    pairs
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
+}
+
+/// A value of a line that is a decimal number.
+pub fn number(line: &Line, key: &str) -> i64 {
+    line[key].parse().unwrap()
+}
+
+/// Orders launches queue by queue, the earliest queue first. The trace and the log number their
+/// queues differently, and queues overlap in time, so this is the order that both agree on.
+fn sort_by_queue<Launch, Queue: Ord>(
+    launches: &mut [Launch],
+    queue_of: impl Fn(&Launch) -> Queue,
+    start_of: impl Fn(&Launch) -> i64,
+) {
+    let mut first_starts = BTreeMap::new();
+    for launch in launches.iter() {
+        first_starts
+            .entry(queue_of(launch))
+            .or_insert(start_of(launch));
+    }
+    launches.sort_by_key(|launch| (first_starts[&queue_of(launch)], start_of(launch)));
+}
 
 impl Case {
     /// The logged dispatches, without the runtime's nameless uploads, which no tool can see.
     pub fn dispatches(&self, file: &str) -> Vec<Line> {
         let text = std::fs::read_to_string(self.path(file)).unwrap();
-        let fields = |line: &str| {
-            line.split(' ')
-                .filter_map(|word| word.split_once('='))
-                .map(|(k, v)| (k.into(), v.into()))
-                .collect::<Line>()
-        };
         text.lines()
             .filter(|line| line.starts_with("dispatch "))
-            .map(fields)
+            .map(parse)
             .filter(|line| line["name"] != "?")
             .collect()
     }
@@ -26,90 +52,71 @@ impl Case {
     /// Asserts that the trace's launches are the log's, and returns them.
     #[track_caller]
     pub fn launches_as_logged(&self) -> Vec<Value> {
-        let (launches, mut logged) = (self.rows("launches"), self.dispatches("log"));
+        let launches = self.rows("launches");
+        let mut logged = self.dispatches("log");
         assert_eq!(launches.len(), logged.len(), "on {:?}", self.stack);
         assert!(!launches.is_empty());
+
+        sort_by_queue(
+            &mut logged,
+            |line| ["pid", "gpu", "queue"].map(|key| number(line, key)),
+            |line| number(line, "start_ns"),
+        );
         let mut sorted: Vec<&Value> = launches.iter().collect();
-        let number = |line: &Line, key: &str| line[key].parse::<i64>().unwrap();
-        // Queues overlap in time, so each queue is compared in its own order.
-        let mut firsts = BTreeMap::new();
-        logged.iter().for_each(|line| {
-            _ = firsts
-                .entry((
-                    line["pid"].clone(),
-                    line["queue"].clone(),
-                    line["gpu"].clone(),
-                ))
-                .or_insert(number(line, "start_ns"))
-        });
-        logged.sort_by_key(|line| {
-            (
-                firsts[&(
-                    line["pid"].clone(),
-                    line["queue"].clone(),
-                    line["gpu"].clone(),
-                )],
-                number(line, "start_ns"),
-            )
-        });
-        let mut firsts = BTreeMap::new();
-        sorted.iter().for_each(|row| {
-            _ = firsts
-                .entry((int(&row["process"]), int(&row["queue"])))
-                .or_insert(int(&row["start_ns"]))
-        });
-        sorted.sort_by_key(|row| {
-            (
-                firsts[&(int(&row["process"]), int(&row["queue"]))],
-                int(&row["start_ns"]),
-            )
-        });
+        sort_by_queue(
+            &mut sorted,
+            |row| ["process", "queue"].map(|key| int(&row[key])),
+            |row| int(&row["start_ns"]),
+        );
         for (launch, line) in sorted.into_iter().zip(&logged) {
-            let flat = |key: &str| launch[key].to_string().trim_matches(['[', ']']).to_string();
-            let keys = ["pid", "gpu", "grid", "workgroup", "lds", "scratch"];
-            assert_eq!(
-                keys.map(flat),
-                keys.map(|key| line[key].clone()),
-                "on {:?}",
-                self.stack
-            );
-            assert_eq!(
-                format!("{}.kd", launch["symbol"].as_str().unwrap()),
-                line["name"]
-            );
-            for key in ["start_ns", "end_ns"] {
-                assert!(
-                    (int(&launch[key]) - number(line, key)).abs() <= 1000,
-                    "on {:?}, {key}: {} against {}",
-                    self.stack,
-                    launch[key],
-                    line[key]
-                );
-            }
+            self.assert_is_logged_as(launch, line);
         }
         launches
+    }
+
+    #[track_caller]
+    fn assert_is_logged_as(&self, launch: &Value, line: &Line) {
+        let stack = self.stack;
+        for key in ["pid", "gpu", "grid", "workgroup", "lds", "scratch"] {
+            let listed = launch[key].to_string();
+            let listed = listed.trim_matches(['[', ']']);
+            assert_eq!(listed, line[key], "{key} on {stack:?}");
+        }
+        let symbol = launch["symbol"].as_str().unwrap();
+        assert_eq!(format!("{symbol}.kd"), line["name"]);
+        for key in ["start_ns", "end_ns"] {
+            let error = int(&launch[key]) - number(line, key);
+            assert!(
+                error.abs() <= TOLERANCE_NS,
+                "{key} is off by {error} on {stack:?}"
+            );
+        }
     }
 
     /// Asserts that the device got from the untraced run what it got from the traced one.
     #[track_caller]
     pub fn assert_same_dispatches(&self) {
-        let seen = |file| {
-            let all = self.dispatches(file).into_iter();
-            all.map(|line| {
-                [
-                    "gpu",
-                    "header",
-                    "setup",
-                    "grid",
-                    "workgroup",
-                    "lds",
-                    "scratch",
-                    "name",
-                ]
-                .map(|key| line[key].clone())
-            })
-            .collect::<Vec<_>>()
-        };
-        assert!(seen("log") == seen("untraced-log"), "on {:?}", self.stack);
+        // These differ from run to run.
+        const IGNORED: [&str; 8] = [
+            "pid",
+            "queue",
+            "index",
+            "kernel_object",
+            "kernarg",
+            "start_ns",
+            "end_ns",
+            "metadata_event",
+        ];
+        let [traced, untraced] = ["log", "untraced-log"].map(|file| {
+            let mut lines = self.dispatches(file);
+            for line in &mut lines {
+                line.retain(|key, _| !IGNORED.contains(&key.as_str()));
+            }
+            lines
+        });
+        assert_eq!(traced.len(), untraced.len(), "on {:?}", self.stack);
+        for (traced, untraced) in traced.iter().zip(&untraced) {
+            assert_eq!(traced, untraced, "on {:?}", self.stack);
+        }
     }
 }

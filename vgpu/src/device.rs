@@ -1,119 +1,74 @@
-//! The device of one process. `/dev/kfd` and every render node are duplicates of one memory file,
-//! which holds the doorbells. They are recognised by inode, because libdrm duplicates them again.
+//! The state that the driver keeps for one process.
+//!
+//! `/dev/kfd` and every render node are duplicates of one file in memory, which holds the
+//! doorbells. They are recognised by their inode, because libdrm duplicates them again.
 
-use std::fs::File;
+use std::ffi::c_int;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, Once};
+use std::sync::Once;
 
 use crate::events::Events;
-use crate::memory::Memory;
-use crate::models::GPU_LIMIT;
-use crate::queues::{DOORBELL_PAGE, Queues};
-use crate::raw::Shared;
-use crate::{die, lock};
+use crate::lock::PriorityLock;
+use crate::queues::{ALL_DOORBELL_BYTES, Queues};
+use crate::raw::Memory;
+use crate::raw::os::{self, AtomicRef, FileId, MappedFile};
+use crate::{config, die};
 
 pub struct Device {
-    file: File,
-    identity: Option<(u64, u64)>,
-    pub doorbells: Shared,
-    pub memory: Mutex<Memory>,
+    file: MappedFile,
+    file_id: Option<FileId>,
+    pub memory: PriorityLock<Memory>,
     pub events: Events,
     pub queues: Queues,
+    engine_start: Once,
 }
 
-static DEVICE: AtomicPtr<Device> = AtomicPtr::new(null_mut());
-
-fn current() -> Option<&'static Device> {
-    // SAFETY: a device is never freed.
-    unsafe { DEVICE.load(Ordering::Acquire).as_ref() }
-}
+static DEVICE: AtomicRef<Device> = AtomicRef::empty();
 
 /// As with the real driver, a child of `fork` inherits no GPU state.
-extern "C" fn forget_after_fork() {
-    DEVICE.store(null_mut(), Ordering::Release);
-}
-
-fn identity_of(fd: libc::c_int) -> Option<(u64, u64)> {
-    // SAFETY: `status` is a valid place for the result, and zeroes are a valid `stat`.
-    unsafe {
-        let mut status: libc::stat = std::mem::zeroed();
-        (libc::fstat(fd, &mut status) == 0).then_some((status.st_dev, status.st_ino))
-    }
-}
-
-/// A new file in memory.
-pub fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string, and the descriptor is new and so ours.
-    unsafe {
-        match libc::memfd_create(c"virtual-gpu".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            fd => Ok(File::from_raw_fd(fd)),
-        }
-    }
+extern "C" fn forget_device() {
+    DEVICE.clear();
 }
 
 impl Device {
     /// The device, if `fd` is open on it.
-    pub fn behind(fd: libc::c_int) -> Option<&'static Self> {
-        current().filter(|device| fd >= 0 && identity_of(fd) == device.identity)
+    pub fn behind(fd: c_int) -> Option<&'static Self> {
+        let device = DEVICE.get()?;
+        (fd >= 0 && FileId::of(fd) == device.file_id).then_some(device)
     }
 
-    /// A new descriptor for the device.
-    pub fn open() -> io::Result<libc::c_int> {
-        static AT_FORK: Once = Once::new();
-        // SAFETY: the handler only stores to an atomic.
-        AT_FORK.call_once(|| unsafe {
-            libc::pthread_atfork(None, None, Some(forget_after_fork));
-        });
-        if current().is_none() {
-            let made = Box::into_raw(Box::new(Self::new()?));
+    /// A new descriptor for the device, which is made on first use.
+    pub fn open() -> io::Result<c_int> {
+        static FORK_HANDLER: Once = Once::new();
+        FORK_HANDLER.call_once(|| os::call_in_forked_child(forget_device));
+
+        let device = match DEVICE.get() {
+            Some(device) => device,
             // The loser of a race leaks its device, which nothing uses.
-            let _ = DEVICE.compare_exchange(null_mut(), made, Ordering::AcqRel, Ordering::Acquire);
-        }
-        Ok(current()
-            .ok_or(io::ErrorKind::NotFound)?
-            .file
-            .try_clone()?
-            .into_raw_fd())
+            None => DEVICE.set_if_empty(Box::leak(Box::new(Self::new()?))),
+        };
+        device.file.duplicate()
     }
 
     fn new() -> io::Result<Self> {
-        let (file, len) = (memory_file()?, u64::from(GPU_LIMIT) * DOORBELL_PAGE);
-        file.set_len(len)?;
-        let (fd, protection) = (file.as_raw_fd(), libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: this makes a new mapping, which is never removed.
-        let doorbells = unsafe {
-            match libc::mmap(
-                null_mut(),
-                len as usize,
-                protection,
-                libc::MAP_SHARED,
-                fd,
-                0,
-            ) {
-                libc::MAP_FAILED => return Err(io::Error::last_os_error()),
-                address => Shared::new(address as u64),
-            }
-        };
-        let (memory, events, queues) = (Mutex::default(), Events::new(), Queues::new());
+        let file = MappedFile::new(ALL_DOORBELL_BYTES)?;
         Ok(Self {
-            identity: identity_of(fd),
+            file_id: file.id(),
+            queues: Queues::new(file.words),
             file,
-            doorbells,
-            memory,
-            events,
-            queues,
+            memory: PriorityLock::default(),
+            events: Events::default(),
+            engine_start: Once::new(),
         })
     }
 
-    /// Where `len` bytes at a GPU address are. A stray access by a DMA engine stops the process.
-    pub fn reach(&self, address: u64, len: u64) -> Shared {
-        let found = lock(&self.memory)
-            .find(address)
-            .and_then(|buffer| buffer.reach(address, len));
-        found.unwrap_or_else(|| die(format!("access to {len} unmapped bytes at {address:#x}")))
+    /// Starts the thread that runs the queues, unless it is running.
+    pub fn start_engine(&'static self) {
+        self.engine_start.call_once(|| {
+            let serve = || self.queues.serve(config::get(), &self.events, &self.memory);
+            if let Err(error) = os::spawn_without_signals("virtual-gpu", serve) {
+                die(format!("cannot start its thread: {error}"));
+            }
+        });
     }
 }

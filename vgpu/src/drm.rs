@@ -1,58 +1,102 @@
-//! The ioctls of a render node: just what libdrm asks when it opens a device.
+//! The ioctls of a render node: what libdrm asks when it opens a device.
+//!
+//! The commands whose structs hold pointers go through `entry`, which checks those, to functions of
+//! their own.
+
+use bytemuck::{Pod, Zeroable};
 
 use crate::clock::NS_PER_TICK;
+use crate::models::Model;
 use crate::raw::Shared;
-use crate::{Status, config};
+use crate::{Status, kfd};
 
-const VERSION: u8 = 0x00;
+pub const VERSION: u8 = 0x00;
 const GET_CLIENT: u8 = 0x05;
-const AMDGPU_INFO: u8 = 0x45;
-const INFO_ACCEL_WORKING: u32 = 0;
-const INFO_READ_REGISTER: u32 = 0x15;
-const INFO_DEVICE: u32 = 0x16;
+pub const AMDGPU_INFO: u8 = 0x45;
 
-pub fn ioctl(number: u8, args: Shared) -> Status {
-    match number {
-        VERSION => {
-            args.write([3i32, 57, 0]);
-            // Name, date and description, each as a length and a pointer.
-            for (offset, text) in [(16, "amdgpu"), (32, "0"), (48, "virtual")] {
-                let room = text.len().min(args.at(offset).read());
-                if let Some(out) = args.at(offset + 8).follow() {
-                    out.write_bytes(&text.as_bytes()[..room]);
-                }
-                args.at(offset).write(text.len());
-            }
-            Ok(())
-        }
+// The queries of `AMDGPU_INFO`.
+const ACCEL_WORKING: u32 = 0;
+const READ_REGISTER: u32 = 0x15;
+const DEVICE_INFO: u32 = 0x16;
+
+/// The driver's version, as major, minor and patch level.
+pub const DRIVER_VERSION: [i32; 3] = [3, 57, 0];
+/// The driver's name, date and description.
+pub const DRIVER_TEXTS: [&str; 3] = ["amdgpu", "0", "virtual"];
+
+/// The arguments of `VERSION`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct VersionArgs {
+    pub version: [i32; 3],
+    padding: u32,
+    pub texts: [TextBuffer; 3],
+}
+
+/// The caller's room for a text. The driver sets `len` to that of the whole text.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct TextBuffer {
+    pub len: u64,
+    pub address: u64,
+}
+
+/// The start of the arguments of `AMDGPU_INFO`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct InfoArgs {
+    pub answer_address: u64,
+    pub answer_bytes: u32,
+    pub query: u32,
+}
+
+/// The start of `drm_amdgpu_info_device`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct DeviceInfo {
+    device_id: u32,
+    chip_revisions: [u32; 2],
+    pci_revision: u32,
+    family: u32,
+    shader_counts: [u32; 2],
+    clock_kilohertz: u32,
+    unused: [u64; 14],
+    first_address: u64,
+    address_end: u64,
+    address_alignment: u64,
+}
+
+/// Runs a command whose struct holds no pointer that has to be followed.
+pub fn ioctl(command: u8) -> Status {
+    match command {
         GET_CLIENT => Ok(()),
-        AMDGPU_INFO => info(args),
         _ => Err(libc::EINVAL),
     }
 }
 
-fn info(args: Shared) -> Status {
-    let model = config::get().model;
-    let [size, query] = args.at(8).read::<[u32; 2]>();
-    let mut answer = vec![0; (size as usize).max(164)];
-    let mut put = |at: usize, bytes: &[u8]| answer[at..at + bytes.len()].copy_from_slice(bytes);
+/// Answers a query of `AMDGPU_INFO`. What is not known is 0.
+pub fn info(model: &Model, query: u32, answer: Shared) -> Status {
+    answer.write_bytes(&vec![0; answer.len()]);
     match query {
-        INFO_ACCEL_WORKING => put(0, &[1]),
-        INFO_READ_REGISTER => {}
-        INFO_DEVICE => {
-            put(0, &model.device.0.to_le_bytes());
-            put(12, &model.device.1.to_le_bytes());
-            put(16, &model.family.to_le_bytes());
-            // The clock rate in kHz, then the start, end and alignment of the address space.
-            put(28, &(1_000_000 / NS_PER_TICK as u32).to_le_bytes());
-            put(144, &0x10000u64.to_le_bytes());
-            put(152, &(1u64 << 47).to_le_bytes());
-            put(160, &4096u32.to_le_bytes());
-        }
+        ACCEL_WORKING => answer.write_bytes(&[1]),
+        READ_REGISTER => {}
+        DEVICE_INFO => answer.write_bytes(bytemuck::bytes_of(&device_info(model))),
         _ => return Err(libc::EINVAL),
     }
-    args.follow()
-        .ok_or(libc::EFAULT)?
-        .write_bytes(&answer[..size as usize]);
     Ok(())
 }
+
+fn device_info(model: &Model) -> DeviceInfo {
+    DeviceInfo {
+        device_id: model.device_id,
+        pci_revision: model.revision,
+        family: model.family,
+        clock_kilohertz: (1_000_000 / NS_PER_TICK) as u32,
+        first_address: kfd::ADDRESSES.start,
+        address_end: kfd::ADDRESSES.end,
+        address_alignment: 4096,
+        ..DeviceInfo::zeroed()
+    }
+}
+
+const _: () = assert!(std::mem::offset_of!(DeviceInfo, first_address) == 144);

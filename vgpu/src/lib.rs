@@ -1,36 +1,46 @@
 //! The virtual GPU: a stand-in for the `amdkfd` and `amdgpu` kernel drivers, loaded with
 //! `LD_PRELOAD`. Unmodified ROCm runs on it. See `docs/virtual-gpu.md`.
 //!
-//! It knows nothing of the tracer, so its log is independent evidence. GPU memory is the process's
-//! own, and the addresses in ioctls and packets are trusted as far as a driver's caller trusts them.
+//! It knows nothing of the tracer, so its log is independent evidence of what a program did.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `entry` | The C functions that the library replaces. It turns their pointers into checked types |
+//! | `kfd`, `drm` | The ioctls of `/dev/kfd` and of the render nodes |
+//! | `topology` | The files under `/sys` that describe the GPUs |
+//! | `device` | The state that the driver keeps for one process |
+//! | `queues` | The set of queues, and the thread that polls their doorbells |
+//! | `engine` | What that thread does with a packet: kernels, barriers, copies, and the log |
+//! | `events` | What the runtime sleeps on |
+//! | `config`, `models`, `clock` | The settings, the GPUs that can be presented, and their clock |
+//! | `lock`, `raw` | Locks; system calls, and checked access to memory that the runtime shares |
+//!
+//! A module uses only those below it. Only `entry` and `raw` may use `unsafe`.
+#![deny(unsafe_code)]
 
-mod aql;
 mod clock;
-mod compute;
 mod config;
 mod device;
-mod dma;
 mod drm;
+mod engine;
+#[allow(unsafe_code)]
+mod entry;
 mod events;
-mod interpose;
 mod kfd;
-mod log;
-mod memory;
+mod lock;
 mod models;
 mod queues;
+#[allow(unsafe_code)]
 mod raw;
 mod topology;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+/// Why an ioctl failed.
+type Errno = libc::c_int;
+/// How an ioctl ended.
+type Status = Result<(), Errno>;
 
-/// What an ioctl yields: nothing, or an `errno`.
-type Status = Result<(), libc::c_int>;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Stops the process, as for something that a real GPU would not survive either.
+/// Stops the process, for something that a program on a real GPU would not survive either.
+#[cold]
 fn die(message: impl std::fmt::Display) -> ! {
     eprintln!("hsatap virtual GPU: {message}");
     std::process::abort()

@@ -1,24 +1,39 @@
-//! Queues, their doorbells, and the one thread that serves them all.
+//! The queues of a process, their doorbells, and the loop that serves them all.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Mutex, MutexGuard, Once};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use crate::device::Device;
-use crate::raw::Shared;
-use crate::{Status, aql, clock, config, dma, lock};
+use bytemuck::{Pod, Zeroable};
+
+use crate::config::Config;
+use crate::engine::{ComputeQueue, Engine, Gpu, Progress, Ring, RingLayout};
+use crate::events::Events;
+use crate::lock::PriorityLock;
+use crate::models::GPU_LIMIT;
+use crate::raw::Memory;
+use crate::{Status, clock};
 
 /// The bytes of doorbells that each GPU has.
-pub const DOORBELL_PAGE: u64 = 8192;
+const DOORBELL_PAGE_BYTES: u64 = 8192;
+/// The bytes of doorbells of all GPUs.
+pub const ALL_DOORBELL_BYTES: u64 = GPU_LIMIT as u64 * DOORBELL_PAGE_BYTES;
+const DOORBELL_BYTES: u64 = 8;
+/// What a doorbell holds before it is first rung. The first ring of a compute queue writes 0.
+const NEVER_RUNG: u64 = u64::MAX;
+
 const QUEUE_LIMIT: u32 = 256;
 const KIND_PM4: u32 = 0;
 const KIND_AQL: u32 = 2;
-/// The engine spins for this long after work, and naps for this long at a time afterwards.
-const EAGER_NS: u64 = 100_000;
 
-/// The start of the arguments of `CREATE_QUEUE`.
+/// After its last work, the engine spins for this long.
+const SPIN_NS: u64 = 100_000;
+/// From then on, it sleeps for this long between looks.
+const SLEEP: Duration = Duration::from_micros(100);
+
+/// The arguments of `CREATE_QUEUE`.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct CreateArgs {
     ring: u64,
@@ -31,171 +46,172 @@ pub struct CreateArgs {
     percentage: u32,
     priority: u32,
     id: u32,
+    /// Where waves are saved when a queue is preempted, which never happens here.
+    context_save: [u64; 4],
+    dma_engine: u32,
+    metadata_ring_bytes: u32,
 }
 
-/// The outcome of one look at a queue. Nothing blocks, so that one thread can serve all.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
-    Idle,
-    Busy,
+/// The arguments of `UPDATE_QUEUE`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct UpdateArgs {
+    ring: u64,
+    id: u32,
+    ring_bytes: u32,
+    percentage: u32,
+    priority: u32,
 }
 
-pub struct Queue {
-    pub id: u32,
-    pub gpu: u32,
-    ring: Shared,
-    ring_bytes: u64,
-    pub read_pointer: Shared,
-    write_pointer: Shared,
-    doorbell: Shared,
+/// The offset that the runtime is told to map for a doorbell.
+///
+/// ROCm 5.2 takes the low 32 bits as the place within the page, so the GPU's number goes above.
+fn doorbell_map_offset(gpu: u32, queue_id: u32) -> u64 {
+    (u64::from(gpu) + 1) << 32 | (u64::from(queue_id) * DOORBELL_BYTES)
+}
+
+/// Where in the file of doorbells an offset that the runtime maps is, if it is a doorbell's.
+pub fn doorbell_file_offset(map_offset: u64) -> Option<u64> {
+    let gpu = (map_offset >> 32).checked_sub(1)?;
+    (gpu < GPU_LIMIT.into()).then(|| gpu * DOORBELL_PAGE_BYTES)
+}
+
+struct Queue {
+    ring: Ring,
+    engine: Engine,
+    doorbell: &'static AtomicU64,
     last_doorbell: u64,
-    /// Positions count packets in an AQL queue, and bytes in a DMA queue.
-    pub position: u64,
-    limit: u64,
-    active: bool,
-    /// `None` in a DMA queue.
-    running: Option<aql::Running>,
+    is_active: bool,
 }
 
 impl Queue {
-    /// The next packet, if one has been announced. `unit` is the size of what positions count.
-    pub fn next_packet(&self, unit: u64) -> Option<Shared> {
-        (self.position < self.limit).then(|| self.ring.at(self.position * unit % self.ring_bytes))
-    }
-
-    pub fn advance(&mut self, by: u64) {
-        self.position += by;
-        self.read_pointer.u64().store(self.position, Release);
-    }
-
-    fn step(&mut self, device: &Device) -> Step {
-        // As on hardware, new packets are not seen until the doorbell is written.
-        let doorbell = self.doorbell.u64().load(Acquire);
-        if doorbell != self.last_doorbell {
-            self.last_doorbell = doorbell;
-            self.limit = self.write_pointer.u64().load(Acquire);
+    /// `take_gpu` locks the GPU's memory, which an idle queue has no need of.
+    fn step<'a>(&mut self, take_gpu: impl Fn() -> Gpu<'a>) -> Progress {
+        let doorbell = self.doorbell.load(Acquire);
+        let was_rung = doorbell != self.last_doorbell;
+        if !was_rung && !self.ring.has_packets() && !self.engine.has_running_kernels() {
+            return Progress::Idle;
         }
-        let Some(mut running) = self.running.take() else {
-            return dma::step(device, self);
-        };
-        let step = running.step(device, self);
-        self.running = Some(running);
-        step
+
+        let mut gpu = take_gpu();
+        if was_rung {
+            self.last_doorbell = doorbell;
+            self.engine.hear_doorbell(&gpu, &mut self.ring, doorbell);
+        }
+        self.engine.step(&mut gpu, &mut self.ring)
     }
 }
 
 pub struct Queues {
-    all: Mutex<BTreeMap<u32, Queue>>,
-    /// Callers that wait for the lock, which the engine would otherwise take again at once.
-    waiting: AtomicU32,
-    engine: Once,
+    by_id: PriorityLock<BTreeMap<u32, Queue>>,
+    doorbells: &'static [AtomicU64],
 }
 
 impl Queues {
-    pub fn new() -> Self {
+    /// `doorbells` has [`ALL_DOORBELL_BYTES`].
+    pub fn new(doorbells: &'static [AtomicU64]) -> Self {
         Self {
-            all: Mutex::default(),
-            waiting: AtomicU32::new(0),
-            engine: Once::new(),
+            by_id: PriorityLock::default(),
+            doorbells,
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Queue>> {
-        self.waiting.fetch_add(1, Relaxed);
-        let all = lock(&self.all);
-        self.waiting.fetch_sub(1, Relaxed);
-        all
-    }
-
-    pub fn create(&self, device: &'static Device, args: &mut CreateArgs) -> Status {
-        let gpu = config::get().gpu_of(args.gpu_id)?;
-        if args.kind == KIND_PM4 || args.ring_bytes == 0 {
+    pub fn create(&self, config: &Config, args: &mut CreateArgs) -> Status {
+        let gpu = config.gpu_index(args.gpu_id)?;
+        if args.ring_bytes == 0 {
             return Err(libc::EINVAL);
         }
-        self.engine.call_once(|| start_engine(device));
-        let mut all = self.lock();
-        let id = (0..QUEUE_LIMIT)
-            .find(|id| !all.contains_key(id))
-            .ok_or(libc::ENOMEM)?;
-        let doorbell = device
-            .doorbells
-            .at(u64::from(gpu) * DOORBELL_PAGE + u64::from(id) * 8);
-        doorbell.u64().store(u64::MAX, Release);
-        // SAFETY: the runtime keeps a queue's memory until it has destroyed the queue.
-        let shared = |address| unsafe { Shared::new(address) };
-        let queue = Queue {
-            id,
-            gpu,
-            ring: shared(args.ring),
-            ring_bytes: args.ring_bytes.into(),
-            read_pointer: shared(args.read_pointer),
-            write_pointer: shared(args.write_pointer),
-            doorbell,
-            last_doorbell: u64::MAX,
-            position: 0,
-            limit: 0,
-            active: true,
-            running: (args.kind == KIND_AQL).then(aql::Running::default),
+        let engine = match args.kind {
+            KIND_PM4 => return Err(libc::EINVAL),
+            KIND_AQL => Engine::Compute(ComputeQueue::default()),
+            _ => Engine::Dma,
         };
-        all.insert(id, queue);
+        let has_metadata = config.model.is_gfx1250_or_later();
+        let layout = RingLayout {
+            address: args.ring,
+            bytes: args.ring_bytes.into(),
+            metadata_bytes: if has_metadata {
+                args.metadata_ring_bytes.into()
+            } else {
+                0
+            },
+            read_pointer: args.read_pointer,
+            write_pointer: args.write_pointer,
+        };
+
+        let mut queues = self.by_id.lock();
+        let free_id = (0..QUEUE_LIMIT).find(|id| !queues.contains_key(id));
+        let id = free_id.ok_or(libc::ENOMEM)?;
+        let first_doorbell = u64::from(gpu) * DOORBELL_PAGE_BYTES / DOORBELL_BYTES;
+        let doorbell = &self.doorbells[first_doorbell as usize + id as usize];
+        doorbell.store(NEVER_RUNG, Release);
+        let queue = Queue {
+            ring: Ring::new(gpu, id, layout),
+            engine,
+            doorbell,
+            last_doorbell: NEVER_RUNG,
+            is_active: true,
+        };
+        queues.insert(id, queue);
+
         args.id = id;
-        // ROCm 5.2 takes the low 32 bits as the offset within the page, so the GPU goes above.
-        args.doorbell_offset = (u64::from(gpu) + 1) << 32 | (u64::from(id) * 8);
+        args.doorbell_offset = doorbell_map_offset(gpu, id);
         Ok(())
     }
 
     pub fn destroy(&self, id: u32) -> Status {
-        self.lock().remove(&id).map(drop).ok_or(libc::EINVAL)
+        self.by_id.lock().remove(&id).ok_or(libc::EINVAL)?;
+        Ok(())
     }
 
-    pub fn set_active(&self, id: u32, active: bool) -> Status {
-        self.lock()
-            .get_mut(&id)
-            .map(|queue| queue.active = active)
-            .ok_or(libc::EINVAL)
+    /// Suspends a queue, or resumes it. The runtime suspends one by giving it no ring or no share.
+    pub fn update(&self, args: UpdateArgs) -> Status {
+        let mut queues = self.by_id.lock();
+        let queue = queues.get_mut(&args.id).ok_or(libc::EINVAL)?;
+        queue.is_active = args.ring != 0 && args.percentage != 0;
+        Ok(())
+    }
+
+    /// Runs the queues for ever. Ringing a doorbell is a plain store, so they have to be polled.
+    pub fn serve(&self, config: &Config, events: &Events, memory: &PriorityLock<Memory>) -> ! {
+        let take_gpu = || Gpu {
+            config,
+            events,
+            memory: memory.hold(),
+        };
+        let mut idle_since = None;
+        loop {
+            if self.step_all(take_gpu) == Progress::Busy {
+                idle_since = None;
+                continue;
+            }
+            match idle_since {
+                None => idle_since = Some(clock::now()),
+                Some(since) if clock::now() - since < SPIN_NS => std::thread::yield_now(),
+                Some(_) => std::thread::sleep(SLEEP),
+            }
+        }
+    }
+
+    fn step_all<'a>(&self, take_gpu: impl Fn() -> Gpu<'a>) -> Progress {
+        let mut progress = Progress::Idle;
+        for queue in self.by_id.lock_last().values_mut() {
+            if queue.is_active {
+                progress = progress.max(queue.step(&take_gpu));
+            }
+        }
+        progress
     }
 }
 
-fn start_engine(device: &'static Device) {
-    // The program's signal handlers must not run on this thread, which inherits the mask.
-    // SAFETY: both sets are valid, and the caller's mask is restored.
-    let started = unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let started = std::thread::Builder::new()
-            .name("virtual-gpu".into())
-            .spawn(|| engine(device));
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        started
-    };
-    if let Err(error) = started {
-        crate::die(format!("cannot start its thread: {error}"));
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// A doorbell is a plain store, so it has to be polled.
-fn engine(device: &Device) {
-    let mut last_busy = 0;
-    loop {
-        let mut all = lock(&device.queues.all);
-        let step = all
-            .values_mut()
-            .filter(|q| q.active)
-            .map(|queue| queue.step(device))
-            .max();
-        drop(all);
-        while device.queues.waiting.load(Relaxed) > 0 {
-            std::thread::yield_now();
-        }
-        if step == Some(Step::Busy) {
-            last_busy = 0;
-        } else if last_busy == 0 {
-            last_busy = clock::now();
-        } else if clock::now() - last_busy < EAGER_NS {
-            std::thread::yield_now();
-        } else {
-            std::thread::sleep(Duration::from_nanos(EAGER_NS));
-        }
+    #[test]
+    fn each_gpu_has_a_page_of_doorbells_and_offset_0_is_not_one() {
+        assert_eq!(doorbell_map_offset(2, 5), 0x3_0000_0028);
+        assert_eq!(doorbell_file_offset(0x3_0000_0000), Some(16384));
+        assert_eq!(doorbell_file_offset(0), None);
     }
 }

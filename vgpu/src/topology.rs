@@ -1,41 +1,76 @@
-//! The files that describe the machine. Node 0 is the CPU, and the GPUs follow.
+//! The files under `/sys` that describe the machine. Node 0 is the CPU, and the GPUs follow.
 
-use crate::config::{self, FIRST_GPU_ID};
-use crate::memory::VRAM_BYTES;
+use crate::config::{self, Config};
+use crate::raw::{VRAM_BYTES, os};
 
 pub const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology";
-pub const DRIVER_STATE: &str = "/sys/module/amdgpu/initstate";
+const DRIVER_STATE: &str = "/sys/module/amdgpu/initstate";
+/// The number in the name of the first GPU's render node.
 pub const FIRST_RENDER_MINOR: u32 = 128;
 
+const CPU_NODE: u32 = 0;
+const AMD_VENDOR_ID: u32 = 0x1002;
+
+const HEAP_SYSTEM: u64 = 0;
+/// Device memory that the CPU can map.
+const HEAP_PUBLIC_VRAM: u64 = 1;
+/// A data cache that belongs to compute units.
+const CACHE_DATA_OF_GPU: u64 = 9;
+const LINK_PCIE: u64 = 2;
+const LINK_ENABLED: u64 = 1;
+
+const CAPABILITY_64_BIT_DOORBELLS: u32 = 2 << 12;
+/// Without this, ROCr 6.4 cannot be started again after it has been shut down.
+const CAPABILITY_DEBUG_FIRMWARE: u32 = 1 << 29;
+/// On the first revision of gfx1250, ROCr starts only with a library that rewrites code objects.
+const CAPABILITY_SECOND_REVISION: u32 = 1 << 22;
+
+/// Whether the virtual GPU answers for a path, be it with a file or with an error.
+pub fn covers(path: &str) -> bool {
+    path.starts_with(ROOT) || path == DRIVER_STATE
+}
+
+/// A GPU's bus, device and function on PCI.
 pub fn pci_location(gpu: u32) -> u32 {
-    (gpu + 3) << 8
+    let bus = gpu + 3;
+    bus << 8
 }
 
 /// The text of a file, if it exists.
-pub fn describe(path: &str) -> Option<String> {
+pub fn read_file(config: &Config, path: &str) -> Option<String> {
     if path == DRIVER_STATE {
         return Some("live\n".into());
     }
-    let parts: Vec<&str> = path
-        .strip_prefix(ROOT)?
-        .split('/')
-        .filter(|p| !p.is_empty())
-        .collect();
-    match parts[..] {
+    let names = path.strip_prefix(ROOT)?.split('/');
+    let names: Vec<&str> = names.filter(|name| !name.is_empty()).collect();
+    match names[..] {
         ["generation_id"] => Some("1\n".into()),
         ["system_properties"] => Some(lines(&[
             ("platform_oem", 0),
             ("platform_id", 0),
             ("platform_rev", 0),
         ])),
-        ["nodes", node, ref file @ ..] => node_file(
-            node.parse()
-                .ok()
-                .filter(|node| *node <= config::get().gpus)?,
-            file,
-        ),
+        ["nodes", node, ref file @ ..] => node_file(config, node.parse().ok()?, file),
         _ => None,
     }
+}
+
+fn node_file(config: &Config, node: u32, file: &[&str]) -> Option<String> {
+    if node > config.gpu_count {
+        return None;
+    }
+    let gpu = node.checked_sub(1);
+    Some(match *file {
+        ["gpu_id"] => format!("{}\n", gpu.map_or(0, config::gpu_id)),
+        ["properties"] => match gpu {
+            Some(gpu) => gpu_properties(config, gpu),
+            None => cpu_properties(config),
+        },
+        ["mem_banks", "0", "properties"] => memory_properties(node),
+        ["caches", index, "properties"] => cache_properties(node, index.parse().ok()?),
+        ["io_links", index, "properties"] => link_properties(node, index.parse().ok()?),
+        _ => return None,
+    })
 }
 
 fn lines(properties: &[(&str, u64)]) -> String {
@@ -45,92 +80,128 @@ fn lines(properties: &[(&str, u64)]) -> String {
         .collect()
 }
 
-fn system_value(name: libc::c_int) -> u64 {
-    // SAFETY: `sysconf` takes no pointer.
-    unsafe { libc::sysconf(name) as u64 }
+/// The ID of a node's first SIMD, by which its caches are matched with it.
+fn first_simd_id(node: u32) -> u32 {
+    0x8000_0000 + node * 0x1000
 }
 
-fn node_file(node: u32, file: &[&str]) -> Option<String> {
-    let is_gpu = node > 0;
-    Some(match *file {
-        ["gpu_id"] => format!("{}\n", if is_gpu { FIRST_GPU_ID + node - 1 } else { 0 }),
-        ["properties"] if is_gpu => gpu_properties(node - 1),
-        ["properties"] => lines(&[
-            ("cpu_cores_count", system_value(libc::_SC_NPROCESSORS_ONLN)),
-            ("simd_count", 0),
-            ("mem_banks_count", 1),
-            ("caches_count", 0),
-            ("io_links_count", config::get().gpus.into()),
-            ("cpu_core_id_base", 0),
-            ("max_engine_clk_ccompute", 2000),
-        ]),
-        ["mem_banks", "0", "properties"] => {
-            let ram = system_value(libc::_SC_PHYS_PAGES) * system_value(libc::_SC_PAGESIZE);
-            lines(&[
-                // Heap type 1 is VRAM that the CPU can map.
-                ("heap_type", is_gpu.into()),
-                ("size_in_bytes", if is_gpu { VRAM_BYTES } else { ram }),
-                ("flags", 0),
-                ("width", if is_gpu { 4096 } else { 64 }),
-                ("mem_clk_max", 1600),
-            ])
-        }
-        ["caches", index, "properties"] => {
-            let index: u64 = index.parse().ok()?;
-            lines(&[
-                ("processor_id_low", 0x8000_0000 + u64::from(node) * 0x1000),
-                ("level", index + 1),
-                ("size", if index == 0 { 16 } else { 8192 }),
-                ("cache_line_size", 64),
-                ("type", 9),
-            ])
-        }
-        // Every node has a PCIe link to every other.
-        ["io_links", index, "properties"] => {
-            let index: u32 = index.parse().ok()?;
-            let to = if index < node { index } else { index + 1 };
-            lines(&[
-                ("type", 2),
-                ("node_from", node.into()),
-                ("node_to", to.into()),
-                ("weight", if is_gpu && to > 0 { 40 } else { 20 }),
-                ("max_bandwidth", 32000),
-                ("flags", 1),
-            ])
-        }
-        _ => return None,
-    })
+fn cpu_properties(config: &Config) -> String {
+    let cores = os::system_value(libc::_SC_NPROCESSORS_ONLN);
+    lines(&[
+        ("cpu_cores_count", cores),
+        ("simd_count", 0),
+        ("mem_banks_count", 1),
+        ("caches_count", 0),
+        ("io_links_count", config.gpu_count.into()),
+        ("cpu_core_id_base", 0),
+        ("max_engine_clk_ccompute", 2000),
+    ])
 }
 
-fn gpu_properties(gpu: u32) -> String {
-    let config = config::get();
+fn memory_properties(node: u32) -> String {
+    let is_cpu = node == CPU_NODE;
+    let heap_type = if is_cpu {
+        HEAP_SYSTEM
+    } else {
+        HEAP_PUBLIC_VRAM
+    };
+    let ram_bytes = os::system_value(libc::_SC_PHYS_PAGES) * os::system_value(libc::_SC_PAGESIZE);
+    lines(&[
+        ("heap_type", heap_type),
+        ("size_in_bytes", if is_cpu { ram_bytes } else { VRAM_BYTES }),
+        ("flags", 0),
+        ("width", if is_cpu { 64 } else { 4096 }),
+        ("mem_clk_max", 1600),
+    ])
+}
+
+fn cache_properties(node: u32, index: u32) -> String {
+    let kilobytes = if index == 0 { 16 } else { 8192 };
+    lines(&[
+        ("processor_id_low", first_simd_id(node).into()),
+        ("level", u64::from(index) + 1),
+        ("size", kilobytes),
+        ("cache_line_size", 64),
+        ("type", CACHE_DATA_OF_GPU),
+    ])
+}
+
+/// Every node has a link to every other, in the order of their numbers.
+fn link_properties(node: u32, index: u32) -> String {
+    let other_node = if index < node { index } else { index + 1 };
+    let is_between_gpus = node != CPU_NODE && other_node != CPU_NODE;
+    lines(&[
+        ("type", LINK_PCIE),
+        ("node_from", node.into()),
+        ("node_to", other_node.into()),
+        ("weight", if is_between_gpus { 40 } else { 20 }),
+        ("max_bandwidth", 32000),
+        ("flags", LINK_ENABLED),
+    ])
+}
+
+/// What the compute units of a generation have in common.
+struct Architecture {
+    simds_per_compute_unit: u32,
+    arrays_per_engine: u32,
+    wave_size: u32,
+    waves_per_simd: u32,
+}
+
+impl Architecture {
+    fn of(config: &Config) -> Self {
+        const GFX90A: u32 = 90_010;
+        if config.model.generation() >= 10 {
+            return Self {
+                simds_per_compute_unit: 2,
+                arrays_per_engine: 2,
+                wave_size: 32,
+                waves_per_simd: 16,
+            };
+        }
+        Self {
+            simds_per_compute_unit: 4,
+            arrays_per_engine: 1,
+            wave_size: 64,
+            waves_per_simd: if config.model.version >= GFX90A {
+                8
+            } else {
+                10
+            },
+        }
+    }
+}
+
+fn gpu_properties(config: &Config, gpu: u32) -> String {
     let model = config.model;
-    let rdna = model.version >= 100_000;
-    let (simds_per_cu, arrays_per_engine) = if rdna { (2, 2) } else { (4, 1) };
-    let arrays = model.engines * arrays_per_engine;
-    let cdna_waves = if model.version >= 90010 { 8 } else { 10 };
+    let architecture = Architecture::of(config);
+    let simds = model.compute_units * architecture.simds_per_compute_unit;
+    let arrays = model.shader_engines * architecture.arrays_per_engine;
+    let mut capabilities = CAPABILITY_64_BIT_DOORBELLS | CAPABILITY_DEBUG_FIRMWARE;
+    if model.is_gfx1250_or_later() {
+        capabilities |= CAPABILITY_SECOND_REVISION;
+    }
     let properties = [
         ("cpu_cores_count", 0),
-        ("simd_count", model.compute_units * simds_per_cu),
-        ("simd_per_cu", simds_per_cu),
-        ("simd_id_base", 0x8000_1000 + gpu * 0x1000),
+        ("simd_count", simds),
+        ("simd_per_cu", architecture.simds_per_compute_unit),
+        ("simd_id_base", first_simd_id(gpu + 1)),
         ("array_count", arrays),
-        ("simd_arrays_per_engine", arrays_per_engine),
+        ("simd_arrays_per_engine", architecture.arrays_per_engine),
         ("cu_per_simd_array", model.compute_units.div_ceil(arrays)),
         ("num_xcc", model.dies),
-        ("wave_front_size", if rdna { 32 } else { 64 }),
-        ("max_waves_per_simd", if rdna { 16 } else { cdna_waves }),
+        ("wave_front_size", architecture.wave_size),
+        ("max_waves_per_simd", architecture.waves_per_simd),
         ("max_slots_scratch_cu", 32),
         ("gfx_target_version", model.version),
-        ("vendor_id", 0x1002),
-        ("device_id", model.device.0),
+        ("vendor_id", AMD_VENDOR_ID),
+        ("device_id", model.device_id),
         ("location_id", pci_location(gpu)),
         ("domain", 0),
         ("drm_render_minor", FIRST_RENDER_MINOR + gpu),
         ("unique_id", 0x766b_0000 + gpu),
-        ("io_links_count", config.gpus),
-        // 64-bit doorbells, and debug firmware: without that, ROCr 6.4 cannot be restarted.
-        ("capability", 2 << 12 | 1 << 29),
+        ("io_links_count", config.gpu_count),
+        ("capability", capabilities),
         ("mem_banks_count", 1),
         ("caches_count", 2),
         ("lds_size_in_kb", 64),
@@ -143,4 +214,33 @@ fn gpu_properties(gpu: u32) -> String {
         ("max_engine_clk_fcompute", 1700),
     ];
     lines(&properties.map(|(name, value)| (name, value.into())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(file: &str) -> Option<String> {
+        let config = Config::with(&[("GFX", "gfx1250"), ("COUNT", "2")]).unwrap();
+        read_file(&config, &format!("{ROOT}/{file}"))
+    }
+
+    #[test]
+    fn there_is_a_node_for_the_cpu_and_one_for_each_gpu() {
+        assert_eq!(read("nodes/0/gpu_id").as_deref(), Some("0\n"));
+        assert_eq!(read("nodes/2/gpu_id").as_deref(), Some("1001\n"));
+        assert_eq!(read("nodes/3/gpu_id"), None);
+
+        let properties = read("nodes/2/properties").unwrap();
+        assert!(properties.contains("\ngfx_target_version 120500\n"));
+        assert!(properties.contains("\ndrm_render_minor 129\n"));
+    }
+
+    #[test]
+    fn a_node_links_to_the_others_and_not_to_itself() {
+        let link = |index: u32| read(&format!("nodes/1/io_links/{index}/properties")).unwrap();
+
+        assert!(link(0).contains("node_from 1\nnode_to 0\nweight 20\n"));
+        assert!(link(1).contains("node_from 1\nnode_to 2\nweight 40\n"));
+    }
 }

@@ -1,0 +1,169 @@
+//! The functions through which the runtime opens the device and reads the topology.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int};
+use std::io::{self, Seek, Write};
+use std::os::fd::IntoRawFd;
+use std::ptr::null_mut;
+
+use libc::{DIR, FILE, dirent};
+
+use super::fail_with;
+use crate::config;
+use crate::device::Device;
+use crate::raw::os;
+use crate::topology::{self, FIRST_RENDER_MINOR};
+
+/// The text of a C string. What is null or not UTF-8 is empty, and so is none of our paths.
+///
+/// # Safety
+/// `text` must be null, or a C string that lives for `'a`.
+unsafe fn text_of<'a>(text: *const c_char) -> &'a str {
+    if text.is_null() {
+        return "";
+    }
+    // SAFETY: it is not null, so it is a C string.
+    unsafe { CStr::from_ptr(text) }.to_str().unwrap_or("")
+}
+
+/// Opens a path if it is one of ours, and returns what `open` would.
+fn open_virtual(path: &str) -> Option<c_int> {
+    let opened = if path == "/dev/kfd" {
+        Device::open()
+    } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
+        open_render_node(minor.parse().ok()?)
+    } else if topology::covers(path) {
+        open_topology_file(path)
+    } else {
+        return None;
+    };
+    Some(opened.unwrap_or_else(|error| fail_with(error.raw_os_error().unwrap_or(libc::ENOENT))))
+}
+
+fn open_render_node(minor: u32) -> io::Result<c_int> {
+    let gpu = minor.wrapping_sub(FIRST_RENDER_MINOR);
+    if gpu >= config::get().gpu_count {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    Device::open()
+}
+
+fn open_topology_file(path: &str) -> io::Result<c_int> {
+    let text = topology::read_file(config::get(), path).ok_or(io::ErrorKind::NotFound)?;
+    let mut file = os::memory_file()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file.into_raw_fd())
+}
+
+export!(open, open64 = open_path(path: *const c_char, flags: c_int, mode: c_int) -> c_int);
+
+unsafe fn open_path(path: *const c_char, flags: c_int, mode: c_int) -> c_int {
+    // SAFETY: the caller's path is a C string.
+    if let Some(fd) = open_virtual(unsafe { text_of(path) }) {
+        return fd;
+    }
+    // SAFETY: the signature is libc's, and the arguments are the caller's.
+    unsafe {
+        libc_function!(c"open" as fn(*const c_char, c_int, c_int) -> c_int)(path, flags, mode)
+    }
+}
+
+export!(fopen, fopen64 = open_stream(path: *const c_char, mode: *const c_char) -> *mut FILE);
+
+unsafe fn open_stream(path: *const c_char, mode: *const c_char) -> *mut FILE {
+    // SAFETY: the caller's path is a C string.
+    match open_virtual(unsafe { text_of(path) }) {
+        Some(-1) => null_mut(),
+        // SAFETY: the descriptor is new, so the stream can own it.
+        Some(fd) => unsafe { libc::fdopen(fd, c"r".as_ptr()) },
+        // SAFETY: the signature is libc's, and the arguments are the caller's.
+        None => unsafe {
+            libc_function!(c"fopen" as fn(*const c_char, *const c_char) -> *mut FILE)(path, mode)
+        },
+    }
+}
+
+/// A thread's listing of the folder of nodes. It is a real stream on `/`, with made-up entries.
+#[derive(Clone, Copy)]
+struct NodeListing {
+    stream: *mut DIR,
+    next_node: u32,
+}
+
+// SAFETY: zeroes are a valid `dirent`.
+const EMPTY_ENTRY: dirent = unsafe { std::mem::zeroed() };
+
+thread_local! {
+    static LISTING: Cell<Option<NodeListing>> = const { Cell::new(None) };
+    /// What `readdir` returns a pointer to.
+    static ENTRY: Cell<dirent> = const { Cell::new(EMPTY_ENTRY) };
+}
+
+fn listing_on(stream: *mut DIR) -> Option<NodeListing> {
+    LISTING.get().filter(|listing| listing.stream == stream)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn opendir(path: *const c_char) -> *mut DIR {
+    // SAFETY: the caller's path is a C string.
+    let is_nodes = unsafe { text_of(path) }.strip_prefix(topology::ROOT) == Some("/nodes");
+    let real_path = if is_nodes { c"/".as_ptr() } else { path };
+
+    // SAFETY: the signature is libc's, and the path is a C string.
+    let stream = unsafe { libc_function!(c"opendir" as fn(*const c_char) -> *mut DIR)(real_path) };
+    if is_nodes {
+        LISTING.set(Some(NodeListing {
+            stream,
+            next_node: 0,
+        }));
+    }
+    stream
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn readdir(stream: *mut DIR) -> *mut dirent {
+    let Some(listing) = listing_on(stream) else {
+        // SAFETY: the signature is libc's, and the argument is the caller's.
+        return unsafe { libc_function!(c"readdir" as fn(*mut DIR) -> *mut dirent)(stream) };
+    };
+    let node = listing.next_node;
+    if node > config::get().gpu_count {
+        return null_mut();
+    }
+    LISTING.set(Some(NodeListing {
+        stream,
+        next_node: node + 1,
+    }));
+
+    let mut entry = EMPTY_ENTRY;
+    entry.d_type = libc::DT_DIR;
+    for (place, digit) in entry.d_name.iter_mut().zip(node.to_string().bytes()) {
+        *place = digit as c_char;
+    }
+    ENTRY.set(entry);
+    ENTRY.with(Cell::as_ptr)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn closedir(stream: *mut DIR) -> c_int {
+    if listing_on(stream).is_some() {
+        LISTING.set(None);
+    }
+    // SAFETY: the signature is libc's, and the argument is the caller's.
+    unsafe { libc_function!(c"closedir" as fn(*mut DIR) -> c_int)(stream) }
+}
+
+/// The `rocminfo` of ROCm 5.2 looks for the driver with `lsmod`.
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn popen(command: *const c_char, mode: *const c_char) -> *mut FILE {
+    // SAFETY: the caller's command is a C string.
+    let command = match unsafe { text_of(command) } {
+        "lsmod | grep amdgpu" => c"echo amdgpu".as_ptr(),
+        _ => command,
+    };
+    // SAFETY: the signature is libc's, and both arguments are C strings.
+    unsafe {
+        libc_function!(c"popen" as fn(*const c_char, *const c_char) -> *mut FILE)(command, mode)
+    }
+}

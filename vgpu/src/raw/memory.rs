@@ -1,0 +1,212 @@
+//! GPU memory, and the table that translates GPU addresses.
+//!
+//! GPU memory is anonymous memory of the process, at the address that the runtime chose. Every
+//! access by the GPU goes through [`Memory::reach`], whose result borrows the table. So a buffer
+//! cannot be freed while it is in use, and a stray address is found and never followed.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use super::{Shared, os};
+use crate::models::GPU_LIMIT;
+use crate::{Errno, Status};
+
+/// The device memory that each GPU has.
+pub const VRAM_BYTES: u64 = 16 << 30;
+/// How many buffers are remembered, so that most translations need no search.
+const RECENT_BUFFERS: usize = 8;
+
+/// What the runtime asks for when it allocates.
+#[derive(Clone, Copy, Default)]
+pub struct Allocation {
+    /// The GPU address, or 0 for memory that has none.
+    pub address: u64,
+    pub size: u64,
+    /// The CPU address of the program's own memory, if that is to be pinned.
+    pub pinned_address: Option<u64>,
+    /// The index of the GPU that owns it.
+    pub gpu: usize,
+    pub is_vram: bool,
+}
+
+impl Allocation {
+    fn vram_bytes(&self) -> u64 {
+        if self.is_vram { self.size } else { 0 }
+    }
+}
+
+/// A range of GPU addresses, and the CPU address of its first byte.
+#[derive(Clone, Copy, Default)]
+struct Buffer {
+    address: u64,
+    size: u64,
+    cpu_address: u64,
+}
+
+impl Buffer {
+    #[inline]
+    fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.size
+    }
+}
+
+/// The buffers of all GPUs, which share one address space.
+#[derive(Default)]
+pub struct Memory {
+    /// The key is the handle.
+    allocations: BTreeMap<u64, Allocation>,
+    /// The key is the address and the handle, because two buffers can start at one address.
+    buffers: BTreeMap<(u64, u64), Buffer>,
+    recent: [Cell<Buffer>; RECENT_BUFFERS],
+    last_handle: u64,
+    vram_used: [u64; GPU_LIMIT as usize],
+}
+
+impl Memory {
+    /// Makes a buffer, and returns its handle.
+    ///
+    /// # Safety
+    /// Unless memory is pinned, the range at the GPU address must be the caller's to replace. That
+    /// range, or the pinned one, must stay mapped until the handle is freed, and no Rust reference
+    /// may point into it.
+    pub unsafe fn allocate(&mut self, allocation: Allocation) -> Result<u64, Errno> {
+        let Allocation { address, size, .. } = allocation;
+        if allocation.vram_bytes() > self.available_vram(allocation.gpu) {
+            return Err(libc::ENOMEM);
+        }
+
+        if address != 0 && allocation.pinned_address.is_none() {
+            // SAFETY: the caller gives this range up.
+            let mapped = unsafe { os::map_anonymous(address, size, libc::MAP_FIXED) };
+            if mapped == libc::MAP_FAILED {
+                return Err(libc::ENOMEM);
+            }
+        }
+
+        self.last_handle += 1;
+        let handle = self.last_handle;
+        self.allocations.insert(handle, allocation);
+        self.vram_used[allocation.gpu] += allocation.vram_bytes();
+        if address != 0 {
+            let buffer = Buffer {
+                address,
+                size,
+                cpu_address: allocation.pinned_address.unwrap_or(address),
+            };
+            self.buffers.insert((address, handle), buffer);
+            self.forget_recent();
+        }
+        Ok(handle)
+    }
+
+    pub fn free(&mut self, handle: u64) -> Status {
+        let allocation = self.allocations.remove(&handle).ok_or(libc::EINVAL)?;
+        self.vram_used[allocation.gpu] -= allocation.vram_bytes();
+        self.buffers.remove(&(allocation.address, handle));
+        self.forget_recent();
+        Ok(())
+    }
+
+    pub fn available_vram(&self, gpu: usize) -> u64 {
+        VRAM_BYTES - self.vram_used[gpu]
+    }
+
+    /// The `len` bytes at a GPU address, if one buffer holds them all.
+    #[inline]
+    pub fn reach(&self, address: u64, len: u64) -> Option<Shared<'_>> {
+        let buffer = self.buffer_around(address)?;
+        let offset = address - buffer.address;
+        if len > buffer.size - offset {
+            return None;
+        }
+        // SAFETY: the bytes are in a buffer, which cannot be freed while `self` is borrowed.
+        Some(unsafe { Shared::new(buffer.cpu_address + offset, len) })
+    }
+
+    /// The GPU address at which the buffer around an address starts.
+    pub fn start_of_buffer(&self, address: u64) -> Option<u64> {
+        Some(self.buffer_around(address)?.address)
+    }
+
+    #[inline]
+    fn buffer_around(&self, address: u64) -> Option<Buffer> {
+        let mut recent = self.recent.iter().map(Cell::get);
+        recent
+            .find(|buffer| buffer.holds(address))
+            .or_else(|| self.search(address))
+    }
+
+    #[cold]
+    fn search(&self, address: u64) -> Option<Buffer> {
+        let (_, &found) = self.buffers.range(..=(address, u64::MAX)).next_back()?;
+        if !found.holds(address) {
+            return None;
+        }
+
+        // It goes first among the recent buffers, and the oldest drops out.
+        let mut moved = found;
+        for slot in &self.recent {
+            moved = slot.replace(moved);
+        }
+        Some(found)
+    }
+
+    fn forget_recent(&mut self) {
+        self.recent = Default::default();
+    }
+
+    /// Adds a buffer of zeroes for a test, and returns its handle.
+    #[cfg(test)]
+    pub fn add_zeroes(&mut self, address: u64, size: u64) -> u64 {
+        let words = vec![0u64; size.div_ceil(8) as usize].leak();
+        let allocation = Allocation {
+            address,
+            size,
+            pinned_address: Some(words.as_mut_ptr() as u64),
+            ..Allocation::default()
+        };
+        // SAFETY: the words are leaked, and nothing else uses them.
+        unsafe { self.allocate(allocation) }.unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_bytes_of_a_live_buffer_can_be_reached() {
+        let mut memory = Memory::default();
+        let handle = memory.add_zeroes(0x1000, 64);
+
+        assert!(memory.reach(0x1000, 64).is_some());
+        assert!(memory.reach(0x103f, 1).is_some());
+        assert!(memory.reach(0x0fff, 1).is_none());
+        assert!(memory.reach(0x103f, 2).is_none());
+        assert!(memory.reach(0x1001, u64::MAX).is_none());
+
+        assert_eq!(memory.free(handle), Ok(()));
+        assert!(memory.reach(0x1000, 1).is_none());
+        assert_eq!(memory.free(handle), Err(libc::EINVAL));
+    }
+
+    #[test]
+    fn each_gpu_runs_out_of_its_own_vram() {
+        let mut memory = Memory::default();
+        let mut allocate = |gpu, size| {
+            let allocation = Allocation {
+                size,
+                gpu,
+                is_vram: true,
+                ..Allocation::default()
+            };
+            // SAFETY: the allocation has no address, so nothing is mapped.
+            unsafe { memory.allocate(allocation) }
+        };
+
+        assert_eq!(allocate(0, VRAM_BYTES - 4096), Ok(1));
+        assert_eq!(allocate(0, 8192), Err(libc::ENOMEM));
+        assert_eq!(allocate(1, 8192), Ok(2));
+        assert_eq!(memory.available_vram(0), 4096);
+    }
+}
