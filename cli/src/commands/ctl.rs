@@ -1,23 +1,21 @@
-//! `ctl`: asks the live processes of a trace to pause or resume, through their state files.
+//! `ctl`: asks the processes of a trace to pause or resume, and waits for their answers.
 
-use std::fs::File;
-use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
-use hsatap_analysis::units::count;
-use hsatap_analysis::{is_alive, trace};
-use hsatap_format::files::{PROCESS_PREFIX, STATE};
-use hsatap_format::state::{REPLY_OFFSET, REQUEST_OFFSET, STATE_LEN, WAKE_OFFSET};
+use hsatap_format::files::PROCESS_PREFIX;
+use hsatap_trace::store::{Liveness, liveness};
+use hsatap_trace::trace::contents;
+use hsatap_trace::units::count;
 
+use crate::launch::folder::has_recorder;
+use crate::launch::request::SentRequest;
 use crate::print::output::say;
 
-/// A process looks at least once a second, even if it cannot be woken.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// The pause between looks for answers.
+const POLL: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Action {
@@ -33,104 +31,102 @@ pub struct Arguments {
     action: Action,
 }
 
-fn word(file: &File, offset: usize) -> io::Result<u32> {
-    let mut bytes = [0; 4];
-    file.read_exact_at(&mut bytes, offset as u64)
-        .map(|()| u32::from_le_bytes(bytes))
+/// What came of the requests. A process that ended without an answer is in neither field.
+#[derive(Default)]
+struct Answers {
+    answered: usize,
+    /// The folders of the processes that did not answer in time.
+    silent: Vec<PathBuf>,
 }
 
-/// Leaves a request, and returns it with the file.
-fn ask(folder: &Path, pause: bool) -> io::Result<(File, u32)> {
-    let file = File::options()
-        .read(true)
-        .write(true)
-        .open(folder.join(STATE))?;
-    let request = (word(&file, REQUEST_OFFSET)? | 1).wrapping_add(1) | u32::from(pause);
-    file.write_all_at(&request.to_le_bytes(), REQUEST_OFFSET as u64)?;
-    file.write_all_at(
-        &word(&file, WAKE_OFFSET)?.wrapping_add(1).to_le_bytes(),
-        WAKE_OFFSET as u64,
-    )?;
-    // SAFETY: the mapping is new, only the kernel looks at it, and it is removed again.
-    unsafe {
-        let start = libc::mmap(
-            std::ptr::null_mut(),
-            STATE_LEN,
-            libc::PROT_READ,
-            libc::MAP_SHARED,
-            file.as_raw_fd(),
-            0,
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let trace = &arguments.trace;
+    let pauses = arguments.action == Action::Pause;
+    let folders = process_folders(trace)?;
+    if folders.is_empty() {
+        bail!(
+            "{}: no process has begun to record there yet",
+            trace.display()
         );
-        if start != libc::MAP_FAILED {
-            libc::syscall(
-                libc::SYS_futex,
-                start.byte_add(WAKE_OFFSET),
-                libc::FUTEX_WAKE,
-                i32::MAX,
-            );
-            libc::munmap(start, STATE_LEN);
-        }
     }
-    Ok((file, request))
-}
 
-pub fn run(Arguments { trace, action }: &Arguments) -> Result<()> {
-    let names = trace::contents(trace)?;
-    let all: Vec<PathBuf> = names
-        .iter()
-        .filter(|name| name.starts_with(PROCESS_PREFIX))
-        .map(|name| trace.join(name))
-        .collect();
-    let mut asked = Vec::new();
-    for folder in all.iter().filter(|folder| is_alive(folder)) {
-        asked.push((
-            folder,
-            ask(folder, *action == Action::Pause)
-                .with_context(|| folder.join(STATE).display().to_string())?,
+    let requests = send_requests(&folders, pauses)?;
+    let asked = requests.len();
+    let answers = wait_for_answers(requests);
+    if answers.answered == 0 {
+        bail!(explain_silence(trace, &answers.silent));
+    }
+
+    if !answers.silent.is_empty() {
+        say(format_args!(
+            "{} of {asked} did not answer, and will follow when they next run",
+            answers.silent.len()
         ));
     }
-    let (total, start) = (asked.len(), Instant::now());
-    let mut answered = 0;
-    while !asked.is_empty() && start.elapsed() < PATIENCE {
-        answered += asked
-            .extract_if(.., |(_, (file, request))| {
-                word(file, REPLY_OFFSET).is_ok_and(|reply| reply == *request)
-            })
-            .count();
-        asked.retain(|(folder, _)| is_alive(folder));
-        std::thread::sleep(Duration::from_micros(200));
-    }
-    match asked.first() {
-        _ if all.is_empty() => {
-            bail!(
-                "{}: no process has begun to record there yet",
-                trace.display()
-            )
-        }
-        None if answered == 0 => {
-            bail!(
-                "{}: the run is over: no process is recording there",
-                trace.display()
-            )
-        }
-        Some((folder, _)) if answered == 0 => bail!(
-            "{}: no answer; the process is stopped, or has not used the GPU yet",
-            folder.display()
-        ),
-        Some(_) => say(format_args!(
-            "{} of {total} did not answer, and will follow when they next run",
-            asked.len()
-        )),
-        None => {}
-    }
-    say(format_args!(
-        "{} {}",
-        if *action == Action::Pause {
-            "paused"
-        } else {
-            "resumed"
-        },
-        count(answered as u64, "process")
-    ));
+    let done = if pauses { "paused" } else { "resumed" };
+    let processes = count(answers.answered as u64, "process");
+    say(format_args!("{done} {processes}"));
     Ok(())
+}
+
+fn process_folders(trace: &Path) -> Result<Vec<PathBuf>> {
+    let mut names = contents(trace)?;
+    names.retain(|name| name.starts_with(PROCESS_PREFIX));
+    Ok(names.iter().map(|name| trace.join(name)).collect())
+}
+
+/// Asks every process that is not known to be dead.
+fn send_requests(folders: &[PathBuf], pauses: bool) -> Result<Vec<SentRequest>> {
+    let mut requests = Vec::new();
+    for folder in folders {
+        if liveness(folder) == Liveness::Dead {
+            continue;
+        }
+        let sent = SentRequest::send(folder, pauses);
+        // It may have ended, and been sealed, since the look above.
+        if sent.is_err() && liveness(folder) == Liveness::Dead {
+            continue;
+        }
+        requests.push(sent.with_context(|| format!("{}: cannot ask it", folder.display()))?);
+    }
+    Ok(requests)
+}
+
+fn wait_for_answers(mut requests: Vec<SentRequest>) -> Answers {
+    let start = Instant::now();
+    let mut answers = Answers::default();
+    while !requests.is_empty() {
+        std::thread::sleep(POLL);
+        for request in std::mem::take(&mut requests) {
+            if request.is_answered() {
+                answers.answered += 1;
+            } else if liveness(&request.folder) == Liveness::Dead {
+                continue;
+            } else if start.elapsed() < request.patience {
+                requests.push(request);
+            } else {
+                answers.silent.push(request.folder);
+            }
+        }
+    }
+    answers
+}
+
+/// Says why no process answered. A run is called over only if all of it is known to have ended.
+fn explain_silence(trace: &Path, silent: &[PathBuf]) -> String {
+    let Some(folder) = silent.first() else {
+        let cause = if has_recorder(trace) {
+            "the command still runs, but no process is recording there now"
+        } else {
+            "the run is over: no process is recording there"
+        };
+        return format!("{}: {cause}", trace.display());
+    };
+    let cause = match liveness(folder) {
+        Liveness::Unknown => {
+            "the process is on another host or in another container, and may be stopped or gone"
+        }
+        _ => "the process is stopped, or has not used the GPU yet",
+    };
+    format!("{}: no answer; {cause}", folder.display())
 }

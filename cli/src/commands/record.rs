@@ -1,30 +1,36 @@
-//! `record`.
+//! `record`: runs a program with the tracer preloaded, and seals its trace.
 
-use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use hsatap_analysis::filter::Filter;
-use hsatap_analysis::process::Process;
 use hsatap_analysis::survey::{Survey, verdict};
-use hsatap_analysis::units::{count, size};
-use hsatap_analysis::{Trace, seal};
+use hsatap_trace::Trace;
+use hsatap_trace::process::Process;
+pub use hsatap_trace::store::disk_use;
+use hsatap_trace::store::recover;
+use hsatap_trace::store::seal::seal;
+use hsatap_trace::units::{count, size};
 
 use crate::input::raise_file_limit;
 use crate::launch::background::Background;
-use crate::launch::folder::Folder;
+use crate::launch::folder::{Folder, has_recorder};
 use crate::launch::{child, environment};
 use crate::print::output::{self, say, shell};
 use crate::print::words::contents;
 
-/// A larger trace is not read again just for the closing lines.
+/// A larger trace is not read again just for the closing lines, and gets a progress bar.
 const CHUNKS_TO_SURVEY: u64 = 400;
 /// After a signal, a larger trace is left unsealed, so that the ending is not delayed.
 const BYTES_TO_SEAL_AFTER_A_SIGNAL: u64 = 64 << 20;
+/// The statuses with which a shell ends when a program is missing, and when it cannot be run.
+const NOT_FOUND: u8 = 127;
+const CANNOT_RUN: u8 = 126;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -44,88 +50,76 @@ pub struct Arguments {
     options: environment::Options,
 }
 
+/// How the program ended.
+struct Ending {
+    status: ExitStatus,
+    duration: Duration,
+}
+
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let program = &arguments.command[0];
     let mut command = Command::new(program);
-    command
-        .args(&arguments.command[1..])
-        .envs(arguments.options.variables()?);
-    let claim = || {
-        Folder::claim(
-            arguments.output.as_deref(),
-            arguments.append,
-            &arguments.command,
-        )
-    };
-    let folder = (!arguments.options.no_trace).then(claim).transpose()?;
-    if let Some(folder) = &folder {
-        command.env("HSATAP_OUTPUT", std::path::absolute(&folder.path)?);
+    command.args(&arguments.command[1..]);
+    command.envs(arguments.options.variables()?);
+
+    if arguments.options.no_trace {
+        return Ok(match child::run(command, || {}) {
+            Ok(status) => child::end_like(status),
+            Err(error) => report_failure_to_start(program, &error),
+        });
     }
-    let (start, mut background) = (Instant::now(), None);
-    let started = || {
-        background = folder
-            .as_ref()
-            .and_then(|to| Background::start(to.path.clone()))
-    };
-    let status = match child::run(command, started) {
+
+    let output = arguments.output.as_deref();
+    let folder = Folder::claim(output, arguments.append, &arguments.command)?;
+    command.env("HSATAP_OUTPUT", std::path::absolute(&folder.path)?);
+
+    let start = Instant::now();
+    let mut background = None;
+    let start_compressing = || background = Background::start(folder.path.clone());
+    let status = match child::run(command, start_compressing) {
         Ok(status) => status,
         Err(error) => {
-            folder.into_iter().for_each(Folder::give_up);
-            let missing = error.kind() == ErrorKind::NotFound;
-            say(format_args!(
-                "cannot run {}: {}",
-                program.display(),
-                if missing {
-                    "no such program".into()
-                } else {
-                    error.to_string()
-                }
-            ));
-            return Ok(ExitCode::from(if missing { 127 } else { 126 }));
+            folder.give_up();
+            return Ok(report_failure_to_start(program, &error));
         }
     };
-    if let Some(Err(error)) =
-        folder.map(|folder| close(arguments, folder, status, start, background))
-    {
+
+    let ending = Ending {
+        status,
+        duration: start.elapsed(),
+    };
+    // Whatever goes wrong from here on, the status stays the program's.
+    if let Err(error) = close(arguments, folder, &ending, background) {
         say(format_args!("{error:#}"));
     }
     Ok(child::end_like(status))
 }
 
-pub fn disk_use(path: &Path) -> u64 {
-    let items = path.read_dir().into_iter().flatten().flatten();
-    items
-        .filter_map(|item| {
-            item.metadata().ok().map(|found| {
-                if found.is_dir() {
-                    disk_use(&item.path())
-                } else {
-                    found.len()
-                }
-            })
-        })
-        .sum()
+fn report_failure_to_start(program: &OsStr, error: &io::Error) -> ExitCode {
+    let program = program.display();
+    if error.kind() == ErrorKind::NotFound {
+        say(format_args!("cannot run {program}: no such program"));
+        ExitCode::from(NOT_FOUND)
+    } else {
+        say(format_args!("cannot run {program}: {error}"));
+        ExitCode::from(CANNOT_RUN)
+    }
 }
 
+/// Notes the ending in the trace, seals it, and says what it holds.
 fn close(
     arguments: &Arguments,
     mut folder: Folder,
-    status: ExitStatus,
-    start: Instant,
+    ending: &Ending,
     background: Option<Background>,
 ) -> Result<()> {
-    let tell = |text: String| {
-        if !arguments.quiet {
-            say(text)
-        }
-    };
-    let (path, program) = (folder.path.clone(), arguments.command[0].display());
-    anyhow::ensure!(
+    let path = folder.path.clone();
+    ensure!(
         path.exists(),
         "{}: the trace was deleted while the program ran",
         path.display()
     );
-    if let Err(error) = folder.end(status, start.elapsed()) {
+    if let Err(error) = folder.end(ending.status, ending.duration) {
         say(format_args!(
             "{}: cannot note how the program ended: {error}",
             path.display()
@@ -133,84 +127,94 @@ fn close(
     }
     if folder.is_empty() {
         folder.give_up();
-        tell(format!(
-            "{program} never touched the GPU: no process called HSA or HIP, so no trace was written"
-        ));
-        tell("(a program that is linked statically, is setuid or clears LD_PRELOAD cannot be traced)".into());
+        if !arguments.quiet {
+            say_that_nothing_was_traced(&arguments.command[0]);
+        }
         return Ok(());
     }
+
     raise_file_limit();
-    if status.code().is_some() || disk_use(&path) < BYTES_TO_SEAL_AFTER_A_SIGNAL {
-        let (head_start, mut bar) = (background.map(Background::finish).unwrap_or_default(), None);
-        let sealed = seal(&path, head_start, |done, total| {
-            if total as u64 > CHUNKS_TO_SURVEY {
-                bar.get_or_insert_with(|| output::progress("compressing", 100))
-                    .set_position((done * 100 / total) as u64);
-            }
-        });
-        sealed.unwrap_or_else(|error| {
-            say(format_args!(
-                "the trace reads as it is, but could not be compressed: {error}"
-            ))
-        });
+    // What a killed process left in memory is moved to the trace even if nothing is sealed.
+    match recover(&path) {
+        Err(error) => say(format_args!("the trace is not whole on disk: {error}")),
+        Ok(()) if is_worth_sealing(&path, ending) => compress(&path, background),
+        Ok(()) => {}
     }
+
     // The last rank to end speaks for all.
-    if arguments.quiet || folder.has_other_recorders() {
+    if arguments.quiet || has_recorder(&path) {
         return Ok(());
     }
     if let Some(target) = arguments.options.target_that_only_times() {
-        tell(format!(
+        say(format_args!(
             "the virtual {target} ran no kernel, so results mean nothing; gfx900 computes"
         ));
     }
-    closing_lines(&path)?.into_iter().for_each(tell);
+    describe(&path)
+}
+
+fn say_that_nothing_was_traced(program: &OsStr) {
+    say(format_args!(
+        "{} never touched the GPU: no process called HSA or HIP, so no trace was written",
+        program.display()
+    ));
+    say("(a program that is linked statically, is setuid or clears LD_PRELOAD cannot be traced)");
+}
+
+fn is_worth_sealing(path: &Path, ending: &Ending) -> bool {
+    let has_exited = ending.status.code().is_some();
+    has_exited || disk_use(path) < BYTES_TO_SEAL_AFTER_A_SIGNAL
+}
+
+fn compress(path: &Path, background: Option<Background>) {
+    let head_start = background.map(Background::finish).unwrap_or_default();
+    let mut bar = None;
+    let show_progress = |done: usize, total: usize| {
+        if total as u64 > CHUNKS_TO_SURVEY {
+            let bar = bar.get_or_insert_with(|| output::progress("compressing", 100));
+            bar.set_position((done * 100 / total) as u64);
+        }
+    };
+    if let Err(error) = seal(path, head_start, show_progress) {
+        say(format_args!(
+            "the trace reads as it is, but could not be compressed: {error}"
+        ));
+    }
+}
+
+/// Prints the closing lines: what was recorded, and what to run next.
+fn describe(path: &Path) -> Result<()> {
+    let trace = Trace::open(path)?;
+    let place = format!("{} ({})", path.display(), size(disk_use(path)));
+    let chunks: u64 = trace.processes.iter().map(Process::chunk_count).sum();
+    if chunks > CHUNKS_TO_SURVEY {
+        let processes = count(trace.processes.len() as u64, "process");
+        say(format_args!("recorded {processes} in {place}"));
+    } else {
+        let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
+        say(format_args!("recorded {}: {place}", contents(&survey)));
+        say(format_args!("the trace is {}", verdict(&survey.items())));
+    }
+
+    if trace.virtual_driver().is_some() {
+        say("GPU times are virtual");
+    } else if !trace.processes.iter().any(found_a_gpu) {
+        say("the runtime found no GPU; --virtual-gpu runs a program without one");
+    }
+
+    let has_gemms = trace.processes.iter().any(launched_a_gemm);
+    let third_view = if has_gemms { "gemms" } else { "calls" };
+    let command_for = |view| shell(&["hsatap", view, &path.to_string_lossy()]);
+    let next = ["summary", "kernels", third_view].map(command_for);
+    say(format_args!("next: {}", next.join("; ")));
     Ok(())
 }
 
-fn closing_lines(path: &Path) -> Result<Vec<String>> {
-    let trace = Trace::open(path)?;
-    let place = format!("{} ({})", path.display(), size(disk_use(path)));
-    let mut lines = Vec::new();
-    if trace
-        .processes
-        .iter()
-        .map(Process::chunk_count)
-        .sum::<u64>()
-        > CHUNKS_TO_SURVEY
-    {
-        lines.push(format!(
-            "recorded {} in {place}",
-            count(trace.processes.len() as u64, "process")
-        ));
-    } else {
-        let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
-        lines.push(format!("recorded {}: {place}", contents(&survey)));
-        lines.push(format!("the trace is {}", verdict(&survey.items())));
-    }
-    if trace.virtual_driver().is_some() {
-        lines.push("GPU times are virtual".into());
-    } else if !trace
-        .processes
-        .iter()
-        .flat_map(|process| &process.agents)
-        .any(|agent| agent.is_gpu)
-    {
-        lines.push("the runtime found no GPU; --virtual-gpu runs a program without one".into());
-    }
-    let launched = trace
-        .processes
-        .iter()
-        .flat_map(|process| process.code.kernels.values())
-        .filter(|kernel| kernel.launched);
-    let has_gemms = launched
-        .into_iter()
-        .any(|kernel| kernel.symbol.mangled.starts_with("Cijk_"));
-    let next = [
-        "summary",
-        "kernels",
-        if has_gemms { "gemms" } else { "calls" },
-    ]
-    .map(|view| shell(&["hsatap", view, &path.to_string_lossy()]));
-    lines.push(format!("next: {}", next.join("; ")));
-    Ok(lines)
+fn found_a_gpu(process: &Process) -> bool {
+    process.agents.iter().any(|agent| agent.is_gpu)
+}
+
+fn launched_a_gemm(process: &Process) -> bool {
+    let mut kernels = process.code.kernels.values();
+    kernels.any(|kernel| kernel.launched && kernel.symbol.mangled.starts_with("Cijk_"))
 }

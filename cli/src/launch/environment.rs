@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use hsatap_format::options::{self, absolute_plugins, parse_duration, tools_with};
@@ -82,166 +83,176 @@ fn inherited(name: &str) -> String {
     std::env::var(name).unwrap_or_default()
 }
 
-/// A list without the libraries of this name, which an outer `record` may have put in it.
-fn without(list: &str, separators: &[char], path: &str) -> Vec<String> {
-    let file = path.rsplit('/').next().unwrap_or(path);
-    list.split(separators)
-        .filter(|item| !item.is_empty() && item.rsplit('/').next() != Some(file))
-        .map(String::from)
+/// The items of a list, without any library of the same name as this one. An outer `record` may
+/// have put one there.
+fn without_namesakes<'a>(items: impl Iterator<Item = &'a str>, library: &str) -> Vec<&'a str> {
+    let file_name = Path::new(library).file_name();
+    items
+        .filter(|item| !item.is_empty() && Path::new(item).file_name() != file_name)
         .collect()
+}
+
+/// A value for `LD_PRELOAD` that has these libraries after the user's own.
+fn preload_list(inherited: &str, libraries: &[String]) -> String {
+    let mut items: Vec<&str> = inherited.split([':', ' ']).collect();
+    for library in libraries {
+        items = without_namesakes(items.into_iter(), library);
+        items.push(library);
+    }
+    items.join(":")
+}
+
+/// Fails unless the plugins load. The tracer checks them before `main`, so a run of ourselves with
+/// the program's variables tells.
+fn check_plugins(plugins: &str, variables: &Variables) -> Result<()> {
+    let probe = Command::new(std::env::current_exe()?)
+        .arg("--version")
+        .envs(variables)
+        .env_remove("HSATAP_CHECKED_PLUGINS")
+        .stdin(Stdio::null())
+        .output()?;
+    if probe.status.success() {
+        return Ok(());
+    }
+    let printed = String::from_utf8_lossy(&probe.stderr);
+    let mut lines = printed.lines().rev();
+    match lines.find_map(|line| line.strip_prefix("hsatap: ")) {
+        Some(cause) => bail!("{cause}"),
+        None => bail!(
+            "one of the plugins {plugins} failed as it was loaded ({})",
+            probe.status
+        ),
+    }
+}
+
+/// The flag that stands for a variable: `--keep-last` for `HSATAP_KEEP_LAST`.
+fn flag_of(variable: &str) -> String {
+    let name = variable.trim_start_matches("HSATAP_");
+    format!("--{}", name.to_lowercase().replace('_', "-"))
 }
 
 impl Options {
     /// The variables to add to the program's environment.
     pub fn variables(&self) -> Result<Variables> {
-        let mut all = self.recording()?;
+        let mut variables = self.recording_variables()?;
+
         let tracer = TRACER.path()?;
-        let mut preloads = without(&inherited("LD_PRELOAD"), &[':', ' '], &tracer);
-        preloads.push(tracer.clone());
+        let mut libraries = vec![tracer.clone()];
         if let Some(target) = &self.virtual_gpu {
-            let driver = VIRTUAL_GPU.path()?;
-            preloads = [without(&preloads.join(":"), &[':'], &driver), vec![driver]].concat();
-            self.add_virtual_gpu(target, &mut all)?;
+            libraries.push(VIRTUAL_GPU.path()?);
+            self.add_virtual_gpu(target, &mut variables)?;
         }
-        all.insert("LD_PRELOAD", preloads.join(":").into());
-        all.insert(
-            "HSA_TOOLS_LIB",
-            tools_with(
-                &tracer,
-                &without(&inherited("HSA_TOOLS_LIB"), &[' '], &tracer).join(" "),
-            )
-            .into(),
-        );
-        // Without this, AMD's builds skip `HSA_TOOLS_LIB` whenever a rocprofiler tool is present.
-        all.insert("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1".into());
+        let preloads = preload_list(&inherited("LD_PRELOAD"), &libraries);
+        variables.insert("LD_PRELOAD", preloads.into());
+
+        let tools = inherited("HSA_TOOLS_LIB");
+        let other_tools = without_namesakes(tools.split(' '), &tracer).join(" ");
+        variables.insert("HSA_TOOLS_LIB", tools_with(&tracer, &other_tools).into());
+
         // A program built with AddressSanitizer would refuse to start behind any preloaded library.
-        all.insert(
-            "ASAN_OPTIONS",
-            format!("verify_asan_link_order=0:{}", inherited("ASAN_OPTIONS"))
-                .trim_end_matches(':')
-                .into(),
-        );
-        self.add_plugins(&mut all)?;
-        Ok(all)
-    }
+        let asan = format!("verify_asan_link_order=0:{}", inherited("ASAN_OPTIONS"));
+        variables.insert("ASAN_OPTIONS", asan.trim_end_matches(':').into());
 
-    /// The tracer checks plugins before `main`, so a run of ourselves tells whether they can be used.
-    fn add_plugins(&self, all: &mut Variables) -> Result<()> {
-        if let Some(path) = self.plugin.iter().find(|path| path.contains(':')) {
-            bail!("cannot use the plugin {path}: its path has a colon in it");
-        }
-        let plugins = absolute_plugins(&format!(
-            "{}:{}",
-            inherited("HSATAP_PLUGINS"),
-            self.plugin.join(":")
-        ));
-        all.extend(self.no_trace.then(|| ("HSATAP_NO_TRACE", "1".into())));
-        if plugins.is_empty() {
-            return if self.no_trace {
-                bail!("--no-trace leaves nothing to do without a --plugin")
-            } else {
-                Ok(())
-            };
-        }
-        all.insert("HSATAP_PLUGINS", plugins.clone().into());
-        let mut probe = Command::new(std::env::current_exe()?);
-        let probed = probe
-            .arg("--version")
-            .envs(&*all)
-            .env_remove("HSATAP_CHECKED_PLUGINS")
-            .stdin(Stdio::null())
-            .output()?;
-        if !probed.status.success() {
-            let said = String::from_utf8_lossy(&probed.stderr);
-            let cause = said
-                .lines()
-                .filter_map(|line| line.strip_prefix("hsatap: "))
-                .next_back();
-            bail!(
-                "{}",
-                cause.map_or(
-                    format!(
-                        "one of the plugins {plugins} failed as it was loaded ({})",
-                        probed.status
-                    ),
-                    String::from
-                )
-            );
-        }
-        all.insert("HSATAP_CHECKED_PLUGINS", plugins.into());
-        Ok(())
-    }
-
-    fn recording(&self) -> Result<Variables> {
-        let switch = |on: bool| on.then(|| "1".to_string());
-        let flags = [
-            ("HSATAP_DOMAINS", self.domains.clone()),
-            ("HSATAP_FUNCTIONS", self.functions.clone()),
-            ("HSATAP_KERNEL_ARGS", self.kernel_args.clone()),
-            ("HSATAP_KEEP_OBJECTS", switch(self.keep_objects)),
-            ("HSATAP_STACKS", switch(self.stacks)),
-            ("HSATAP_PAUSED", switch(self.paused)),
-            ("HSATAP_DELAY", self.delay.clone()),
-            ("HSATAP_DURATION", self.duration.clone()),
-            ("HSATAP_KEEP_LAST", self.keep_last.clone()),
-        ];
-        let given: BTreeMap<&str, String> = flags
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
-            .collect();
-        let (_, problems) = options::Options::read(|name| {
-            given
-                .get(name)
-                .cloned()
-                .or_else(|| std::env::var(name).ok())
-        });
-        match problems.first() {
-            Some((name, cause)) if given.contains_key(name) => {
-                bail!(
-                    "--{}: {cause}",
-                    name["HSATAP_".len()..].to_lowercase().replace('_', "-")
-                )
-            }
-            Some((name, cause)) => bail!("{name}: {cause}"),
-            None => Ok(given
-                .into_iter()
-                .map(|(name, value)| (name, value.into()))
-                .collect()),
-        }
+        self.add_plugins(&mut variables)?;
+        Ok(variables)
     }
 
     /// The virtual GPU's target, if it is one that cannot run kernels.
     pub fn target_that_only_times(&self) -> Option<&str> {
-        self.virtual_gpu
-            .as_deref()
-            .filter(|target| !target.eq_ignore_ascii_case("gfx900"))
+        let target = self.virtual_gpu.as_deref();
+        target.filter(|target| !target.eq_ignore_ascii_case("gfx900"))
     }
 
-    fn add_virtual_gpu(&self, target: &str, all: &mut Variables) -> Result<()> {
-        all.insert("HSATAP_VGPU_GFX", target.to_lowercase().into());
-        if self.timing_only || !self.kernel_time.is_empty() {
-            all.insert("HSATAP_VGPU_TIMING_ONLY", "1".into());
+    fn add_plugins(&self, variables: &mut Variables) -> Result<()> {
+        if let Some(path) = self.plugin.iter().find(|path| path.contains(':')) {
+            bail!("cannot use the plugin {path}: its path has a colon in it");
         }
-        all.extend(
-            self.gpu_count
-                .map(|count| ("HSATAP_VGPU_COUNT", count.to_string().into())),
-        );
+        let listed = format!("{}:{}", inherited("HSATAP_PLUGINS"), self.plugin.join(":"));
+        let plugins = absolute_plugins(&listed);
+        if plugins.is_empty() {
+            ensure!(
+                !self.no_trace,
+                "--no-trace leaves nothing to do without a --plugin"
+            );
+            return Ok(());
+        }
+
+        if self.no_trace {
+            variables.insert("HSATAP_NO_TRACE", "1".into());
+        }
+        variables.insert("HSATAP_PLUGINS", plugins.clone().into());
+        check_plugins(&plugins, variables)?;
+        variables.insert("HSATAP_CHECKED_PLUGINS", plugins.into());
+        Ok(())
+    }
+
+    /// The variables for the flags that say what to record. They are checked here as the tracer
+    /// will check them, together with those that are inherited.
+    fn recording_variables(&self) -> Result<Variables> {
+        let switch = |is_on: bool| is_on.then_some("1");
+        let flags = [
+            ("HSATAP_DOMAINS", self.domains.as_deref()),
+            ("HSATAP_FUNCTIONS", self.functions.as_deref()),
+            ("HSATAP_KERNEL_ARGS", self.kernel_args.as_deref()),
+            ("HSATAP_KEEP_OBJECTS", switch(self.keep_objects)),
+            ("HSATAP_STACKS", switch(self.stacks)),
+            ("HSATAP_PAUSED", switch(self.paused)),
+            ("HSATAP_DELAY", self.delay.as_deref()),
+            ("HSATAP_DURATION", self.duration.as_deref()),
+            ("HSATAP_KEEP_LAST", self.keep_last.as_deref()),
+        ];
+        let mut given = Variables::new();
+        for (name, value) in flags {
+            if let Some(value) = value {
+                given.insert(name, value.into());
+            }
+        }
+
+        let (_, problems) = options::Options::read(|name| match given.get(name) {
+            Some(value) => value.to_str().map(String::from),
+            None => std::env::var(name).ok(),
+        });
+        match problems.first() {
+            Some((name, cause)) if given.contains_key(name) => bail!("{}: {cause}", flag_of(name)),
+            Some((name, cause)) => bail!("{name}: {cause}"),
+            None => Ok(given),
+        }
+    }
+
+    fn add_virtual_gpu(&self, target: &str, variables: &mut Variables) -> Result<()> {
+        variables.insert("HSATAP_VGPU_GFX", target.to_lowercase().into());
+        if self.timing_only || !self.kernel_time.is_empty() {
+            variables.insert("HSATAP_VGPU_TIMING_ONLY", "1".into());
+        }
+        if let Some(count) = self.gpu_count {
+            variables.insert("HSATAP_VGPU_COUNT", count.to_string().into());
+        }
         if !self.kernel_time.is_empty() {
-            let times: Vec<String> = self
-                .kernel_time
-                .iter()
-                .map(|time| time.as_nanos().to_string())
-                .collect();
-            all.insert("HSATAP_VGPU_KERNEL_NS", times.join(",").into());
+            let in_nanoseconds = |time: &Duration| time.as_nanos().to_string();
+            let times: Vec<String> = self.kernel_time.iter().map(in_nanoseconds).collect();
+            variables.insert("HSATAP_VGPU_KERNEL_NS", times.join(",").into());
         }
         if let Some(log) = &self.gpu_log {
-            std::fs::File::options()
-                .append(true)
-                .create(true)
-                .open(log)
-                .with_context(|| log.display().to_string())?;
-            all.insert("HSATAP_VGPU_LOG", std::path::absolute(log)?.into());
+            // A path that cannot be written is refused now, and not from inside the program.
+            let opened = File::options().append(true).create(true).open(log);
+            opened.with_context(|| log.display().to_string())?;
+            variables.insert("HSATAP_VGPU_LOG", std::path::absolute(log)?.into());
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_libraries_come_last_and_replace_those_of_an_outer_record() {
+        let ours = ["/new/libhsatap.so", "/new/libhsatap_vgpu.so"].map(String::from);
+        assert_eq!(
+            preload_list("/old/libhsatap.so own.so::/lib/other.so", &ours),
+            "own.so:/lib/other.so:/new/libhsatap.so:/new/libhsatap_vgpu.so"
+        );
+        assert_eq!(preload_list("", &ours[..1]), "/new/libhsatap.so");
     }
 }

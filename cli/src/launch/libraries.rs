@@ -1,15 +1,20 @@
 //! The embedded libraries, and their unpacking to where no other user can replace them.
 
-use std::ffi::CString;
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use rustix::fs::{StatVfsMountFlags, statvfs};
 
+// The bits of a file's mode that let others change it, and the one that limits that in `/tmp`.
+const GROUP_WRITES: u32 = 0o020;
+const OTHERS_WRITE: u32 = 0o002;
+const STICKY: u32 = 0o1000;
+
+/// A shared library that is part of this executable.
 pub struct Library {
     file: &'static str,
     bytes: &'static [u8],
@@ -38,50 +43,49 @@ pub struct Arguments {
     rocprofiler: bool,
 }
 
+/// `lib-path`: unpacks a library, and prints where it is.
 pub fn run(arguments: &Arguments) -> Result<()> {
-    // The rocprofiler tool opens the tracer, which lies beside it.
-    let path = match (arguments, TRACER.path()?) {
-        (
-            Arguments {
-                virtual_gpu: true, ..
-            },
-            _,
-        ) => VIRTUAL_GPU.path()?,
-        (
-            Arguments {
-                rocprofiler: true, ..
-            },
-            _,
-        ) => ROCPROFILER_TOOL.path()?,
-        (_, tracer) => tracer,
+    // The tracer is always unpacked, because the rocprofiler tool opens it from its own folder.
+    let tracer = TRACER.path()?;
+    let path = if arguments.virtual_gpu {
+        VIRTUAL_GPU.path()?
+    } else if arguments.rocprofiler {
+        ROCPROFILER_TOOL.path()?
+    } else {
+        tracer
     };
     Ok(writeln!(io::stdout(), "{path}")?)
 }
 
 fn user() -> u32 {
-    // SAFETY: it takes nothing, and cannot fail.
-    unsafe { libc::geteuid() }
+    rustix::process::geteuid().as_raw()
 }
 
-/// In a user namespace, root's files belong to the overflow user.
+/// In a user namespace, root's files belong to the overflow user, as this one of the kernel's does.
 fn is_root(owner: u32) -> bool {
     owner == 0 || fs::metadata("/proc/version").is_ok_and(|found| found.uid() == owner)
 }
 
 /// Fails unless only this user and root can change what a folder's path leads to.
 fn check_private(folder: &Path) -> Result<()> {
-    for (level, path) in folder.ancestors().enumerate() {
+    for path in folder.ancestors() {
         let found = fs::metadata(path)?;
-        let own_group = found.gid() == found.uid();
-        let shared = found.mode() & if own_group { 0o002 } else { 0o022 } != 0;
-        let sticky = found.mode() & 0o1000 != 0 && level > 0;
         ensure!(
             found.uid() == user() || is_root(found.uid()),
             "{} belongs to another user",
             path.display()
         );
+
+        // Many systems give each user a group of their own, which has the user's number.
+        let foreign_writes = if found.gid() == found.uid() {
+            OTHERS_WRITE
+        } else {
+            OTHERS_WRITE | GROUP_WRITES
+        };
+        // In a sticky folder, others can add files but cannot replace the next folder of the path.
+        let is_protected = found.mode() & STICKY != 0 && path != folder;
         ensure!(
-            !shared || sticky,
+            found.mode() & foreign_writes == 0 || is_protected,
             "other users can write to {}",
             path.display()
         );
@@ -89,33 +93,37 @@ fn check_private(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn allows_code(folder: &Path) -> Result<bool> {
-    let path = CString::new(folder.as_os_str().as_bytes())?;
-    // SAFETY: the path is a C string, and zeroes are a valid `statvfs`.
-    unsafe {
-        let mut found: libc::statvfs = std::mem::zeroed();
-        Ok(libc::statvfs(path.as_ptr(), &mut found) != 0 || found.f_flag & libc::ST_NOEXEC == 0)
+fn forbids_code(folder: &Path) -> bool {
+    statvfs(folder).is_ok_and(|found| found.f_flag.contains(StatVfsMountFlags::NOEXEC))
+}
+
+fn absolute_path_in(variable: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(std::env::var_os(variable)?);
+    path.is_absolute().then_some(path)
+}
+
+/// The folders to try to unpack into, the best first.
+fn cache_folders() -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    if let Some(cache) = absolute_path_in("XDG_CACHE_HOME") {
+        folders.push(cache.join("hsatap"));
+    } else if let Some(home) = absolute_path_in("HOME") {
+        folders.push(home.join(".cache/hsatap"));
     }
+    for temporary in [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()] {
+        folders.push(temporary.join(format!("hsatap-{}", user())));
+    }
+    folders
 }
 
 impl Library {
     /// Its path, once it has been unpacked.
     pub fn path(&self) -> Result<String> {
-        let variable = |name| {
-            std::env::var_os(name)
-                .map(PathBuf::from)
-                .filter(|path| path.is_absolute())
-        };
-        let cache = variable("XDG_CACHE_HOME")
-            .or_else(|| Some(variable("HOME")?.join(".cache")))
-            .map(|cache| cache.join("hsatap"));
-        let temporary = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()]
-            .map(|folder| folder.join(format!("hsatap-{}", user())));
         let mut causes = Vec::new();
-        for base in cache.into_iter().chain(temporary) {
-            match self.unpack(&base.join("lib").join(env!("LIBRARIES_HASH"))) {
+        for cache in cache_folders() {
+            match self.unpack(&cache.join("lib").join(env!("LIBRARIES_HASH"))) {
                 Ok(path) => return Ok(path),
-                Err(error) => causes.push(format!("{}: {error}", base.display())),
+                Err(error) => causes.push(format!("{}: {error}", cache.display())),
             }
         }
         bail!(
@@ -132,20 +140,22 @@ impl Library {
             .create(folder)?;
         let folder = folder.canonicalize()?;
         check_private(&folder)?;
-        ensure!(allows_code(&folder)?, "it is mounted noexec");
+        ensure!(!forbids_code(&folder), "it is mounted noexec");
+
         let path = folder.join(self.file);
         let Some(text) = path.to_str().filter(|text| !text.contains([' ', ':', '$'])) else {
             bail!("LD_PRELOAD cannot hold its path")
         };
         let is_own = fs::symlink_metadata(&path).is_ok_and(|found| {
-            found.is_file() && found.mode() & 0o022 == 0 && found.uid() == user()
+            let is_private = found.mode() & (GROUP_WRITES | OTHERS_WRITE) == 0;
+            found.is_file() && found.uid() == user() && is_private
         });
         if !is_own || fs::read(&path)? != self.bytes {
+            // A rename keeps a program that starts meanwhile from loading half a library.
             let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
             draft.write_all(self.bytes)?;
-            draft
-                .as_file()
-                .set_permissions(Permissions::from_mode(0o644))?;
+            let readable = Permissions::from_mode(0o644);
+            draft.as_file().set_permissions(readable)?;
             draft.persist(&path)?;
         }
         Ok(text.into())
