@@ -11,6 +11,7 @@
 
 #include "common.h"
 
+@DOMAIN@
 @CHOICES@
 @HIDE_MACROS@
 

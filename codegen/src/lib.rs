@@ -1,24 +1,32 @@
 //! Turns ROCm's headers into API IDs, argument structs, wrapper tables and the schema.
 //!
-//! [`parse`] makes the model of one installed version, and [`generate`] makes every generated file
-//! from the committed models. See `docs/codegen.md`.
+//! ```text
+//! headers ─ parse ─► models/*.json ─ model ─► signatures ─ emit ─► Rust, C and JSON
+//!                                      ▲
+//!                  domains.txt, ids.txt, roles.txt, layouts.txt, hip_versions.txt
+//! ```
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `parse` | Reads installed headers with libclang, into a model of one version |
+//! | `emit` | Writes each generated file |
+//! | [`model`] | The models and the hand-kept files, and their merging into signatures |
+//!
+//! `parse` and `emit` use `model`, and not each other. The models are committed, so [`generate`]
+//! needs neither ROCm nor libclang. `docs/codegen.md` is the guide.
 #![forbid(unsafe_code)]
 
-mod emit_headers;
-mod emit_tables;
-mod emit_wrappers;
-mod ids;
-mod layout;
-mod merge;
+mod emit;
 pub mod model;
 mod parse;
-mod roles;
-mod types;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+
+use crate::model::Api;
+use crate::model::domains::Domains;
 
 pub use parse::{parse, parse_release};
 
@@ -29,86 +37,47 @@ pub fn project_root() -> PathBuf {
 
 /// The path, relative to `root`, and the text of each generated file.
 pub fn generate(root: &Path) -> Result<Vec<(String, String)>> {
-    let read = |name: &str| {
-        let path = root.join("codegen").join(name);
-        fs::read_to_string(&path).with_context(|| path.display().to_string())
-    };
-    let models = model::load_releases(&root.join("codegen/models"))?;
-    let newest = models.first().context("codegen/models is empty")?;
-    let ids = ids::Ids::assign(&read("ids.txt")?, &models)?;
-    let api = merge::merge(&models, &roles::Roles::parse(&read("roles.txt")?)?, &ids)?;
+    let api = Api::load(&root.join("codegen"))?;
+    Ok(emit::all_files(&api)?.into_iter().collect())
+}
 
-    let mut rust = vec![
-        (
-            "by_value".to_string(),
-            emit_wrappers::by_value_structs(&api.schema)?,
-        ),
-        (
-            "attributes".into(),
-            emit_wrappers::attribute_sizes(&api.schema)?,
-        ),
-        (
-            "hsa_tables".into(),
-            emit_tables::hsa_tables(&models, &read("layouts.txt")?)?,
-        ),
-        ("hip_tables".into(), emit_tables::hip_tables(&models)?),
-        ("layouts".into(), layout::rust_assertions(&api)?),
-        (
-            "exports".into(),
-            emit_tables::exports(&api, newest.hip_version / 100)?,
-        ),
-    ];
-    let mut hsa = String::new();
-    for table in &newest.tables {
-        let signatures = table.slots.iter().flat_map(|slot| &api.signatures[slot]);
-        rust.push((
-            format!("hsa_{}", table.name),
-            emit_wrappers::wrappers(&api, signatures)?,
-        ));
-        hsa += &format!("include!(\"hsa_{}.rs\");\n", table.name);
+/// Writes each generated file under `root` that is out of date, and returns their paths.
+pub fn regenerate(root: &Path) -> Result<Vec<String>> {
+    let mut written = Vec::new();
+    for (name, text) in generate(root)? {
+        let path = root.join(&name);
+        if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+            continue;
+        }
+        write_file(&path, &text)?;
+        written.push(name);
     }
-    rust.push(("hsa".into(), hsa));
-    for name in ["hip", "roctx"] {
-        let signatures = api
-            .signatures
-            .values()
-            .flatten()
-            .filter(|s| s.function.api == name);
-        rust.push((name.into(), emit_wrappers::wrappers(&api, signatures)?));
+    Ok(written)
+}
+
+/// Parses the headers that are installed under `prefixes`, and stores their model under `root`.
+///
+/// `subject` is a version of ROCm, such as `7.2`, or the name of a library in `domains.txt`.
+pub fn update_model(root: &Path, subject: &str, prefixes: &[PathBuf]) -> Result<()> {
+    let folder = root.join("codegen");
+    let domains = Domains::parse(&model::read_text(&folder.join("domains.txt"))?)?;
+
+    if let Some(domain) = domains.libraries().find(|domain| domain.name == subject) {
+        let library = parse::parse_library(domain, prefixes)?;
+        let path = model::library_path(&folder, domain);
+        return write_file(&path, &model::to_lines(&library)?);
     }
 
-    let includes = hsatap_format::ops::Domain::ALL
-        .map(|domain| format!("include!(\"{}.rs\");\n", domain.name()));
-    rust.push(("wrappers".into(), includes.concat()));
+    model::parse_version(subject).context("no library in domains.txt has this name")?;
+    let supplements = folder.join("supplements").join(subject);
+    let release = parse_release(prefixes, Some(&supplements))?;
+    let path = folder.join(format!("models/{subject}.json"));
+    write_file(&path, &model::to_lines(&release)?)
+}
 
-    let banner = "// Generated by hsatap-codegen. Do not edit.\n";
-    let mut files = vec![
-        ("codegen/ids.txt".into(), ids.to_text()),
-        (
-            "format/generated/api_ids.rs".into(),
-            banner.to_string() + &emit_tables::api_ids(&ids),
-        ),
-        (
-            "format/generated/schema.json".into(),
-            model::to_lines(&api.schema)?,
-        ),
-        (
-            "tracer/generated/arguments.txt".into(),
-            banner.to_string() + &layout::arguments(&api)?,
-        ),
-    ];
-    for domain in hsatap_format::ops::Domain::ALL {
-        files.push((
-            format!("include/hsatap/{}_api.h", domain.name()),
-            emit_headers::header(&api, &ids, &models, domain)?,
-        ));
+fn write_file(path: &Path, text: &str) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
     }
-    let rust = rust.into_iter();
-    files.extend(rust.map(|(name, text)| {
-        (
-            format!("tracer/generated/{name}.rs"),
-            format!("{banner}{text}"),
-        )
-    }));
-    Ok(files)
+    fs::write(path, text).with_context(|| path.display().to_string())
 }

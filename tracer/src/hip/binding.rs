@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use hsatap_format::entry::{Library, Runtime};
 
-use super::exports::{EXPORTS, Export, NEWEST_MAJOR, TARGETS};
+use super::exports::{EXPORTS, Export, NEWEST_MAJOR, TARGETS, VERSION_MARKERS};
 use super::loader::{Opened, lookup};
 use super::registration::HOOKS;
 use crate::api::Slot;
@@ -156,11 +156,7 @@ fn bind_library(index: usize, real: usize, route: &str) {
     };
     let (api, path) = (EXPORTS[index].api(), libraries::real_path(&library.path));
     // The file may have any name, so the version is told by what it exports.
-    let markers = [
-        (c"hipLaunchKernelExC", 7),
-        (c"hipGetDevicePropertiesR0600", 6),
-    ];
-    let major = markers
+    let major = VERSION_MARKERS
         .iter()
         .find(|(name, _)| find(name).is_some())
         .map_or(5, |marker| marker.1);
