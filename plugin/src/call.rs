@@ -29,31 +29,31 @@ pub struct Argument<'a> {
 impl Argument<'_> {
     /// The bits of an integer, an enum, a pointer or a handle.
     pub fn as_u64(&self) -> Option<u64> {
-        let is_scalar =
-            ![abi::VALUE_FLOAT, abi::VALUE_STRUCT, abi::VALUE_NONE].contains(&self.kind);
-        is_scalar.then(|| {
-            self.bytes
-                .iter()
-                .rev()
-                .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
-        })
+        if [abi::VALUE_FLOAT, abi::VALUE_STRUCT, abi::VALUE_NONE].contains(&self.kind) {
+            return None;
+        }
+        let mut word = [0; 8];
+        let size = self.bytes.len().min(word.len());
+        word[..size].copy_from_slice(&self.bytes[..size]);
+        Some(u64::from_le_bytes(word))
     }
 
     /// A signed integer.
     pub fn as_i64(&self) -> Option<i64> {
-        let unused = 64 - 8 * self.bytes.len().clamp(1, 8);
-        self.as_u64()
-            .filter(|_| self.kind == abi::VALUE_SIGNED)
-            .map(|bits| (bits << unused) as i64 >> unused)
+        if self.kind != abi::VALUE_SIGNED {
+            return None;
+        }
+        // To shift up and down again copies the sign into the bits that the value does not have.
+        let unused_bits = 64 - 8 * self.bytes.len().clamp(1, 8);
+        Some((self.as_u64()? << unused_bits) as i64 >> unused_bits)
     }
 
     /// A `float`.
     pub fn as_f32(&self) -> Option<f32> {
-        self.bytes
-            .try_into()
-            .ok()
-            .filter(|_| self.kind == abi::VALUE_FLOAT)
-            .map(f32::from_le_bytes)
+        if self.kind != abi::VALUE_FLOAT {
+            return None;
+        }
+        Some(f32::from_le_bytes(self.bytes.try_into().ok()?))
     }
 }
 
@@ -103,39 +103,11 @@ impl Call<'_> {
 
     /// Its arguments and, at the exit, its result, which is named `result` and comes last.
     pub fn arguments(&self) -> Vec<Argument<'_>> {
-        unsafe extern "C" fn push(argument: *const abi::Argument, all: abi::Data) -> c_int {
-            // SAFETY: the host passes a live argument, whose names last and whose value lasts as
-            // long as the call, and the vector below.
-            unsafe {
-                let abi::Argument {
-                    kind,
-                    name,
-                    r#type,
-                    value,
-                    value_size,
-                    has_output,
-                    output,
-                    ..
-                } = *argument;
-                let [name, c_type] = [name, r#type].map(|text| text_at(text).unwrap_or_default());
-                let (bytes, output) = (
-                    std::slice::from_raw_parts(value.cast(), value_size as usize),
-                    (has_output != 0).then_some(output),
-                );
-                (*all.cast::<Vec<Argument>>()).push(Argument {
-                    name,
-                    c_type,
-                    bytes,
-                    output,
-                    kind,
-                });
-            }
-            0
-        }
-        let mut all = Vec::new();
-        // SAFETY: the call is live, and the callback goes with the data.
-        unsafe { (self.host.0.iterate_arguments)(self.raw, Some(push), (&raw mut all).cast()) };
-        all
+        let mut arguments: Vec<Argument> = Vec::new();
+        let data = (&raw mut arguments).cast();
+        // SAFETY: the call is live, and the data is the vector that `push_argument` expects.
+        unsafe { (self.host.api.iterate_arguments)(self.raw, Some(push_argument), data) };
+        arguments
     }
 
     /// The argument with this name.
@@ -151,14 +123,63 @@ impl Call<'_> {
     }
 }
 
+/// Adds an argument to a `Vec<Argument>`, and asks for the next.
+unsafe extern "C" fn push_argument(argument: *const abi::Argument, arguments: abi::Data) -> c_int {
+    // SAFETY: the host passes a live argument. Its names last as long as the process, and its value
+    // as long as the call, from which the vector borrows.
+    let argument = unsafe {
+        let raw = &*argument;
+        Argument {
+            name: text_at(raw.name).unwrap_or_default(),
+            c_type: text_at(raw.r#type).unwrap_or_default(),
+            bytes: std::slice::from_raw_parts(raw.value.cast(), raw.value_size as usize),
+            output: (raw.has_output != 0).then_some(raw.output),
+            kind: raw.kind,
+        }
+    };
+    // SAFETY: the data is the vector of `Call::arguments`, which nothing else uses meanwhile.
+    unsafe { &mut *arguments.cast::<Vec<Argument>>() }.push(argument);
+    0
+}
+
 impl fmt::Display for Call<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         // SAFETY: the call is live, and the buffer has the length that is given.
         let print = |text: &mut [u8]| unsafe {
-            (self.host.0.format_call)(self.raw, text.as_mut_ptr().cast(), text.len())
+            (self.host.api.format_call)(self.raw, text.as_mut_ptr().cast(), text.len())
         };
+
+        // As with `snprintf`, an empty buffer gets the length, without the final NUL.
         let mut text = vec![0; print(&mut []) + 1];
         let len = print(&mut text).min(text.len() - 1);
-        f.write_str(&String::from_utf8_lossy(&text[..len]))
+        out.write_str(&String::from_utf8_lossy(&text[..len]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn argument(kind: u32, bytes: &[u8]) -> Argument<'_> {
+        Argument {
+            name: "value",
+            c_type: "",
+            bytes,
+            output: None,
+            kind,
+        }
+    }
+
+    #[test]
+    fn a_value_is_read_only_as_its_own_kind() {
+        let negative = argument(abi::VALUE_SIGNED, &[0xfe, 0xff]);
+        assert_eq!(negative.as_i64(), Some(-2));
+        assert_eq!(negative.as_u64(), Some(0xfffe));
+
+        let bytes = 1.5f32.to_le_bytes();
+        assert_eq!(argument(abi::VALUE_FLOAT, &bytes).as_f32(), Some(1.5));
+        assert_eq!(argument(abi::VALUE_FLOAT, &bytes).as_u64(), None);
+        assert_eq!(argument(abi::VALUE_UNSIGNED, &bytes).as_f32(), None);
+        assert_eq!(argument(abi::VALUE_UNSIGNED, &bytes).as_i64(), None);
     }
 }

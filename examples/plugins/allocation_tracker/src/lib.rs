@@ -10,44 +10,55 @@ use std::sync::Mutex;
 
 use hsatap_plugin::{Call, Domains, Host, Result};
 
-struct Books {
+struct Allocations {
+    /// The size of each live allocation, by its address.
     sizes: BTreeMap<u64, u64>,
-    held: u64,
-    peak: u64,
+    live_bytes: u64,
+    peak_bytes: u64,
 }
 
-static BOOKS: Mutex<Books> = Mutex::new(Books {
+static ALLOCATIONS: Mutex<Allocations> = Mutex::new(Allocations {
     sizes: BTreeMap::new(),
-    held: 0,
-    peak: 0,
+    live_bytes: 0,
+    peak_bytes: 0,
 });
 
-/// A free counts at its entry, before another thread can be given the same address.
-fn follow(call: &Call) -> Option<()> {
-    let (pointer, mut books) = (call.argument("ptr")?, BOOKS.lock().ok()?);
-    if call.name() == "hipMalloc" {
-        let size = call.argument("size")?.as_u64()?;
-        books.sizes.insert(pointer.output?, size);
-        books.held += size;
-        books.peak = books.peak.max(books.held);
-    } else if !call.is_exit() {
-        books.held -= books.sizes.remove(&pointer.as_u64()?)?;
+/// The address is an output, so it is there only at the exit of a call that succeeded.
+fn on_malloc(call: &mut Call) {
+    if let Some(address) = call.argument("ptr").and_then(|pointer| pointer.output)
+        && let Some(size) = call.argument("size").and_then(|size| size.as_u64())
+        && let Ok(mut allocations) = ALLOCATIONS.lock()
+    {
+        allocations.sizes.insert(address, size);
+        allocations.live_bytes += size;
+        allocations.peak_bytes = allocations.peak_bytes.max(allocations.live_bytes);
     }
-    Some(())
+}
+
+/// A free counts at its entry, before another thread can be given the same address.
+fn on_free(call: &mut Call) {
+    if !call.is_exit()
+        && let Some(address) = call.argument("ptr").and_then(|pointer| pointer.as_u64())
+        && let Ok(mut allocations) = ALLOCATIONS.lock()
+        && let Some(size) = allocations.sizes.remove(&address)
+    {
+        allocations.live_bytes -= size;
+    }
 }
 
 fn start(host: Host) -> Result {
     let context = host.context();
-    context.on_calls(Domains::HIP, &["hipMalloc", "hipFree"], |call| {
-        _ = follow(call)
-    })?;
+    context.on_calls(Domains::HIP, &["hipMalloc"], on_malloc)?;
+    context.on_calls(Domains::HIP, &["hipFree"], on_free)?;
     context.start()
 }
 
 fn finish() {
-    let Ok(books) = BOOKS.lock() else { return };
-    eprintln!("peak: {} bytes", books.peak);
-    for (address, size) in &books.sizes {
+    let Ok(allocations) = ALLOCATIONS.lock() else {
+        return;
+    };
+    eprintln!("peak: {} bytes", allocations.peak_bytes);
+    for (address, size) in &allocations.sizes {
         eprintln!("never freed: {size} bytes at {address:#x}");
     }
 }
