@@ -12,8 +12,14 @@ mod encoder;
 pub use decoder::decode;
 pub use encoder::Encoder;
 
+// A record starts with a control number: its op's place among the ops seen so far, times 4, plus
+// one of these modes.
+
+/// The body is that of the previous record with this op.
 const SAME: usize = 0;
+/// For each eight words a mask says which differ, and their differences are among the values.
 const CHANGED: usize = 1;
+/// The same, after a new length.
 const RESIZED: usize = 2;
 /// Differences would hide text from the general compressor, so a long new body goes in as it is.
 const VERBATIM: usize = 3;
@@ -27,7 +33,8 @@ mod tests {
     use crate::record::{CHUNK_WORDS, OPS, Records, push};
 
     fn sample(random: &mut fastrand::Rng) -> Vec<u64> {
-        let (mut words, mut time) = (Vec::new(), 5000u64);
+        let mut words = Vec::new();
+        let mut time = 5000u64;
         for _ in 0..random.usize(..200) {
             let op = random.u16(..40) * 200;
             let len = if random.u8(..8) == 0 {
@@ -46,7 +53,8 @@ mod tests {
 
     #[test]
     fn chunks_round_trip() {
-        let (mut random, mut encoder) = (fastrand::Rng::with_seed(1), Encoder::default());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut encoder = Encoder::default();
         let mut decoded = Vec::new();
         for _ in 0..500 {
             let words = sample(&mut random);
@@ -57,7 +65,8 @@ mod tests {
 
     #[test]
     fn full_chunks_of_the_costliest_records_round_trip() {
-        let (mut random, mut decoded) = (fastrand::Rng::with_seed(3), Vec::new());
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut decoded = Vec::new();
         for len in [0, SHORT, 4 * SHORT, CHUNK_WORDS - 2] {
             let mut words = Vec::new();
             while words.len() + len + 2 <= CHUNK_WORDS {
@@ -71,7 +80,8 @@ mod tests {
 
     #[test]
     fn damaged_bytes_never_outgrow_a_chunk() {
-        let (mut random, mut decoded) = (fastrand::Rng::with_seed(2), Vec::new());
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut decoded = Vec::new();
         let mut refused = 0;
         for _ in 0..2000 {
             let mut bytes = Encoder::default().encode(&sample(&mut random), 0);

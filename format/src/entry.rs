@@ -6,6 +6,7 @@
 
 use crate::field::Field;
 
+/// Defines a struct for each entry, and [`Entry`], which writes and reads them all.
 macro_rules! entries {
     ($($(#[$doc:meta])* $tag:literal $name:ident {
         $($(#[$field_doc:meta])* $field:ident: $ty:ty,)*
@@ -216,7 +217,7 @@ entries! {
         time: u64,
         /// The file that holds it, if known.
         path: String,
-        /// The targets on offer, if they can be read without unpacking.
+        /// The targets on offer, if they can be read without unpacking or opening a kpack archive.
         targets: Vec<String>,
         /// The image's address in that file, if it is part of a program or library.
         file_address: u64,

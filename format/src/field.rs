@@ -1,5 +1,6 @@
 //! How the fields of an entry are written: varints, and lengths before text and lists.
 
+/// Appends a number, seven bits to a byte from the lowest. Every byte but the last has its top bit set.
 #[inline(always)]
 pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
@@ -9,6 +10,7 @@ pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Takes a number that [`put_varint`] wrote off the front of some bytes.
 #[inline(always)]
 pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     // One and two bytes are about equally common among times, so they share a path with no branch.
@@ -30,6 +32,7 @@ pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     None
 }
 
+/// A type that an entry's field can have.
 pub(crate) trait Field: Sized {
     fn put(&self, out: &mut Vec<u8>);
     fn take(bytes: &mut &[u8]) -> Option<Self>;
@@ -94,7 +97,9 @@ impl<T: Field> Field for Vec<T> {
     fn put(&self, out: &mut Vec<u8>) {
         let items = &self[..self.len().min(LIST_LIMIT as usize)];
         put_varint(out, items.len() as u64);
-        items.iter().for_each(|item| item.put(out));
+        for item in items {
+            item.put(out);
+        }
     }
     fn take(bytes: &mut &[u8]) -> Option<Self> {
         let len = take_varint(bytes).filter(|len| *len <= LIST_LIMIT)?;

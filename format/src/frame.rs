@@ -15,7 +15,7 @@ pub const SYNC: [u8; 4] = [0xf5, b'T', b'A', 0xd0];
 
 const MAGIC: &[u8; 8] = b"\x89HSATAP\n";
 
-/// The header of a file of some format version.
+/// The header of a file of some format version: the magic, the version, and their check sum.
 pub fn file_header(version: u32) -> [u8; FILE_HEADER_LEN] {
     let mut header = [0; FILE_HEADER_LEN];
     header[..8].copy_from_slice(MAGIC);
@@ -36,8 +36,10 @@ pub fn file_version(bytes: &[u8]) -> Option<u32> {
 pub fn put(out: &mut Vec<u8>, entry: &Entry) {
     let start = out.len();
     out.extend(SYNC);
+    // The length and the check sum are filled in once the body is there.
     out.extend([0; 8]);
     entry.put(out);
+
     let (header, body) = out[start..].split_at_mut(FRAME_HEADER_LEN);
     header[4..8].copy_from_slice(&(body.len() as u32).to_le_bytes());
     header[8..].copy_from_slice(&crc32fast::hash(body).to_le_bytes());
@@ -46,7 +48,9 @@ pub fn put(out: &mut Vec<u8>, entry: &Entry) {
 /// A whole file that holds these entries.
 pub fn file_of(entries: &[Entry]) -> Vec<u8> {
     let mut out = file_header(VERSION).to_vec();
-    entries.iter().for_each(|entry| put(&mut out, entry));
+    for entry in entries {
+        put(&mut out, entry);
+    }
     out
 }
 

@@ -1,6 +1,19 @@
 //! The records and files of a trace: all that the tracer and the reader share.
 //!
-//! `docs/trace-format.md` specifies the format.
+//! A traced thread writes *records* into a ring of *chunks*. A full chunk is coded, and becomes one
+//! of the *entries* of a file. `docs/trace-format.md` specifies the format.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`options`] | What to record, as the `HSATAP_*` variables say it |
+//! | [`files`] | The names of a trace's folders and files |
+//! | [`state`] | The counters and switches that a running process shares with other processes |
+//! | [`frame`] | A file's header, and the checked frames that follow it |
+//! | [`entry`] | What a frame holds |
+//! | [`codec`] | The coding of a chunk |
+//! | [`record`] | What a chunk holds: calls, dispatches and copies |
+//! | `schema` | The types of each function's arguments. It needs the feature `schema` |
+//! | [`ops`] | The traced APIs, and the numbers of their functions |
 #![forbid(unsafe_code)]
 
 pub mod codec;

@@ -34,7 +34,8 @@ pub const STACK: u16 = CHUNK + 4;
 /// All ops are below this.
 pub const OPS: usize = CHUNK as usize + 64;
 
-/// The header of a record of `words` words in all, whose other words XOR to `sum`.
+/// The header of a record of `words` words in all, whose other words XOR to `sum`. From the lowest
+/// bit it has 16 bits of op, 16 of length, and 32 of check sum.
 #[inline(always)]
 pub const fn header(op: u16, words: usize, sum: u64) -> u64 {
     let low = op as u32 | (words as u32) << 16;
@@ -196,18 +197,18 @@ impl Dispatch {
     pub fn from_words(body: &[u64]) -> Option<(Self, &[u64])> {
         let (&[key, call, kernel, group, xy, z, scratch, stream], args) =
             body.split_first_chunk()?;
-        let ((kernel, args_len), (x, y), (z, lds)) = (halves(kernel), halves(xy), halves(z));
-        let workgroup = [0, 16, 32].map(|shift| (group >> shift) as u16);
-        let (header, grid, scratch) = ((group >> 48) as u16, [x, y, z], scratch as u32);
+        let (kernel, args_len) = halves(kernel);
+        let (x, y) = halves(xy);
+        let (z, lds) = halves(z);
         let fixed = Self {
             key,
             kernel,
             args_len,
-            workgroup,
-            header,
-            grid,
+            workgroup: [0, 16, 32].map(|shift| (group >> shift) as u16),
+            header: (group >> 48) as u16,
+            grid: [x, y, z],
             lds,
-            scratch,
+            scratch: scratch as u32,
             call,
             stream,
         };
@@ -282,35 +283,40 @@ pub struct Copy {
 impl Copy {
     /// The record's body.
     pub fn to_words(&self) -> [u64; 8] {
-        let Self {
-            key,
-            call,
-            stream,
-            addresses: [from, to],
-            agents: [a, b],
-            bytes,
-        } = *self;
-        [key, call, stream, from, to, a, b, bytes]
+        let [from, to] = self.addresses;
+        let [from_agent, to_agent] = self.agents;
+        [
+            self.key,
+            self.call,
+            self.stream,
+            from,
+            to,
+            from_agent,
+            to_agent,
+            self.bytes,
+        ]
     }
 
     /// Reads a body.
     pub fn from_words(body: &[u64]) -> Option<Self> {
-        let &[key, call, stream, from, to, a, b, bytes] = body.first_chunk()?;
+        let &[key, call, stream, from, to, from_agent, to_agent, bytes] = body.first_chunk()?;
         Some(Self {
             key,
             call,
             stream,
             addresses: [from, to],
-            agents: [a, b],
+            agents: [from_agent, to_agent],
             bytes,
         })
     }
 }
 
+/// Two numbers in one word.
 const fn pair(low: u32, high: u32) -> u64 {
     low as u64 | (high as u64) << 32
 }
 
+/// The low and the high half of a word.
 const fn halves(word: u64) -> (u32, u32) {
     (word as u32, (word >> 32) as u32)
 }

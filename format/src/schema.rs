@@ -24,9 +24,9 @@ pub type Attributes = Vec<(u32, String, Option<String>)>;
 /// One signature of a function.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Function {
-    /// The number that its records carry: the API ID, or a spare number for an older signature.
+    /// The number that its records carry: [`crate::ops`] says how it is chosen.
     pub op: u16,
-    /// `hsa`, `hip` or `roctx`.
+    /// The name of its domain, such as `hip`.
     pub api: String,
     /// The name in the header.
     pub name: String,
@@ -121,11 +121,14 @@ pub fn array_parts(ty: &str) -> Option<(&str, u32)> {
 
 /// The size in bytes of a type, or `None` if it is unknown.
 pub fn size_of(ty: &str, types: &BTreeMap<String, Definition>) -> Option<u32> {
-    let (mut ty, mut count) = (ty, 1u32);
-    while let Some((element, n)) = array_parts(ty) {
-        (ty, count) = (element, count.checked_mul(n)?);
+    let mut ty = ty;
+    let mut count = 1u32;
+    while let Some((element, length)) = array_parts(ty) {
+        ty = element;
+        count = count.checked_mul(length)?;
     }
-    count.checked_mul(match ty {
+
+    let element_size = match ty {
         "void" => 0,
         "bool" | "char" | "u8" | "i8" => 1,
         "u16" | "i16" => 2,
@@ -134,5 +137,6 @@ pub fn size_of(ty: &str, types: &BTreeMap<String, Definition>) -> Option<u32> {
         _ => match types.get(ty)? {
             Definition::Enum { size, .. } | Definition::Struct { size, .. } => *size,
         },
-    })
+    };
+    count.checked_mul(element_size)
 }

@@ -31,15 +31,17 @@ pub struct Encoder {
     buffer: Vec<u8>,
 }
 
-/// The end of a stream.
+/// One of the three streams in the buffer.
 #[derive(Clone, Copy)]
-struct Stream(usize);
+struct Stream {
+    end: usize,
+}
 
 impl Stream {
     #[inline(always)]
     fn byte(&mut self, buffer: &mut Buffer, byte: u8) {
-        buffer[self.0 % BUFFER_LEN] = byte;
-        self.0 += 1;
+        buffer[self.end % BUFFER_LEN] = byte;
+        self.end += 1;
     }
 
     #[inline(always)]
@@ -64,6 +66,7 @@ impl Stream {
             let change = word.wrapping_sub(*old) as i64;
             if change != 0 {
                 mask |= 1 << (bit % 8);
+                // The sign goes to the lowest bit, so that a small negative change is short too.
                 self.varint(buffer, (change << 1 ^ change >> 63) as u64);
             }
         }
@@ -82,11 +85,12 @@ struct Progress {
 }
 
 impl Progress {
-    /// Puts the time of a record, and moves past it.
+    /// Puts the time of a record, and notes it as the latest with its op.
     #[inline(always)]
-    fn pass(&mut self, buffer: &mut Buffer, latest: &mut Latest, time: u64) {
+    fn begin_record(&mut self, buffer: &mut Buffer, latest: &mut Latest, time: u64) {
         self.times.varint(buffer, time.wrapping_sub(self.time));
-        (latest.body, self.time) = (self.at as u32 + 2, time);
+        self.time = time;
+        latest.body = self.at as u32 + 2;
     }
 }
 
@@ -94,15 +98,19 @@ impl Encoder {
     /// Codes the records at the start of `words`, with times counted from `time`.
     pub fn encode(&mut self, words: &[u64], time: u64) -> Vec<u8> {
         if self.buffer.is_empty() {
-            (self.by_op, self.buffer) = (vec![Latest::default(); OPS], vec![0; BUFFER_LEN]);
+            self.by_op = vec![Latest::default(); OPS];
+            self.buffer = vec![0; BUFFER_LEN];
         }
-        let (Some(by_op), Some(buffer)) =
-            (self.by_op.first_chunk_mut(), self.buffer.first_chunk_mut())
-        else {
+        // As arrays of a known length, which they always have, they need no bounds checks.
+        let Some(by_op) = self.by_op.first_chunk_mut() else {
             return Vec::new();
         };
-        let ([ops, times, values], words) =
-            (STARTS.map(Stream), &words[..words.len().min(CHUNK_WORDS)]);
+        let Some(buffer) = self.buffer.first_chunk_mut() else {
+            return Vec::new();
+        };
+
+        let words = &words[..words.len().min(CHUNK_WORDS)];
+        let [ops, times, values] = STARTS.map(|end| Stream { end });
         let mut done = Progress {
             at: 0,
             time,
@@ -129,23 +137,34 @@ impl Encoder {
                 &words[latest.body as usize..],
                 record,
             );
-            done.pass(buffer, latest, record.time);
+            done.begin_record(buffer, latest, record.time);
             done.at += usize::from(latest.words);
         }
-        self.seen
-            .drain(..)
-            .for_each(|op| by_op[usize::from(op)] = Latest::default());
-        let ends = [done.ops, done.times, done.values];
-        let streams = [0, 1, 2].map(|n| &buffer[STARTS[n]..ends[n].0]);
-        let mut out = Vec::with_capacity(streams.iter().map(|bytes| bytes.len() + 3).sum());
-        streams[..2]
-            .iter()
-            .for_each(|bytes| put_varint(&mut out, bytes.len() as u64));
-        streams
-            .iter()
-            .for_each(|bytes| out.extend_from_slice(bytes));
-        out
+
+        for op in self.seen.drain(..) {
+            by_op[usize::from(op)] = Latest::default();
+        }
+        join_streams(buffer, &done)
     }
+}
+
+/// The lengths of the first two streams, and then all three.
+fn join_streams(buffer: &Buffer, done: &Progress) -> Vec<u8> {
+    /// No stream is so long that its length takes more bytes.
+    const LENGTH_BYTES: usize = 3;
+
+    let [ops_start, times_start, values_start] = STARTS;
+    let ops = &buffer[ops_start..done.ops.end];
+    let times = &buffer[times_start..done.times.end];
+    let values = &buffer[values_start..done.values.end];
+
+    let mut out = Vec::with_capacity(2 * LENGTH_BYTES + ops.len() + times.len() + values.len());
+    put_varint(&mut out, ops.len() as u64);
+    put_varint(&mut out, times.len() as u64);
+    for stream in [ops, times, values] {
+        out.extend_from_slice(stream);
+    }
+    out
 }
 
 /// Codes records up to the first that is long, resized, or the first of its op.
@@ -178,7 +197,7 @@ fn put_usual(
         else {
             break;
         };
-        done.pass(buffer, latest, *time);
+        done.begin_record(buffer, latest, *time);
         match done.values.changes(buffer, before.iter(), body) {
             0 => done
                 .ops
@@ -214,6 +233,7 @@ fn put_other(
         len if len != kept => CHANGED,
         _ => SAME,
     };
+
     ops.varint(buffer, u64::from(latest.control) | mode as u64);
     if latest.words == 0 {
         ops.varint(buffer, op.into());
@@ -222,12 +242,13 @@ fn put_other(
         ops.varint(buffer, body.len() as u64);
     }
     latest.words = body.len() as u16 + 2;
+
     if mode == VERBATIM {
-        let room = buffer[values.0..].as_chunks_mut().0;
-        room.iter_mut()
-            .zip(body)
-            .for_each(|(bytes, word)| *bytes = word.to_le_bytes());
-        values.0 += 8 * body.len();
+        let room = buffer[values.end..].as_chunks_mut().0;
+        for (bytes, word) in room.iter_mut().zip(body) {
+            *bytes = word.to_le_bytes();
+        }
+        values.end += 8 * body.len();
     } else if mode != SAME {
         let mut before = before.iter().chain(std::iter::repeat(&0));
         for group in body.chunks(8) {
