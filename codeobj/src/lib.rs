@@ -1,6 +1,23 @@
 //! Reads AMDGPU code objects and the containers that hold them, with no LLVM.
 //!
-//! Input is a [`Source`], of which only the parts that are needed are read.
+//! A *code object* is an ELF file of kernels for one *target*: a kind of GPU, or a family of them.
+//! Start at `container::for_each`, which finds the code objects in any file that can hold them.
+//!
+//! Each module uses only those below it. The starred ones need the feature `decode`, which the
+//! tracer does without.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `container`* | Finds the code objects in a file, whatever holds them |
+//! | `kpack`* | The archives in which ROCm 10 keeps its libraries' GPU code |
+//! | `compressed`* | Compressed offload bundles |
+//! | [`bundle`] | Offload bundles: a code object for each target |
+//! | `metadata`* | What the compiler says about each kernel and its arguments |
+//! | [`elf`] | ELF headers, sections, notes and symbols |
+//! | [`descriptor`] | A kernel's descriptor, and the occupancy that follows from it |
+//! | [`target`] | The names of GPUs, and which code runs on which |
+//! | `demangle`* | Readable C++ names |
+//! | `source` | [`Source`] and [`Region`]: checked reads of only the bytes that are needed |
 #![forbid(unsafe_code)]
 
 pub mod bundle;
@@ -8,42 +25,21 @@ pub mod bundle;
 pub mod compressed;
 #[cfg(feature = "decode")]
 pub mod container;
+#[cfg(feature = "decode")]
+mod demangle;
 pub mod descriptor;
 pub mod elf;
 #[cfg(feature = "decode")]
+pub mod kpack;
+#[cfg(feature = "decode")]
+mod message_pack;
+#[cfg(feature = "decode")]
 pub mod metadata;
+#[cfg(all(test, feature = "decode"))]
+mod samples;
 mod source;
 pub mod target;
 
-pub use source::{Error, Region, Result, Source};
-
-/// The readable form of a mangled name. Any other name is returned as it is.
 #[cfg(feature = "decode")]
-pub fn demangle(symbol: &str) -> String {
-    /// Substitutions let a short name stand for a huge one, so the output is capped.
-    struct Capped(String);
-    impl std::fmt::Write for Capped {
-        fn write_str(&mut self, text: &str) -> std::fmt::Result {
-            self.0.push_str(text);
-            if self.0.len() > 1 << 16 {
-                Err(std::fmt::Error)
-            } else {
-                Ok(())
-            }
-        }
-    }
-    let demangled = || {
-        // Clang marks a kernel with internal linkage by a suffix.
-        let mangled = symbol
-            .split(".intern.")
-            .next()
-            .filter(|name| name.starts_with("_Z"))?;
-        let mut out = Capped(String::new());
-        let parsed = cpp_demangle::Symbol::new(mangled).ok()?;
-        parsed
-            .structured_demangle(&mut out, &Default::default())
-            .ok()?;
-        Some(out.0)
-    };
-    demangled().unwrap_or_else(|| symbol.into())
-}
+pub use demangle::demangle;
+pub use source::{Error, Region, Result, Source};

@@ -1,12 +1,16 @@
 //! What the compiler says about each kernel, in code objects of version 3 to 6.
 
+use std::ops::RangeInclusive;
+
 use serde::Deserialize;
 
-use crate::Result;
 use crate::elf::Elf;
+use crate::{Result, message_pack};
 
-/// The deepest nesting of a note. Real ones have five levels.
-const DEPTH_LIMIT: usize = 32;
+/// The code object versions whose metadata is MessagePack.
+const KNOWN_VERSIONS: RangeInclusive<u32> = 3..=6;
+/// Where the ELF header has the code object version.
+const VERSION_OFFSET: u64 = 8;
 
 /// One kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -102,27 +106,65 @@ pub fn parse_note(bytes: &[u8]) -> std::result::Result<Vec<Kernel>, String> {
         #[serde(rename = "amdhsa.kernels", default)]
         kernels: Vec<Kernel>,
     }
-    let mut input = rmp_serde::Deserializer::from_read_ref(bytes);
-    input.set_max_depth(DEPTH_LIMIT);
-    Note::deserialize(&mut input)
-        .map(|note| note.kernels)
-        .map_err(|error| error.to_string())
+
+    let note: Note = message_pack::parse(bytes).map_err(|error| error.to_string())?;
+    Ok(note.kernels)
 }
 
 /// The kernels in all the notes of a code object.
 pub fn kernels(elf: &Elf) -> Result<Vec<Kernel>> {
-    if !(3..=6).contains(&elf.version()) {
+    let region = elf.region();
+    if !KNOWN_VERSIONS.contains(&elf.version()) {
         let cause = format!("code object version {}; 3 to 6 are known", elf.version());
-        return Err(elf.region().error(8, cause));
+        return Err(region.error(VERSION_OFFSET, cause));
     }
+
     let mut kernels = Vec::new();
     elf.metadata_notes(|offset, bytes| {
-        let malformed = |cause| {
-            elf.region()
-                .error(offset, format!("malformed metadata: {cause}"))
-        };
+        let malformed = |cause| region.error(offset, format!("malformed metadata: {cause}"));
         kernels.extend(parse_note(bytes).map_err(malformed)?);
         Ok(())
     })?;
     Ok(kernels)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::samples;
+
+    #[test]
+    fn every_note_of_an_object_is_read() {
+        let bytes = samples::code_object(samples::GFX942, &["first", "second"]);
+        let source = &bytes[..];
+        let elf = Elf::new(samples::region(&source)).unwrap();
+
+        let kernels = kernels(&elf).unwrap();
+        let symbols: Vec<&str> = kernels.iter().map(Kernel::symbol).collect();
+        assert_eq!(symbols, ["first", "second"]);
+    }
+
+    #[test]
+    fn hidden_arguments_are_not_the_callers() {
+        let note = json!({"amdhsa.kernels": [{".name": "scale", ".args": [
+            {".offset": 2, ".size": 2, ".value_kind": "by_value"},
+            {".offset": 8, ".size": 4, ".value_kind": "hidden_block_count_x"},
+        ]}]});
+        let kernels = parse_note(&rmp_serde::to_vec(&note).unwrap()).unwrap();
+
+        let explicit: Vec<&Argument> = kernels[0].explicit_args().collect();
+        assert_eq!(explicit.len(), 1);
+        assert_eq!(explicit[0].bytes(&[0, 1, 2, 3, 4]), Some(&[2, 3][..]));
+        assert_eq!(explicit[0].bytes(&[0, 1, 2]), None);
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        // A map with one key, whose value is a list in a list in a list...
+        let mut note = b"\x81\xa1x".to_vec();
+        note.extend([0x91; 1000]);
+        assert_eq!(parse_note(&note).unwrap_err(), "depth limit exceeded");
+    }
 }
