@@ -1,11 +1,22 @@
-//! Says a problem to `rocblas-bench` or `hipblaslt-bench`, as a command line or as YAML.
+//! Writes a problem for `rocblas-bench` or `hipblaslt-bench`, as a command line or as YAML.
 
-use crate::data_type::DataType;
 use crate::gemm::{Problem, Tuning};
 use crate::name::Name;
 
-/// One setting: its flag, its key in YAML, and its value. A switch has no value.
-type Setting = (String, String, Option<String>);
+const ROCBLAS_BENCH: &str = "rocblas-bench";
+const HIPBLASLT_BENCH: &str = "hipblaslt-bench";
+
+/// Bits of rocBLAS's `rocblas_gemm_flags`.
+const ALTERNATIVE_F16: u32 = 4;
+const ROUND_NEAR_ZERO: u32 = 32;
+
+/// One setting. Some exist only on the command line, and some only in YAML.
+struct Setting {
+    flag: Option<String>,
+    yaml_key: Option<String>,
+    /// A switch has no value.
+    value: Option<String>,
+}
 
 /// A problem in a bench tool's terms.
 pub struct Bench {
@@ -14,8 +25,237 @@ pub struct Bench {
     settings: Vec<Setting>,
 }
 
-/// YAML takes a number for a float only if it has a point.
-fn real(value: f64) -> String {
+impl Bench {
+    /// `None` if too little of the problem is known.
+    pub fn new(problem: &Problem, name: &Name, tuning: &Tuning) -> Option<Self> {
+        let tool = if tuning.lite {
+            HIPBLASLT_BENCH
+        } else {
+            ROCBLAS_BENCH
+        };
+        let mut bench = Self {
+            tool,
+            settings: Vec::new(),
+        };
+
+        let is_strided = problem.batch > 1 && !problem.pointer_array;
+        let function = if tuning.lite {
+            "matmul"
+        } else if problem.pointer_array {
+            "gemm_batched_ex"
+        } else if is_strided {
+            "gemm_strided_batched_ex"
+        } else {
+            "gemm_ex"
+        };
+        bench.set_as("-f", "function", function);
+
+        bench.add_shape(problem);
+        bench.add_matrices(problem, is_strided)?;
+        bench.add_scalar("alpha", problem.alpha());
+        bench.add_scalar("beta", problem.beta());
+        if function != "gemm_ex" {
+            bench.set("batch_count", problem.batch);
+        }
+
+        if tuning.lite {
+            bench.add_hipblaslt_types(problem);
+            bench.switch("c_equal_d", problem.in_place);
+            bench.add_epilogue(problem, name);
+        } else {
+            bench.add_rocblas_modes(problem, name);
+        }
+        Some(bench)
+    }
+
+    /// Has the command line ask for one solution, with `split_k` if that is not the solution's own.
+    pub fn pin(&mut self, index: i64, split_k: Option<u32>) {
+        if self.tool == ROCBLAS_BENCH {
+            self.set_flag_only("--algo", 1);
+        } else {
+            self.set_flag_only("--algo_method", "index");
+        }
+        self.set_flag_only("--solution_index", index);
+
+        if let Some(split_k) = split_k {
+            self.set_flag_only("--api_method", "cpp");
+            self.set_flag_only("--splitk", split_k);
+        }
+    }
+
+    /// The command line. It holds only words of ours and numbers, and so needs no quotes.
+    pub fn line(&self) -> String {
+        let mut words = vec![self.tool];
+        for setting in &self.settings {
+            if let Some(flag) = &setting.flag {
+                words.push(flag);
+                words.extend(setting.value.as_deref());
+            }
+        }
+        words.join(" ")
+    }
+
+    /// One item of the list that the tool's `--yaml` takes. It leaves the solution to the library.
+    pub fn yaml(&self) -> String {
+        let mut pairs = Vec::new();
+        for setting in &self.settings {
+            let Some(key) = &setting.yaml_key else {
+                continue;
+            };
+            pairs.push(match setting.value.as_deref() {
+                None => format!("{key}: true"),
+                // To YAML a bare `N` means "no".
+                Some(letter @ ("N" | "T" | "C")) => format!("{key}: '{letter}'"),
+                Some(function) if key == "function" && self.tool == ROCBLAS_BENCH => {
+                    format!("rocblas_function: rocblas_{function}")
+                }
+                Some(value) => format!("{key}: {value}"),
+            });
+        }
+        format!("- {{ {}, cold_iters: 2, iters: 10 }}", pairs.join(", "))
+    }
+
+    fn add_shape(&mut self, problem: &Problem) {
+        self.set_as("-m", "M", problem.m);
+        self.set_as("-n", "N", problem.n);
+        // K is unknown only if alpha is 0. No product is then formed, and any K does.
+        self.set_as("-k", "K", problem.k.unwrap_or(0));
+
+        let flag = if self.tool == ROCBLAS_BENCH {
+            "--transpose"
+        } else {
+            "--trans"
+        };
+        for (matrix, trans) in "AB".chars().zip(problem.trans) {
+            self.set_as(&format!("{flag}{matrix}"), &format!("trans{matrix}"), trans);
+        }
+    }
+
+    /// Fails if the type or the strides of a matrix are unknown.
+    fn add_matrices(&mut self, problem: &Problem, is_strided: bool) -> Option<()> {
+        let output_type = problem.types.d?;
+        let types = [problem.types.a, problem.types.b, output_type, output_type];
+        for (index, matrix) in "abcd".chars().enumerate() {
+            let [leading, batch_stride] = problem.strides[index]?;
+            self.set(&format!("{matrix}_type"), types[index].bench_name());
+            self.set(&format!("ld{matrix}"), leading);
+            if is_strided {
+                self.set(&format!("stride_{matrix}"), batch_stride);
+            }
+        }
+        Some(())
+    }
+
+    fn add_scalar(&mut self, key: &str, [real, imaginary]: [f64; 2]) {
+        self.set(key, number_text(real));
+        if imaginary != 0.0 {
+            self.set(&format!("{key}i"), number_text(imaginary));
+        }
+    }
+
+    fn add_rocblas_modes(&mut self, problem: &Problem, name: &Name) {
+        self.set("compute_type", problem.types.compute.bench_name());
+        self.switch("outofplace", !problem.in_place);
+
+        if name.flags.contains('R') {
+            let rounding = if name.flags.contains('Z') {
+                ROUND_NEAR_ZERO
+            } else {
+                0
+            };
+            self.set("flags", ALTERNATIVE_F16 | rounding);
+        }
+        if problem.types.math.is_some() {
+            self.set("math_mode", 1);
+        }
+    }
+
+    fn add_hipblaslt_types(&mut self, problem: &Problem) {
+        let types = &problem.types;
+        let compute = types.compute.bench_name();
+
+        // The command line and YAML have different names for the compute types.
+        let (on_line, in_yaml) = match types.math.map(|math| math.code) {
+            Some("X") => ("xf32_r", "xf32_r"),
+            Some("B") => ("f32_bf16_r", "f32_fast_bf16_r"),
+            Some("H") => ("f32_f16_r", "f32_fast_f16_r"),
+            _ => (&*compute, &*compute),
+        };
+        self.set_flag_only("--compute_type", on_line);
+        self.set_yaml_only("compute_type", format!("c_{in_yaml}"));
+        self.set("scale_type", compute);
+
+        if let Some(math) = types.math
+            && math.bits <= 8
+        {
+            self.set("compute_input_typeA", math.bench_name());
+            self.set("compute_input_typeB", math.bench_name());
+        }
+    }
+
+    fn add_epilogue(&mut self, problem: &Problem, name: &Name) {
+        let epilogue = &problem.epilogue;
+        let is_gradient = name.features.iter().any(|word| word.starts_with("Grad"));
+
+        if let Some(bias) = epilogue.bias {
+            self.switch("bias_vector", true);
+            self.set("bias_type", bias.bench_name());
+            // In a gradient's name, the matrix that is summed into the bias follows `Bias`.
+            let mut from_bias = name.features.iter().skip_while(|word| **word != "Bias");
+            if is_gradient && let Some(&source @ ("A" | "B")) = from_bias.nth(1) {
+                self.set("bias_source", source.to_lowercase());
+            }
+        }
+        if let Some(activation) = epilogue.activation_name() {
+            self.set("activation_type", activation);
+        }
+
+        let [scaled_matrices @ .., is_alpha_scaled] = epilogue.scaled;
+        for (matrix, is_scaled) in "ABCD".chars().zip(scaled_matrices) {
+            if is_scaled {
+                let by_vector = matches!(matrix, 'A' | 'B') && name.has("SABV");
+                self.set(&format!("scale{matrix}"), if by_vector { 2 } else { 1 });
+            }
+        }
+        self.switch("scaleAlpha_vector", is_alpha_scaled);
+        self.switch("use_e", epilogue.aux);
+        self.switch("gradient", is_gradient);
+    }
+
+    /// Adds a setting whose flag is its key after two dashes.
+    fn set(&mut self, key: &str, value: impl ToString) {
+        self.set_as(&format!("--{key}"), key, value);
+    }
+
+    fn set_as(&mut self, flag: &str, yaml_key: &str, value: impl ToString) {
+        self.add(Some(flag), Some(yaml_key), Some(value.to_string()));
+    }
+
+    fn set_flag_only(&mut self, flag: &str, value: impl ToString) {
+        self.add(Some(flag), None, Some(value.to_string()));
+    }
+
+    fn set_yaml_only(&mut self, key: &str, value: String) {
+        self.add(None, Some(key), Some(value));
+    }
+
+    fn switch(&mut self, key: &str, is_on: bool) {
+        if is_on {
+            self.add(Some(&format!("--{key}")), Some(key), None);
+        }
+    }
+
+    fn add(&mut self, flag: Option<&str>, yaml_key: Option<&str>, value: Option<String>) {
+        self.settings.push(Setting {
+            flag: flag.map(String::from),
+            yaml_key: yaml_key.map(String::from),
+            value,
+        });
+    }
+}
+
+/// YAML takes a number for a float only if it has a point, which a very large one must have.
+fn number_text(value: f64) -> String {
     if value.abs() < 1e15 {
         value.to_string()
     } else {
@@ -23,202 +263,49 @@ fn real(value: f64) -> String {
     }
 }
 
-impl Bench {
-    /// `None` if too little of the problem is known.
-    pub fn new(problem: &Problem, name: &Name, tuning: &Tuning) -> Option<Self> {
-        let mut bench = Self {
-            tool: if tuning.lite {
-                "hipblaslt-bench"
-            } else {
-                "rocblas-bench"
-            },
-            settings: Vec::new(),
-        };
-        let strided = problem.batch > 1 && !problem.pointer_array;
-        let function = match () {
-            () if tuning.lite => "matmul",
-            () if problem.pointer_array => "gemm_batched_ex",
-            () if strided => "gemm_strided_batched_ex",
-            () => "gemm_ex",
-        };
-        bench.spell("-f", "function", function);
-        // With alpha 0 no product is formed, and any K does.
-        for (flag, key, size) in [
-            ("-m", "M", problem.m),
-            ("-n", "N", problem.n),
-            ("-k", "K", problem.k.unwrap_or(0)),
-        ] {
-            bench.spell(flag, key, size);
-        }
-        for (matrix, trans) in ["A", "B"].iter().zip(problem.trans) {
-            let flag = format!("--trans{}{matrix}", if tuning.lite { "" } else { "pose" });
-            bench.spell(&flag, &format!("trans{matrix}"), trans);
-        }
-        let types = &problem.types;
-        for ((matrix, ty), strides) in "abcd"
-            .chars()
-            .zip([types.a, types.b, types.d?, types.d?])
-            .zip(problem.strides)
-        {
-            let [leading, stride] = strides?;
-            bench.set(&format!("{matrix}_type"), ty.bench_name());
-            bench.set(&format!("ld{matrix}"), leading);
-            if strided {
-                bench.set(&format!("stride_{matrix}"), stride);
-            }
-        }
-        for (key, [re, im]) in [("alpha", problem.alpha()), ("beta", problem.beta())] {
-            bench.set(key, real(re));
-            if im != 0.0 {
-                bench.set(&format!("{key}i"), real(im));
-            }
-        }
-        if function != "gemm_ex" {
-            bench.set("batch_count", problem.batch);
-        }
-        if tuning.lite {
-            bench.add_hipblaslt(problem, name)
-        } else {
-            bench.add_rocblas(problem, name)
-        }
-        Some(bench)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gemm::samples::{LITE_HGEMM, Launch, SGEMM};
+
+    fn bench(launch: &Launch, symbol: &str) -> Bench {
+        let problem = launch.problem(symbol).unwrap();
+        let name = Name::parse(symbol).unwrap();
+        Bench::new(&problem, &name, &launch.tuning(symbol)).unwrap()
     }
 
-    fn spell(&mut self, flag: &str, key: &str, value: impl ToString) {
-        self.settings
-            .push((flag.into(), key.into(), Some(value.to_string())));
-    }
-
-    fn set(&mut self, key: &str, value: impl ToString) {
-        self.spell(&format!("--{key}"), key, value);
-    }
-
-    fn switch(&mut self, on: bool, flag: &str, key: &str) {
-        self.settings
-            .extend(on.then(|| (format!("--{flag}"), key.into(), None)));
-    }
-
-    fn add_rocblas(&mut self, problem: &Problem, name: &Name) {
-        const ALTERNATIVE_F16: u32 = 4;
-        const ROUND_NEAR_ZERO: u32 = 32;
-        self.set("compute_type", problem.types.compute.bench_name());
-        self.switch(!problem.in_place, "outofplace", "outofplace");
-        if name.flags.contains('R') {
-            self.set(
-                "flags",
-                ALTERNATIVE_F16
-                    | if name.flags.contains('Z') {
-                        ROUND_NEAR_ZERO
-                    } else {
-                        0
-                    },
-            );
-        }
-        if problem.types.math.is_some() {
-            self.set("math_mode", 1);
-        }
-    }
-
-    fn add_hipblaslt(&mut self, problem: &Problem, name: &Name) {
-        let (types, epilogue) = (&problem.types, &problem.epilogue);
-        let (flag, key) = match types.math.map(|math| math.code) {
-            Some("X") => ("xf32_r".into(), "c_xf32_r".into()),
-            Some("B") => ("f32_bf16_r".into(), "c_f32_fast_bf16_r".into()),
-            Some("H") => ("f32_f16_r".into(), "c_f32_fast_f16_r".into()),
-            _ => (
-                types.compute.bench_name(),
-                format!("c_{}", types.compute.bench_name()),
-            ),
-        };
-        self.spell("--compute_type", "", flag);
-        self.spell("", "compute_type", key);
-        self.set("scale_type", types.compute.bench_name());
-        if let Some(math) = types.math.filter(|math: &DataType| math.bits <= 8) {
-            ["compute_input_typeA", "compute_input_typeB"]
-                .iter()
-                .for_each(|key| self.set(key, math.bench_name()));
-        }
-        self.switch(problem.in_place, "c_equal_d", "c_equal_d");
-        if let Some(bias) = epilogue.bias {
-            self.switch(true, "bias_vector", "bias_vector");
-            self.set("bias_type", bias.bench_name());
-            let source = name.features.windows(2).find(|pair| {
-                pair[0] == "Bias" && name.features.iter().any(|f| f.starts_with("Grad"))
-            });
-            source
-                .filter(|pair| ["A", "B"].contains(&pair[1]))
-                .inspect(|pair| self.set("bias_source", pair[1].to_lowercase()));
-        }
-        epilogue
-            .activation_name()
-            .inspect(|activation| self.set("activation_type", activation));
-        for (matrix, _) in "ABCD"
-            .chars()
-            .zip(epilogue.scaled)
-            .filter(|(_, scaled)| *scaled)
-        {
-            self.set(
-                &format!("scale{matrix}"),
-                if matrix < 'C' && name.has("SABV") {
-                    2
-                } else {
-                    1
-                },
-            );
-        }
-        self.switch(epilogue.scaled[4], "scaleAlpha_vector", "scaleAlpha_vector");
-        self.switch(epilogue.aux, "use_e", "use_e");
-        self.switch(
-            name.features
-                .iter()
-                .any(|feature| feature.starts_with("Grad")),
-            "gradient",
-            "gradient",
+    #[test]
+    fn a_rocblas_line_has_the_whole_problem_and_its_solution() {
+        let mut bench = bench(&Launch::assembly(), SGEMM);
+        bench.pin(-15, None);
+        assert_eq!(
+            bench.line(),
+            "rocblas-bench -f gemm_strided_batched_ex -m 100 -n 90 -k 80 \
+             --transposeA N --transposeB T \
+             --a_type f32_r --lda 101 --stride_a 9001 --b_type f32_r --ldb 92 --stride_b 9002 \
+             --c_type f32_r --ldc 103 --stride_c 9303 --d_type f32_r --ldd 104 --stride_d 9404 \
+             --alpha 1.5 --beta 0.1 --batch_count 2 --compute_type f32_r --outofplace \
+             --algo 1 --solution_index -15"
         );
     }
 
-    /// Has the command line ask for one solution, with `split_k` if that is not the solution's own.
-    pub fn pin(&mut self, index: i64, split_k: Option<u32>) {
-        match self.tool {
-            "rocblas-bench" => self.spell("--algo", "", 1),
-            _ => self.spell("--algo_method", "", "index"),
-        }
-        self.spell("--solution_index", "", index);
-        if let Some(split_k) = split_k {
-            self.spell("--api_method", "", "cpp");
-            self.spell("--splitk", "", split_k);
-        }
-    }
-
-    /// The command line. It holds only words of ours and numbers.
-    pub fn line(&self) -> String {
-        let settings = self.settings.iter().filter(|(flag, ..)| !flag.is_empty());
-        let words = settings
-            .flat_map(|(flag, _, value)| [Some(&**flag), value.as_deref()])
-            .flatten();
-        [self.tool]
-            .into_iter()
-            .chain(words)
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
-
-    /// One item of the list that the tool's `--yaml` takes. It leaves the solution to the library.
-    pub fn yaml(&self) -> String {
-        let pairs = self
-            .settings
-            .iter()
-            .filter(|(_, key, _)| !key.is_empty())
-            .map(|(_, key, value)| match value.as_deref() {
-                Some(letter @ ("N" | "T" | "C")) => format!("{key}: '{letter}'"),
-                Some(function) if key == "function" && self.tool == "rocblas-bench" => {
-                    format!("rocblas_function: rocblas_{function}")
-                }
-                value => format!("{key}: {}", value.unwrap_or("true")),
-            });
-        format!(
-            "- {{ {}, cold_iters: 2, iters: 10 }}",
-            pairs.collect::<Vec<_>>().join(", ")
-        )
+    #[test]
+    fn hipblaslt_s_yaml_has_the_epilogue_and_no_solution() {
+        let launch = Launch::assembly()
+            .changed("SizesFree2", 1)
+            .with_pointer("bias", 0xe000)
+            .with_word("biasType", 4)
+            .with_word("activationType", 5);
+        let mut bench = bench(&launch, LITE_HGEMM);
+        bench.pin(7, Some(2));
+        assert_eq!(
+            bench.yaml(),
+            "- { function: matmul, M: 100, N: 90, K: 80, transA: 'N', transB: 'T', \
+             a_type: f16_r, lda: 101, b_type: f16_r, ldb: 92, \
+             c_type: f16_r, ldc: 103, d_type: f16_r, ldd: 104, \
+             alpha: 1.5, beta: 0.1, batch_count: 1, compute_type: c_f32_r, scale_type: f32_r, \
+             bias_vector: true, bias_type: f16_r, activation_type: relu, \
+             cold_iters: 2, iters: 10 }"
+        );
     }
 }

@@ -33,7 +33,9 @@ pub const BF16: DataType = ty("bf16", "B", "BFloat16", 16);
 /// 32-bit integers.
 pub const I32: DataType = ty("i32", "I", "Int32", 32);
 
-/// The first nine are in the order in which logic files number them.
+/// The first types of [`ALL`] are in the order in which both dialects number them.
+const NUMBERED: usize = 9;
+
 const ALL: [DataType; 17] = [
     F32,
     F64,
@@ -55,7 +57,7 @@ const ALL: [DataType; 17] = [
 ];
 
 impl DataType {
-    /// The type whose code starts `text`, and the rest.
+    /// The type with the longest code that starts `text`, and the rest.
     pub fn take_code(text: &str) -> Option<(Self, &str)> {
         let found = ALL
             .into_iter()
@@ -66,19 +68,18 @@ impl DataType {
 
     /// The type with this number. From 9 up the two dialects differ, so those are unknown.
     pub fn from_number(number: u64) -> Option<Self> {
-        ALL[..9].get(number as usize).copied()
+        ALL[..NUMBERED].get(number as usize).copied()
     }
 
     /// The type with this code, record name or name of ours.
     pub fn from_name(name: &str) -> Option<Self> {
-        let names = |ty: &Self| {
-            [ty.record, ty.code, ty.name]
-                .iter()
-                .any(|own| own.eq_ignore_ascii_case(name))
-        };
-        ALL.into_iter()
-            .find(names)
-            .or(name.eq_ignore_ascii_case("single").then_some(F32))
+        if name.eq_ignore_ascii_case("single") {
+            return Some(F32);
+        }
+        ALL.into_iter().find(|ty| {
+            let names = [ty.record, ty.code, ty.name];
+            names.iter().any(|own| own.eq_ignore_ascii_case(name))
+        })
     }
 
     /// Whether it has two parts.
@@ -97,31 +98,65 @@ impl DataType {
 
     /// The real and imaginary parts of the scalar at the start of some bytes.
     pub fn read(self, bytes: &[u8]) -> Option<[f64; 2]> {
-        // Going through text keeps 0.1f from becoming 0.10000000149.
-        let shortest = |value: f32| value.to_string().parse::<f64>().ok();
-        let single = |at: usize| shortest(f32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-        let double = |at: usize| Some(f64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-        let short = || Some(u16::from_le_bytes(*bytes.first_chunk()?));
-        Some(match self.code {
-            "S" | "X" => [single(0)?, 0.0],
-            "D" => [double(0)?, 0.0],
-            "C" => [single(0)?, single(4)?],
-            "Z" => [double(0)?, double(8)?],
+        let parts = match self.code {
+            "S" | "X" => [read_f32(bytes)?, 0.0],
+            "D" => [read_f64(bytes)?, 0.0],
+            "C" => [read_f32(bytes)?, read_f32(&bytes[4..])?],
+            "Z" => [read_f64(bytes)?, read_f64(&bytes[8..])?],
             "I" => [i32::from_le_bytes(*bytes.first_chunk()?).into(), 0.0],
-            "H" => [from_half(short()?), 0.0],
-            "B" => [f32::from_bits(u32::from(short()?) << 16).into(), 0.0],
+            "H" => [read_f16(bytes)?, 0.0],
+            "B" => [read_bf16(bytes)?, 0.0],
             _ => return None,
-        })
+        };
+        Some(parts)
     }
 }
 
-fn from_half(bits: u16) -> f64 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f64::from(bits & 1023));
-    let size = match exponent {
+fn read_f64(bytes: &[u8]) -> Option<f64> {
+    Some(f64::from_le_bytes(*bytes.first_chunk()?))
+}
+
+fn read_f32(bytes: &[u8]) -> Option<f64> {
+    // Going through text keeps 0.1f from becoming 0.10000000149.
+    let value = f32::from_le_bytes(*bytes.first_chunk()?);
+    value.to_string().parse().ok()
+}
+
+/// A bf16 is the top half of an f32.
+fn read_bf16(bytes: &[u8]) -> Option<f64> {
+    let [low, high] = *bytes.first_chunk()?;
+    Some(f32::from_le_bytes([0, 0, low, high]).into())
+}
+
+/// An f16 has a sign, 5 bits of exponent and 10 of fraction.
+fn read_f16(bytes: &[u8]) -> Option<f64> {
+    let bits = u16::from_le_bytes(*bytes.first_chunk()?);
+    let exponent = i32::from(bits >> 10 & 31);
+    let fraction = f64::from(bits & 1023);
+
+    let magnitude = match exponent {
         0 => fraction * 2f64.powi(-24),
         31 if fraction == 0.0 => f64::INFINITY,
         31 => f64::NAN,
         _ => (1024.0 + fraction) * 2f64.powi(exponent - 25),
     };
-    if bits >> 15 == 1 { -size } else { size }
+    let is_negative = bits >> 15 == 1;
+    Some(if is_negative { -magnitude } else { magnitude })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scalars_are_read_in_their_own_type() {
+        assert_eq!(BF16.read(&[0xc0, 0x3f]), Some([1.5, 0.0]));
+        assert_eq!(F16.read(&[1, 0]), Some([2f64.powi(-24), 0.0]));
+        assert_eq!(I32.read(&[0xff; 4]), Some([-1.0, 0.0]));
+
+        let complex = DataType::from_name("ComplexFloat").unwrap();
+        let bytes = [0.1f32, -2.0].map(f32::to_le_bytes).concat();
+        assert_eq!(complex.read(&bytes), Some([0.1, -2.0]));
+        assert_eq!(complex.read(&bytes[..7]), None);
+    }
 }

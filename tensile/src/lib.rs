@@ -1,4 +1,24 @@
 //! Tensile and TensileLite: kernel names, kernel arguments, libraries and logic files.
+//!
+//! Tensile generates rocBLAS's GEMM kernels, and its fork TensileLite generates hipBLASLt's. A
+//! *solution* is one kernel with its settings. A *library* is a folder of them: for each GPU a
+//! *master* file chooses a solution, and may leave the choice to *shards* that are loaded when they
+//! are needed. *Logic files* are the source of a library.
+//!
+//! Each module uses only those below it.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`create`] | Makes a library from logic files |
+//! | [`trim`] | Copies the part of a library that some runs used |
+//! | [`check`] | Checks that a library's files agree with each other |
+//! | [`lookup`] | Finds the solutions of launched kernels |
+//! | [`library`] | Reads a library's folder |
+//! | [`mod@bench`] | Writes a problem as the arguments of AMD's benchmark tools |
+//! | [`gemm`] | Reads a problem from a kernel's arguments |
+//! | [`name`] | What a kernel's name says |
+//! | [`data_type`] | The element types of matrices |
+//! | `document` | MessagePack, YAML and JSON files, within limits |
 #![forbid(unsafe_code)]
 
 pub mod bench;
@@ -10,7 +30,6 @@ pub mod gemm;
 pub mod library;
 pub mod lookup;
 pub mod name;
-mod parameters;
 pub mod trim;
 
 use std::fmt::Display;
@@ -29,10 +48,16 @@ pub struct Error {
 /// The result of reading or writing.
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
-/// Makes errors about one file.
-fn about<E: Display>(path: &Path) -> impl Fn(E) -> Error {
-    |cause| Error {
-        path: path.into(),
-        cause: cause.to_string(),
+impl Error {
+    fn new(path: &Path, cause: impl Display) -> Self {
+        Self {
+            path: path.into(),
+            cause: cause.to_string(),
+        }
     }
+}
+
+/// For `map_err`: turns any error into one about this file.
+fn about<E: Display>(path: &Path) -> impl Fn(E) -> Error {
+    |cause| Error::new(path, cause)
 }

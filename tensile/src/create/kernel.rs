@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use crate::data_type::DataType;
 
 const TEMPLATE: &str = include_str!("gemm.hip");
-const LDS_BYTES: u32 = 64 << 10;
+/// The bytes of LDS that the two tiles may take, which leaves room for their alignment.
+const LDS_BYTES: u32 = (64 << 10) - 64;
+const WORKGROUP_LIMIT: u32 = 1024;
 /// More sums than this for each thread take minutes to compile, and fit in no GPU's registers.
 const THREAD_TILE_LIMIT: u32 = 512;
 
 /// A kind of problem that kernels can be generated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
+    /// Whether A is transposed, and whether B is.
     pub transposed: [bool; 2],
     pub input: DataType,
     pub output: DataType,
@@ -20,18 +23,19 @@ pub struct Kind {
 }
 
 impl Kind {
-    pub fn operands(&self) -> String {
-        format!(
-            "{}_{}",
-            if self.transposed[0] { "Alik" } else { "Ailk" },
-            if self.transposed[1] { "Bjlk" } else { "Bljk" }
-        )
+    /// The transposes, as names spell them.
+    fn operands(&self) -> String {
+        let a = if self.transposed[0] { "Alik" } else { "Ailk" };
+        let b = if self.transposed[1] { "Bjlk" } else { "Bljk" };
+        format!("{a}_{b}")
     }
 
+    /// The identifier by which rocBLAS looks its transposes up.
     pub fn operation(&self) -> String {
         format!("Contraction_l_{}_Cijk_Dijk", self.operands())
     }
 
+    /// What Tensile calls high-precision accumulation.
     pub fn sums_wider(&self) -> bool {
         self.compute != self.input
     }
@@ -40,8 +44,11 @@ impl Kind {
 /// How a kernel divides its work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tiling {
+    /// The rows and columns of D that one workgroup makes.
     pub tile: [u32; 2],
+    /// Its step in K.
     pub depth: u32,
+    /// Its rows and columns of threads.
     pub threads: [u32; 2],
 }
 
@@ -55,38 +62,32 @@ impl Tiling {
         workgroup: [u32; 3],
     ) -> Result<Self, String> {
         let count: u32 = workgroup.iter().product();
-        if count > 1024 {
+        if count > WORKGROUP_LIMIT {
             return Err(format!(
-                "its workgroup has {count} work-items; the limit is 1024"
+                "its workgroup has {count} work-items; the limit is {WORKGROUP_LIMIT}"
             ));
         }
-        let shapes = (1..=count)
-            .filter(|rows| count.is_multiple_of(*rows))
-            .map(|rows| [rows, count / rows]);
+
+        // The best shape has the fewest sums for each thread; then it is the one that was asked
+        // for; then it has the fewest reads.
         let cost = |threads: &[u32; 2]| {
-            let [rows, columns] = Self {
-                tile,
-                depth,
-                threads: *threads,
-            }
-            .thread_tile();
+            let [rows, columns] = thread_tile(tile, *threads);
             (rows * columns, *threads != workgroup[..2], rows + columns)
         };
-        let threads = shapes.min_by_key(cost).unwrap_or([count, 1]);
-        if cost(&threads).0 > THREAD_TILE_LIMIT {
+        let threads = (1..=count)
+            .filter(|rows| count.is_multiple_of(*rows))
+            .map(|rows| [rows, count / rows])
+            .min_by_key(cost)
+            .unwrap_or([count, 1]);
+
+        let sums: u32 = thread_tile(tile, threads).iter().product();
+        if sums > THREAD_TILE_LIMIT {
             return Err(format!(
-                "each of its threads would have {} sums; the limit is {THREAD_TILE_LIMIT}",
-                cost(&threads).0
+                "each of its threads would have {sums} sums; the limit is {THREAD_TILE_LIMIT}"
             ));
         }
-        let fitting = (LDS_BYTES - 64) / ((tile[0] + tile[1]) * kind.input.bits / 8);
-        let depth = if depth <= fitting {
-            depth
-        } else {
-            1 << fitting
-                .checked_ilog2()
-                .ok_or("its tile does not fit in LDS")?
-        };
+
+        let depth = fit_depth(kind, tile, depth).ok_or("its tile does not fit in LDS")?;
         Ok(Self {
             tile,
             depth,
@@ -94,88 +95,125 @@ impl Tiling {
         })
     }
 
+    /// The rows and columns of sums that each thread has.
     pub fn thread_tile(&self) -> [u32; 2] {
-        [0, 1].map(|axis| self.tile[axis].div_ceil(self.threads[axis]))
+        thread_tile(self.tile, self.threads)
     }
 }
 
-pub type Kernel = (Kind, Tiling);
+fn thread_tile(tile: [u32; 2], threads: [u32; 2]) -> [u32; 2] {
+    [0, 1].map(|axis| tile[axis].div_ceil(threads[axis]))
+}
+
+/// The depth that was asked for if LDS has room for it, or else the largest power of two that fits.
+fn fit_depth(kind: &Kind, [rows, columns]: [u32; 2], depth: u32) -> Option<u32> {
+    let bytes_per_step = (rows + columns) * kind.input.bits / 8;
+    let most = LDS_BYTES / bytes_per_step;
+    if depth <= most {
+        return Some(depth);
+    }
+    Some(1 << most.checked_ilog2()?)
+}
+
+/// One kernel. Solutions that differ only in what is not honoured share one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kernel {
+    pub kind: Kind,
+    pub tiling: Tiling,
+}
 
 /// Gives kernels the shortest names that tell them apart.
 pub struct Namer {
+    /// Whether some kernels differ only in the shape of their workgroups.
     needs_shape: bool,
 }
 
 impl Namer {
     pub fn new(all: &BTreeSet<Kernel>) -> Self {
-        let tiles: BTreeSet<_> = all
+        let without_shapes: BTreeSet<_> = all
             .iter()
-            .map(|(kind, tiling)| (kind, tiling.tile, tiling.depth))
+            .map(|Kernel { kind, tiling }| (kind, tiling.tile, tiling.depth))
             .collect();
         Self {
-            needs_shape: tiles.len() < all.len(),
+            needs_shape: without_shapes.len() < all.len(),
         }
     }
 
-    pub fn name(&self, (kind, tiling): &Kernel) -> String {
-        let [input, output, compute] = [kind.input, kind.output, kind.compute].map(|ty| ty.code);
-        let types = if kind.sums_wider() {
-            format!("{input}{output}{compute}_BH")
+    pub fn name(&self, Kernel { kind, tiling }: &Kernel) -> String {
+        let mut name = format!("Cijk_{}_{}", kind.operands(), kind.input.code);
+        if kind.sums_wider() {
+            name += &format!("{}{}_BH", kind.output.code, kind.compute.code);
         } else {
-            format!("{input}B")
-        };
-        let Tiling {
-            tile: [m, n],
-            depth,
-            threads: [rows, columns],
-        } = tiling;
-        let shape = if self.needs_shape {
-            format!("_WG{rows}_{columns}_1")
-        } else {
-            String::new()
-        };
-        format!(
-            "Cijk_{}_{types}{}_MT{m}x{n}x{depth}_SN{shape}",
-            kind.operands(),
-            if kind.pointer_array { "_GB" } else { "" }
-        )
+            name += "B";
+        }
+        if kind.pointer_array {
+            name += "_GB";
+        }
+
+        let [m, n] = tiling.tile;
+        name += &format!("_MT{m}x{n}x{}_SN", tiling.depth);
+        if self.needs_shape {
+            let [rows, columns] = tiling.threads;
+            name += &format!("_WG{rows}_{columns}_1");
+        }
+        name
     }
 
     /// A source file with these kernels.
     pub fn source(&self, kernels: &[Kernel]) -> String {
-        let line = |kernel @ (
-            kind,
-            Tiling {
-                tile: [m, n],
-                depth,
-                threads: [rows, columns],
-            },
-        ): &Kernel| {
-            let (form, [a, b]) = (
-                if kind.pointer_array {
-                    "POINTER_ARRAY"
-                } else {
-                    "STRIDED"
-                },
-                kind.transposed,
-            );
-            let types = [kind.input, kind.output, kind.compute]
-                .map(|ty| ty.name)
-                .join(", ");
-            format!(
-                "{form}_GEMM({}, {}, {types}, {a}, {b}, {m}, {n}, {depth}, {rows}, {columns})\n",
-                self.name(kernel),
-                rows * columns
-            )
-        };
+        let mut source = TEMPLATE.to_string();
+        for kernel in kernels {
+            source += &self.definition(kernel);
+        }
         // rocBLAS wants a file of helper kernels, and these kernels need no helper.
-        let placeholder = kernels
-            .is_empty()
-            .then(|| "KERNEL(no_helper_is_needed, 64)() {}\n".to_string());
-        [TEMPLATE.to_string()]
-            .into_iter()
-            .chain(kernels.iter().map(line))
-            .chain(placeholder)
-            .collect()
+        if kernels.is_empty() {
+            source += "KERNEL(no_helper_is_needed, 64)() {}\n";
+        }
+        source
+    }
+
+    /// The use of one of the template's macros that defines a kernel.
+    fn definition(&self, kernel: &Kernel) -> String {
+        let Kernel { kind, tiling } = kernel;
+        let form = if kind.pointer_array {
+            "POINTER_ARRAY"
+        } else {
+            "STRIDED"
+        };
+        let name = self.name(kernel);
+        let types = [kind.input.name, kind.output.name, kind.compute.name].join(", ");
+        let [a, b] = kind.transposed;
+        let [m, n] = tiling.tile;
+        let depth = tiling.depth;
+        let [rows, columns] = tiling.threads;
+        let threads = rows * columns;
+        format!(
+            "{form}_GEMM({name}, {threads}, {types}, {a}, {b}, {m}, {n}, {depth}, {rows}, {columns})\n"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data_type::F64;
+
+    const DGEMM: Kind = Kind {
+        transposed: [false, true],
+        input: F64,
+        output: F64,
+        compute: F64,
+        pointer_array: false,
+    };
+
+    #[test]
+    fn a_workgroup_and_a_depth_change_only_if_they_must() {
+        let kept = Tiling::new(&DGEMM, [64, 64], 24, [32, 8, 1]).unwrap();
+        assert_eq!(kept.threads, [32, 8]);
+        assert_eq!(kept.depth, 24);
+
+        let changed = Tiling::new(&DGEMM, [128, 128], 64, [16, 4, 4]).unwrap();
+        assert_eq!(changed.threads, [16, 16]);
+        assert_eq!(changed.depth, 16);
     }
 }

@@ -1,12 +1,28 @@
 //! Values of a YAML or JSON file that know their place in it, so that an error can give the line.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use crate::{Error, Result, about};
+use crate::{Error, Result};
+
+/// The words with which a setting is off.
+const OFF_WORDS: [&str; 6] = ["", "false", "no", "off", "none", "0"];
+
+/// A value of a file. One that is missing is null.
+#[derive(Clone)]
+pub struct Located<'a> {
+    pub value: &'a Value,
+    path: &'a Path,
+    text: &'a str,
+    /// From the root to the value, or if it is missing to the nearest that is there.
+    steps: Vec<Step>,
+    /// What an error calls it.
+    name: String,
+}
 
 #[derive(Clone)]
 enum Step {
@@ -14,16 +30,119 @@ enum Step {
     Index(usize),
 }
 
-#[derive(Clone)]
-pub struct Located<'a> {
-    pub value: &'a Value,
-    file: (&'a Path, &'a str),
-    /// To the value, or to the nearest that is there.
-    steps: Vec<Step>,
-    name: String,
+impl<'a> Located<'a> {
+    pub fn root(value: &'a Value, path: &'a Path, text: &'a str) -> Self {
+        Self {
+            value,
+            path,
+            text,
+            steps: Vec::new(),
+            name: "the file".into(),
+        }
+    }
+
+    pub fn key(&self, key: &str) -> Self {
+        self.child(self.value.get(key), Step::Key(key.into()), key)
+    }
+
+    pub fn item(&self, index: usize, name: &str) -> Self {
+        self.child(self.value.get(index), Step::Index(index), name)
+    }
+
+    fn child(&self, value: Option<&'a Value>, step: Step, name: &str) -> Self {
+        let mut steps = self.steps.clone();
+        if value.is_some() {
+            steps.push(step);
+        }
+        Self {
+            value: value.unwrap_or(&Value::Null),
+            steps,
+            name: name.into(),
+            ..*self
+        }
+    }
+
+    /// Itself, unless it is missing or null.
+    pub fn given(self) -> Option<Self> {
+        (!self.value.is_null()).then_some(self)
+    }
+
+    /// An error at this value's line.
+    pub fn error(&self, cause: impl fmt::Display) -> Error {
+        let parser = serde_norway::Deserializer::from_str(self.text);
+        let stop = Finder(&self.steps).deserialize(parser).err();
+        let line = stop
+            .and_then(|stop| stop.location())
+            .map_or(1, |place| place.line());
+        Error::new(self.path, format!("line {line}: {cause}"))
+    }
+
+    /// An error that says what this value is, and what it should be.
+    pub fn expected(&self, what: &str) -> Error {
+        let found = match self.value {
+            Value::Null => "missing".into(),
+            value => value.to_string(),
+        };
+        self.error(format!("{} is {found:.60}; expected {what}", self.name))
+    }
+
+    pub fn items(&self) -> Result<Vec<Self>> {
+        let items = self
+            .value
+            .as_array()
+            .ok_or_else(|| self.expected("a list"))?;
+        let name = format!("an item of {}", self.name);
+        Ok((0..items.len())
+            .map(|index| self.item(index, &name))
+            .collect())
+    }
+
+    pub fn text(&self) -> Result<&'a str> {
+        let text = self.value.as_str().ok_or_else(|| self.expected("a name"))?;
+        Ok(text.trim())
+    }
+
+    /// Its value if it is a number, or a number in quotes.
+    pub fn real(&self) -> Option<f64> {
+        match self.value {
+            Value::String(text) => text.trim().parse().ok(),
+            value => value.as_f64(),
+        }
+    }
+
+    pub fn number(&self, range: RangeInclusive<u32>) -> Result<u32> {
+        let (least, most) = range.into_inner();
+        let allowed = f64::from(least)..=f64::from(most);
+        match self.real() {
+            Some(number) if number.fract() == 0.0 && allowed.contains(&number) => Ok(number as u32),
+            _ => Err(self.expected(&format!("a whole number from {least} to {most}"))),
+        }
+    }
+
+    /// The first `N` numbers of a list.
+    pub fn numbers<const N: usize>(&self, range: RangeInclusive<u32>) -> Result<[u32; N]> {
+        let mut numbers = Vec::new();
+        for item in self.items()?.iter().take(N) {
+            numbers.push(item.number(range.clone())?);
+        }
+        numbers
+            .try_into()
+            .map_err(|_| self.expected(&format!("a list of {N} numbers")))
+    }
+
+    /// Whether a setting is on, in any of the ways that the two dialects say so.
+    pub fn is_on(&self) -> bool {
+        match self.value {
+            Value::Bool(is_on) => *is_on,
+            Value::String(text) => !OFF_WORDS.contains(&text.trim().to_lowercase().as_str()),
+            Value::Array(items) => !items.is_empty(),
+            _ => self.real().is_some_and(|number| number != 0.0),
+        }
+    }
 }
 
-/// Fails at the end of some steps, which makes the parser say where that is.
+/// Parses the text again, and fails at the end of some steps. The parser gives the place of
+/// nothing but a failure.
 struct Finder<'a>(&'a [Step]);
 
 impl<'de> DeserializeSeed<'de> for Finder<'_> {
@@ -37,156 +156,30 @@ impl<'de> DeserializeSeed<'de> for Finder<'_> {
 impl<'de> Visitor<'de> for Finder<'_> {
     type Value = ();
 
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("nothing")
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("nothing")
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> std::result::Result<(), A::Error> {
         if let [Step::Index(index), rest @ ..] = self.0 {
-            (0..*index).try_for_each(|_| items.next_element::<IgnoredAny>().map(drop))?;
+            for _ in 0..*index {
+                items.next_element::<IgnoredAny>()?;
+            }
             items.next_element_seed(Finder(rest))?;
         }
         Err(de::Error::custom("here"))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut items: A) -> std::result::Result<(), A::Error> {
-        while let [Step::Key(wanted), rest @ ..] = self.0
-            && let Some(key) = items.next_key::<String>()?
-        {
-            if key == *wanted {
-                items.next_value_seed(Finder(rest))?
-            } else {
-                items.next_value::<IgnoredAny>().map(drop)?
+        if let [Step::Key(wanted), rest @ ..] = self.0 {
+            while let Some(key) = items.next_key::<String>()? {
+                if key == *wanted {
+                    items.next_value_seed(Finder(rest))?;
+                } else {
+                    items.next_value::<IgnoredAny>()?;
+                }
             }
         }
         Err(de::Error::custom("here"))
-    }
-}
-
-impl<'a> Located<'a> {
-    pub fn root(value: &'a Value, path: &'a Path, text: &'a str) -> Self {
-        Self {
-            value,
-            file: (path, text),
-            steps: Vec::new(),
-            name: "the file".into(),
-        }
-    }
-
-    fn step(&self, found: Option<&'a Value>, step: Step, name: String) -> Self {
-        Self {
-            value: found.unwrap_or(&Value::Null),
-            steps: self
-                .steps
-                .iter()
-                .cloned()
-                .chain(found.map(|_| step))
-                .collect(),
-            name,
-            ..*self
-        }
-    }
-
-    pub fn key(&self, key: &str) -> Self {
-        self.step(self.value.get(key), Step::Key(key.into()), key.into())
-    }
-
-    pub fn item(&self, index: usize, name: &str) -> Self {
-        self.step(self.value.get(index), Step::Index(index), name.into())
-    }
-
-    /// Itself, unless it is missing or null.
-    pub fn given(self) -> Option<Self> {
-        (!self.value.is_null()).then_some(self)
-    }
-
-    pub fn error(&self, cause: impl fmt::Display) -> Error {
-        let found =
-            Finder(&self.steps).deserialize(serde_norway::Deserializer::from_str(self.file.1));
-        about(self.file.0)(format!(
-            "line {}: {cause}",
-            found
-                .err()
-                .and_then(|error| error.location())
-                .map_or(1, |place| place.line())
-        ))
-    }
-
-    pub fn expected(&self, what: &str) -> Error {
-        match self.value {
-            Value::Null => self.error(format!("{} is missing; expected {what}", self.name)),
-            value => self.error(format!(
-                "{} is {:.60}; expected {what}",
-                self.name,
-                value.to_string()
-            )),
-        }
-    }
-
-    pub fn items(&self) -> Result<Vec<Self>> {
-        let count = self
-            .value
-            .as_array()
-            .ok_or_else(|| self.expected("a list"))?
-            .len();
-        Ok((0..count)
-            .map(|index| self.item(index, &format!("an item of {}", self.name)))
-            .collect())
-    }
-
-    pub fn text(&self) -> Result<&'a str> {
-        self.value
-            .as_str()
-            .map(str::trim)
-            .ok_or_else(|| self.expected("a name"))
-    }
-
-    pub fn real(&self) -> Option<f64> {
-        self.value
-            .as_f64()
-            .or_else(|| self.value.as_str()?.trim().parse().ok())
-    }
-
-    pub fn number(&self, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
-        let found = self.real().filter(|number| {
-            number.fract() == 0.0
-                && *number >= (*range.start()).into()
-                && *number <= (*range.end()).into()
-        });
-        found.map(|number| number as u32).ok_or_else(|| {
-            self.expected(&format!(
-                "a whole number from {} to {}",
-                range.start(),
-                range.end()
-            ))
-        })
-    }
-
-    /// The first `N` numbers of a list.
-    pub fn numbers<const N: usize>(
-        &self,
-        range: std::ops::RangeInclusive<u32>,
-    ) -> Result<[u32; N]> {
-        let numbers = self
-            .items()?
-            .iter()
-            .take(N)
-            .map(|item| item.number(range.clone()))
-            .collect::<Result<Vec<_>>>()?;
-        numbers
-            .try_into()
-            .map_err(|_| self.expected(&format!("a list of {N} numbers")))
-    }
-
-    /// Whether a setting is on, in any of the ways that the two dialects say so.
-    pub fn is_on(&self) -> bool {
-        match self.value {
-            Value::Bool(on) => *on,
-            Value::String(text) => {
-                !["", "false", "no", "off", "none", "0"].contains(&&*text.trim().to_lowercase())
-            }
-            Value::Array(items) => !items.is_empty(),
-            _ => self.real().is_some_and(|number| number != 0.0),
-        }
     }
 }

@@ -1,10 +1,15 @@
 //! Makes a library from logic files, with a portable kernel for each solution.
+//!
+//! `files` finds the logic files, and `logic` reads them. `plan` lays the library out, with the
+//! sources of `kernel` and the JSON of `records`. `compile` runs the compiler.
 
 mod compile;
+mod files;
 mod kernel;
 mod located;
 mod logic;
 mod plan;
+mod records;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -12,16 +17,16 @@ use std::path::{Path, PathBuf};
 
 use hsatap_codeobj::target::Target;
 
-use self::logic::{Left, Logic};
+use self::logic::{Logic, Outcome};
 use self::plan::Plan;
 use crate::library::{Library, MATCH_TABLE};
-use crate::{Result, about, check, document};
+use crate::{Error, Result, about, check, document};
 
-const FOLDER_DEPTH_LIMIT: usize = 16;
+pub use files::logic_files;
 
 /// What to make, and how.
 pub struct Settings {
-    /// The GPUs to compile for. None means every one that the logic names.
+    /// The GPUs to compile for. An empty list means every one that the logic names.
     pub targets: Vec<Target>,
     /// Whether experimental logic is used.
     pub experimental: bool,
@@ -58,68 +63,6 @@ pub struct Creation {
     plan: Plan,
 }
 
-/// The logic files under some paths, each with its name from there, in the order of those names.
-pub fn logic_files(paths: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
-    fn add(
-        path: &Path,
-        name: String,
-        depth: usize,
-        seen: &mut BTreeSet<PathBuf>,
-        all: &mut Vec<(String, PathBuf)>,
-    ) -> Result {
-        if !seen.insert(path.canonicalize().map_err(about(path))?) {
-            return Ok(());
-        } else if !path.is_dir() {
-            let is_logic = [".yaml", ".yml", ".json"]
-                .iter()
-                .any(|end| name.to_lowercase().ends_with(end));
-            all.extend((depth == 0 || is_logic).then(|| (name, path.into())));
-            return Ok(());
-        } else if depth == FOLDER_DEPTH_LIMIT {
-            return Err(about(path)(format!(
-                "folders nest more than {FOLDER_DEPTH_LIMIT} deep"
-            )));
-        }
-        let items = fs::read_dir(path)
-            .map_err(about(path))?
-            .flatten()
-            .map(|item| item.file_name().to_string_lossy().into_owned());
-        let mut items = items
-            .filter(|item| !item.starts_with('.'))
-            .collect::<BTreeSet<_>>()
-            .into_iter();
-        items.try_for_each(|item| {
-            add(
-                &path.join(&item),
-                if name.is_empty() {
-                    item
-                } else {
-                    format!("{name}/{item}")
-                },
-                depth + 1,
-                seen,
-                all,
-            )
-        })
-    }
-    let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
-    paths.iter().try_for_each(|path| {
-        // Several folders keep their names, which tell their files apart and can mark them experimental.
-        let name = path
-            .file_name()
-            .filter(|_| paths.len() > 1 || !path.is_dir());
-        add(
-            path,
-            name.unwrap_or_default().to_string_lossy().into(),
-            0,
-            &mut seen,
-            &mut all,
-        )
-    })?;
-    all.sort();
-    Ok(all)
-}
-
 impl Creation {
     /// Reads logic files. `output` only names the library in errors, and `progress` counts the files.
     pub fn new(
@@ -128,96 +71,29 @@ impl Creation {
         output: &Path,
         progress: &dyn Fn(),
     ) -> Result<Self> {
-        let wanted: BTreeSet<&str> = settings
-            .targets
-            .iter()
-            .map(|target| &*target.processor)
-            .collect();
-        let (mut all, mut remarks, mut experimental) = (Vec::<Logic>::new(), Vec::new(), 0);
-        for (name, path) in files {
-            match logic::read(path, name, &wanted, settings.experimental)? {
-                Ok(logic) => all.push(logic),
-                Err(Left::Refused(why)) if settings.skip_unsupported => {
-                    remarks.push(format!("skipped {why}"))
-                }
-                Err(Left::Refused(why)) => {
-                    return Err(about(path)(format!(
-                        "{}; --skip-unsupported leaves such files out",
-                        why.cause
-                    )));
-                }
-                Err(Left::Experimental) => experimental += 1,
-                Err(Left::OtherTarget) => {}
-            }
-            progress();
-        }
-        remarks.extend((experimental > 0).then(|| {
-            format!("experimental logic files left out: {experimental}; --experimental takes them")
-        }));
-        let mut unhonoured: BTreeMap<&str, usize> = BTreeMap::new();
-        all.iter()
-            .flat_map(|logic| &logic.unhonoured)
-            .for_each(|(what, count)| *unhonoured.entry(what).or_default() += count);
-        remarks.extend(
-            unhonoured
-                .iter()
-                .map(|(what, count)| format!("not honoured, in {count} of the solutions: {what}")),
-        );
+        let mut remarks = Vec::new();
+        let logic = read_logic(files, settings, &mut remarks, progress)?;
+        remarks.extend(remarks_on_unhonoured(&logic));
 
-        let named: BTreeSet<&String> = all
-            .iter()
-            .filter_map(|logic| logic.processor.as_ref())
-            .collect();
-        let targets = if wanted.is_empty() {
-            named
-                .iter()
-                .filter_map(|name| Target::parse(name))
-                .collect()
-        } else {
-            settings.targets.clone()
-        };
-        let has_logic = |target: &&Target| {
-            all.iter().any(|logic| {
-                logic
-                    .processor
-                    .as_ref()
-                    .is_none_or(|own| *own == target.processor)
-            })
-        };
-        let lack = match targets.iter().find(|target| !has_logic(target)) {
-            Some(target) => {
-                format!(
-                    "none of the logic is for {}, or is fallback logic",
-                    target.processor
-                )
-            }
-            None if targets.is_empty() => {
-                "none of the logic names a processor; give one with --architecture".into()
-            }
-            None => {
-                return Ok(Self {
-                    plan: plan::plan(&all, &targets, settings),
-                    remarks,
-                    targets,
-                });
+        let targets = match choose_targets(&logic, settings) {
+            Ok(targets) => targets,
+            Err(cause) => {
+                // What was left out is the likely reason.
+                remarks.insert(0, format!("not made: {cause}"));
+                return Err(Error::new(output, remarks.join("; ")));
             }
         };
-        Err(about(output)(
-            [format!("not made: {lack}")]
-                .into_iter()
-                .chain(remarks)
-                .collect::<Vec<_>>()
-                .join("; "),
-        ))
+        Ok(Self {
+            plan: Plan::new(&logic, &targets, settings),
+            remarks,
+            targets,
+        })
     }
 
     /// How many solutions it has, how many different kernels, and how many are compiled for all targets.
     pub fn counts(&self) -> [usize; 3] {
-        [
-            self.plan.origins.len(),
-            self.plan.kernels,
-            self.plan.units.iter().map(|unit| unit.kernels).sum(),
-        ]
+        let compiled = self.plan.units.iter().map(|unit| unit.kernels).sum();
+        [self.plan.origins.len(), self.plan.kernels, compiled]
     }
 
     /// Writes it into an empty folder. `progress` gets kernels as they are compiled.
@@ -227,42 +103,107 @@ impl Creation {
         folder: &Path,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result {
-        let build = if settings.sources_only {
-            folder.into()
-        } else {
-            folder.join("build")
-        };
-        fs::create_dir_all(&build).map_err(about(folder))?;
-        self.plan
-            .units
-            .iter()
-            .try_for_each(|unit| fs::write(build.join(unit.source_name()), &unit.source))
-            .map_err(about(folder))?;
         if settings.sources_only {
-            return Ok(());
+            return self.write_sources(folder).map_err(about(folder));
         }
+
+        let build = folder.join("build");
+        self.write_sources(&build).map_err(about(folder))?;
         compile::compile_all(&self.plan.units, settings, &build, folder, progress)?;
         if !settings.keep_build {
             fs::remove_dir_all(&build).map_err(about(folder))?;
         }
+
+        let extension = if settings.yaml { "yaml" } else { "dat" };
         for (name, contents) in &self.plan.documents {
-            document::write(
-                &folder.join(format!(
-                    "{name}.{}",
-                    if settings.yaml { "yaml" } else { "dat" }
-                )),
-                contents,
-            )?;
+            document::write(&folder.join(format!("{name}.{extension}")), contents)?;
         }
         document::write(&folder.join(MATCH_TABLE), &self.plan.origins)?;
-        let fault = check::check(&Library::open(folder)?, &mut |_| {})
-            .faults
-            .pop_first();
-        fault.map_or(Ok(()), |fault| {
-            Err(about(&settings.compiler)(format!(
-                "it made a faulty {}: {}",
-                fault.file, fault.cause
-            )))
-        })
+
+        // A compiler can succeed, and still not make what it was asked for.
+        let report = check::check(&Library::open(folder)?, &mut |_| {});
+        if let Some(fault) = report.faults.first() {
+            let cause = format!("it made a faulty {}: {}", fault.file, fault.cause);
+            return Err(Error::new(&settings.compiler, cause));
+        }
+        Ok(())
     }
+
+    fn write_sources(&self, folder: &Path) -> std::io::Result<()> {
+        fs::create_dir_all(folder)?;
+        for unit in &self.plan.units {
+            fs::write(folder.join(unit.source_name()), &unit.source)?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads the files that the settings ask for, and adds a remark on what was left out.
+fn read_logic(
+    files: &[(String, PathBuf)],
+    settings: &Settings,
+    remarks: &mut Vec<String>,
+    progress: &dyn Fn(),
+) -> Result<Vec<Logic>> {
+    let mut taken = Vec::new();
+    let mut experimental = 0;
+    for (name, path) in files {
+        match logic::read(path, name, settings)? {
+            Outcome::Taken(logic) => taken.push(logic),
+            Outcome::Unsupported(error) if settings.skip_unsupported => {
+                remarks.push(format!("skipped {error}"));
+            }
+            Outcome::Unsupported(error) => {
+                let cause = format!("{}; --skip-unsupported leaves such files out", error.cause);
+                return Err(Error::new(path, cause));
+            }
+            Outcome::Experimental => experimental += 1,
+            Outcome::OtherTarget => {}
+        }
+        progress();
+    }
+
+    if experimental > 0 {
+        remarks.push(format!(
+            "experimental logic files left out: {experimental}; --experimental takes them"
+        ));
+    }
+    Ok(taken)
+}
+
+fn remarks_on_unhonoured(all: &[Logic]) -> Vec<String> {
+    let mut totals: BTreeMap<&str, usize> = BTreeMap::new();
+    for (setting, count) in all.iter().flat_map(|logic| &logic.unhonoured) {
+        *totals.entry(setting).or_default() += count;
+    }
+    totals
+        .iter()
+        .map(|(setting, count)| format!("not honoured, in {count} of the solutions: {setting}"))
+        .collect()
+}
+
+/// The targets that were asked for, or else those that the logic names. Each must have some logic.
+fn choose_targets(all: &[Logic], settings: &Settings) -> std::result::Result<Vec<Target>, String> {
+    let named: BTreeSet<&str> = all
+        .iter()
+        .filter_map(|logic| logic.processor.as_deref())
+        .collect();
+    let has_fallback = all.iter().any(|logic| logic.processor.is_none());
+
+    let mut targets = settings.targets.clone();
+    if targets.is_empty() {
+        targets.extend(named.iter().copied().filter_map(Target::parse));
+    }
+    if targets.is_empty() {
+        return Err("none of the logic names a processor; give one with --architecture".into());
+    }
+
+    for Target { processor, .. } in &targets {
+        if !has_fallback && !named.contains(processor.as_str()) {
+            return Err(format!(
+                "none of the logic is for {processor}, or is fallback logic"
+            ));
+        }
+    }
+    Ok(targets)
 }

@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hsatap_codeobj::target::Target;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Settings;
 use super::kernel::{Kernel, Kind, Namer};
-use super::logic::Logic;
-use crate::library::{ProblemType, SizeMapping};
+use super::logic::{Logic, TunedSize};
+use super::records::{self, Choice};
 
 /// Without shards, kernels are compiled this many to a file.
 const KERNELS_IN_A_FILE: usize = 16;
+/// A processor's indices have its digits above this many bits.
+const INDEX_BITS: u32 = 18;
 
 /// A code object to compile.
 pub struct Unit {
@@ -21,339 +23,301 @@ pub struct Unit {
     pub kernels: usize,
 }
 
+impl Unit {
+    pub fn source_name(&self) -> String {
+        self.file.replace(".hsaco", ".hip")
+    }
+}
+
+/// Everything that a library will have.
 #[derive(Default)]
 pub struct Plan {
     /// Masters and shards, by their names without the extension.
     pub documents: BTreeMap<String, Value>,
     pub units: Vec<Unit>,
-    /// For each index, its logic file and its position there.
+    /// For each index, its logic file and its position there, as the match table has them.
     pub origins: BTreeMap<i64, (String, usize)>,
+    /// How many different kernels there are.
     pub kernels: usize,
 }
 
-/// Logic files, each with the index of its first solution.
-type Indexed<'a> = Vec<(&'a Logic, i64)>;
-/// The hardware that some logic is for, in the order in which it is tried.
-type Hardware<'a> = (bool, Option<&'a str>, bool, Option<u32>);
-
-fn predicate(kind: &str, value: impl Into<Value>) -> Value {
-    json!({"type": kind, "value": value.into()})
-}
-
-fn always() -> Value {
-    json!({"type": "TruePred"})
-}
-
-fn rows(kind: &str, rows: impl IntoIterator<Item = (Value, Value)>) -> Value {
-    json!({"type": kind, "rows": rows.into_iter().map(|(predicate, library)| json!({"predicate": predicate, "library": library})).collect::<Vec<_>>()})
-}
-
-fn accepts(kind: &Kind) -> Value {
-    let types = [kind.input, kind.input, kind.output, kind.output].map(|ty| ty.record);
-    let parts = [
-        predicate("TypesEqual", &types[..]),
-        predicate("HighPrecisionAccumulate", kind.sums_wider()),
-        predicate("StridedBatched", !kind.pointer_array),
-    ];
-    predicate("And", &parts[..])
-}
-
-fn solution(kernel @ (kind, tiling): &Kernel, namer: &Namer, index: i64, position: usize) -> Value {
-    let [a_type, b_type, c_type, d_type] =
-        [kind.input, kind.input, kind.output, kind.output].map(|ty| ty.record.into());
-    let (operation_identifier, high_precision_accumulate, strided_batched) = (
-        kind.operation(),
-        kind.sums_wider(),
-        Some(!kind.pointer_array),
-    );
-    let sizes = SizeMapping {
-        work_group: [tiling.threads[0], tiling.threads[1], 1],
-        macro_tile: [tiling.tile[0], tiling.tile[1], 1],
-        thread_tile: tiling.thread_tile(),
-        depth_u: tiling.depth,
-        global_split_u: 1,
-        work_group_mapping: 1,
-        source_kernel: true,
-        ..SizeMapping::default()
-    };
-    let unit_strides = ["A", "B", "C", "D"]
-        .map(|matrix| json!({"type": format!("Stride{matrix}Equal"), "index": 0, "value": 1}));
-    json!({
-        "name": namer.name(kernel),
-        "index": index,
-        "libraryLogicIndex": position,
-        "debugKernel": false,
-        "hardwarePredicate": always(),
-        "problemPredicate": predicate("And", [&unit_strides[..], &[predicate("OperationIdentifierEqual", kind.operation()), accepts(kind)]].concat()),
-        "taskPredicate": always(),
-        "problemType": ProblemType { operation_identifier, a_type, b_type, c_type, d_type, use_beta: true, high_precision_accumulate, strided_batched },
-        "sizeMapping": sizes,
-    })
-}
-
-/// Exact sizes are tried first, and then the nearest. Logic for exact sizes alone serves the nearest
-/// too if it `is_last_resort`, since these kernels take any size.
-fn selection(files: &Indexed, is_last_resort: bool) -> Value {
-    let table = |exact: bool, wanted: &dyn Fn(&Logic) -> bool| {
-        let all = files
-            .iter()
-            .filter(|(logic, _)| wanted(logic))
-            .flat_map(|(logic, first)| {
-                logic
-                    .sizes
-                    .iter()
-                    .map(move |row| (row.0, first + row.1 as i64, row.2))
-            });
-        let mut all: Vec<_> = all
-            .map(|([m, n, batch, k], index, speed)| {
-                (
-                    if exact {
-                        vec![m, n, batch, k]
-                    } else {
-                        vec![m, n, k]
-                    },
-                    index,
-                    speed,
-                )
-            })
-            .collect();
-        all.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.total_cmp(&a.2)));
-        let properties = ["FreeSizeA", "FreeSizeB", "BatchSize", "BoundSize"]
-            .into_iter()
-            .filter(|name| exact || *name != "BatchSize");
-        let node = json!({
-            "type": "Matching",
-            "properties": properties.map(|name| json!({"type": name, "index": 0})).collect::<Vec<_>>(),
-            "table": all.iter().map(|(key, index, speed)| json!({"key": key, "index": index, "speed": speed})).collect::<Vec<_>>(),
-            "distance": if exact { "Equality" } else { "Euclidean" },
-        });
-        (!all.is_empty()).then(|| {
-            (
-                if exact {
-                    json!({"type": "EqualityMatching"})
-                } else {
-                    always()
-                },
-                node,
-            )
-        })
-    };
-    let nearest =
-        table(false, &|logic| !logic.is_exact).or_else(|| table(false, &|_| is_last_resort));
-    rows(
-        "Problem",
-        table(true, &|logic| logic.is_exact)
-            .into_iter()
-            .chain(nearest),
-    )
-}
-
-fn xnack_suffix(target: &Target) -> &'static str {
-    target
-        .xnack
-        .map_or("", |on| if on { "-xnack+" } else { "-xnack-" })
-}
-
-struct Planner<'a> {
-    settings: &'a Settings,
-    namer: Namer,
-    groups: BTreeMap<Hardware<'a>, BTreeMap<Kind, Indexed<'a>>>,
-    plan: Plan,
-}
-
-impl Planner<'_> {
-    fn solutions(&self, files: &Indexed) -> Vec<Value> {
-        let each = files.iter().flat_map(|(logic, first)| {
-            logic
-                .solutions
-                .iter()
-                .enumerate()
-                .map(move |(place, tiling)| ((logic.kind, *tiling), first + place as i64, place))
-        });
-        each.map(|(kernel, index, position)| solution(&kernel, &self.namer, index, position))
-            .collect()
-    }
-
-    fn compile(&mut self, stem: String, target: &Target, kernels: &[Kernel]) {
-        let (file, source) = (
-            format!("{stem}{}.hsaco", xnack_suffix(target)),
-            self.namer.source(kernels),
-        );
-        self.plan.units.push(Unit {
-            file,
-            target: target.clone(),
-            source,
+impl Plan {
+    pub fn new(all: &[Logic], targets: &[Target], settings: &Settings) -> Self {
+        let kernels: BTreeSet<Kernel> = all.iter().flat_map(Logic::kernels).collect();
+        let mut plan = Self {
             kernels: kernels.len(),
-        });
-    }
+            ..Self::default()
+        };
+        let planner = Planner {
+            settings,
+            namer: Namer::new(&kernels),
+            groups: plan.assign_indices(all),
+        };
 
-    fn shard_name((_, processor, _, units): &Hardware, kind: &Kind) -> String {
-        let extras = [(kind.sums_wider(), "_HPA"), (kind.pointer_array, "_GB")]
-            .map(|(has, word)| if has { word } else { "" })
-            .concat();
-        let units = units.map(|count| format!("_CU{count}")).unwrap_or_default();
-        format!(
-            "TensileLibrary_Type_{}{}{extras}_{}{units}_{}",
-            kind.input.code,
-            kind.output.code,
-            kind.operation(),
-            processor.unwrap_or("fallback")
-        )
-    }
-
-    fn master(&mut self, name: String, processors: &BTreeSet<&str>) {
-        let (mut solutions, mut hardware_rows) = (Vec::new(), Vec::new());
-        for (hardware @ (_, processor, _, units), kinds) in self
-            .groups
-            .iter()
-            .filter(|(hardware, _)| hardware.1.is_none_or(|own| processors.contains(own)))
-        {
-            let mut operations: BTreeMap<String, Vec<(Value, Value)>> = BTreeMap::new();
-            for (kind, files) in kinds {
-                let has_later = self.groups.range(hardware..).skip(1).any(|(later, kinds)| {
-                    (later.1.is_none() || later.1 == *processor && later.2)
-                        && kinds.contains_key(kind)
-                });
-                let (own, mut library) = (self.solutions(files), selection(files, !has_later));
-                if self.settings.lazy {
-                    let shard = Self::shard_name(hardware, kind);
-                    self.plan
-                        .documents
-                        .insert(shard.clone(), json!({"solutions": own, "library": library}));
-                    library = predicate("Placeholder", shard);
-                } else {
-                    solutions.extend(own);
-                }
-                operations
-                    .entry(kind.operation())
-                    .or_default()
-                    .push((accepts(kind), library));
+        let processors: BTreeSet<&str> = targets.iter().map(|target| &*target.processor).collect();
+        if settings.merged {
+            planner.add_master(&mut plan, "TensileLibrary".into(), &processors);
+        } else {
+            let lazy = if settings.lazy { "lazy_" } else { "" };
+            for processor in processors {
+                let name = format!("TensileLibrary_{lazy}{processor}");
+                planner.add_master(&mut plan, name, &BTreeSet::from([processor]));
             }
-            let map: BTreeMap<_, _> = operations
-                .into_iter()
-                .map(|(operation, own)| (operation, rows("Problem", own)))
-                .collect();
-            let tests = processor
-                .map(|name| predicate("Processor", name))
-                .into_iter()
-                .chain(units.map(|count| predicate("CUCount", count)));
-            let test = if processor.is_some() {
-                predicate("AMDGPU", predicate("And", tests.collect::<Vec<_>>()))
-            } else {
-                always()
-            };
-            hardware_rows.push((test, json!({"type": "ProblemMap", "property": {"type": "OperationIdentifier"}, "map": map})));
         }
-        let mut master =
-            json!({"solutions": solutions, "library": rows("Hardware", hardware_rows)});
-        self.settings
-            .version
-            .iter()
-            .for_each(|version| master["version"] = json!(version));
-        self.plan.documents.insert(name, master);
+
+        for target in targets {
+            plan.units.extend(planner.units_for(target));
+        }
+        plan
     }
 
-    fn code(&mut self, target: &Target) {
-        let processor = &*target.processor;
-        let own = self
-            .groups
-            .iter()
-            .filter(|(hardware, _)| hardware.1.is_none_or(|own| own == processor));
-        let shards = own.flat_map(|(hardware, kinds)| {
-            kinds.iter().map(move |(kind, files)| {
-                let kernels = files
-                    .iter()
-                    .flat_map(|(logic, _)| logic.solutions.iter().map(|tiling| (*kind, *tiling)));
-                (
-                    Self::shard_name(hardware, kind)
-                        .replace("_fallback", &format!("_fallback_{processor}")),
-                    Vec::from_iter(kernels.collect::<BTreeSet<_>>()),
-                )
-            })
-        });
-        let shards: Vec<(String, Vec<Kernel>)> = shards.collect();
-        if self.settings.lazy {
-            self.compile(format!("Kernels.so-000-{processor}"), target, &[]);
-            shards
-                .into_iter()
-                .for_each(|(stem, kernels)| self.compile(stem, target, &kernels));
-            return;
-        }
-        let all = Vec::from_iter(
-            shards
-                .into_iter()
-                .flat_map(|shard| shard.1)
-                .collect::<BTreeSet<_>>(),
-        );
-        all.chunks(KERNELS_IN_A_FILE)
-            .enumerate()
-            .for_each(|(number, kernels)| {
-                self.compile(
-                    format!("Kernels.so-{number:03}-{processor}"),
-                    target,
-                    kernels,
-                )
+    /// Numbers the solutions, and sorts the files by their hardware and their kind.
+    fn assign_indices<'a>(&mut self, all: &'a [Logic]) -> Groups<'a> {
+        let mut groups = Groups::new();
+        let mut next_indices = BTreeMap::new();
+        for logic in all {
+            let processor = logic.processor.as_deref();
+            let next_index = next_indices
+                .entry(processor)
+                .or_insert_with(|| first_index_of(processor));
+
+            let kinds = groups.entry(Hardware::of(logic)).or_default();
+            kinds.entry(logic.kind).or_default().push(Numbered {
+                logic,
+                first_index: *next_index,
             });
+
+            for position in 0..logic.solutions.len() {
+                self.origins
+                    .insert(*next_index, (logic.name.clone(), position));
+                *next_index += 1;
+            }
+        }
+        groups
     }
 }
 
 /// Fallback solutions are numbered from 0, and a processor's from its digits, as Tensile does it.
-pub fn plan(all: &[Logic], targets: &[Target], settings: &Settings) -> Plan {
-    let kernels = all
-        .iter()
-        .flat_map(|logic| logic.solutions.iter().map(|tiling| (logic.kind, *tiling)))
-        .collect();
-    let mut planner = Planner {
-        settings,
-        namer: Namer::new(&kernels),
-        groups: BTreeMap::new(),
-        plan: Plan {
+fn first_index_of(processor: Option<&str>) -> i64 {
+    let digits = processor.and_then(|name| name.strip_prefix("gfx"));
+    let number = digits.and_then(|digits| i64::from_str_radix(digits, 16).ok());
+    number.unwrap_or(0) << INDEX_BITS
+}
+
+/// The GPUs that some logic is for. A master tries them in this type's order, so that the more
+/// particular come first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Hardware<'a> {
+    is_fallback: bool,
+    processor: Option<&'a str>,
+    is_for_any_size: bool,
+    compute_units: Option<u32>,
+}
+
+impl<'a> Hardware<'a> {
+    fn of(logic: &'a Logic) -> Self {
+        Self {
+            is_fallback: logic.processor.is_none(),
+            processor: logic.processor.as_deref(),
+            is_for_any_size: logic.compute_units.is_none(),
+            compute_units: logic.compute_units,
+        }
+    }
+
+    /// Whether it takes in every GPU of `other`, which comes before it.
+    fn covers(&self, other: &Self) -> bool {
+        self.is_fallback || self.processor == other.processor && self.is_for_any_size
+    }
+
+    fn shard_name(&self, kind: &Kind) -> String {
+        let mut name = format!(
+            "TensileLibrary_Type_{}{}",
+            kind.input.code, kind.output.code
+        );
+        if kind.sums_wider() {
+            name += "_HPA";
+        }
+        if kind.pointer_array {
+            name += "_GB";
+        }
+        name += &format!("_{}", kind.operation());
+        if let Some(count) = self.compute_units {
+            name += &format!("_CU{count}");
+        }
+        name + "_" + self.processor.unwrap_or("fallback")
+    }
+}
+
+/// A logic file whose solutions have their indices.
+struct Numbered<'a> {
+    logic: &'a Logic,
+    first_index: i64,
+}
+
+impl Numbered<'_> {
+    fn index_at(&self, position: usize) -> i64 {
+        self.first_index + position as i64
+    }
+
+    fn choices(&self) -> impl Iterator<Item = Choice> {
+        self.logic.sizes.iter().map(
+            |&TunedSize {
+                 sizes,
+                 position,
+                 speed,
+             }| Choice {
+                sizes,
+                index: self.index_at(position),
+                speed,
+            },
+        )
+    }
+}
+
+/// The files of each shard.
+type Groups<'a> = BTreeMap<Hardware<'a>, BTreeMap<Kind, Vec<Numbered<'a>>>>;
+
+struct Planner<'a> {
+    settings: &'a Settings,
+    namer: Namer,
+    groups: Groups<'a>,
+}
+
+impl Planner<'_> {
+    /// Adds a master for some processors, and its shards.
+    fn add_master(&self, plan: &mut Plan, name: String, processors: &BTreeSet<&str>) {
+        let mut own_solutions = Vec::new();
+        let mut rows = Vec::new();
+        for (hardware, kinds) in &self.groups {
+            if hardware
+                .processor
+                .is_some_and(|own| !processors.contains(own))
+            {
+                continue;
+            }
+
+            let mut libraries = BTreeMap::new();
+            for (kind, files) in kinds {
+                let solutions = self.solutions(files);
+                let selection = selection(files, self.is_last_resort(hardware, kind));
+                if self.settings.lazy {
+                    let shard = hardware.shard_name(kind);
+                    libraries.insert(*kind, records::placeholder(&shard));
+                    plan.documents
+                        .insert(shard, records::document(solutions, selection));
+                } else {
+                    libraries.insert(*kind, selection);
+                    own_solutions.extend(solutions);
+                }
+            }
+            let library = records::by_kind(libraries);
+            rows.push(records::hardware_row(
+                hardware.processor,
+                hardware.compute_units,
+                library,
+            ));
+        }
+
+        let mut master = records::document(own_solutions, records::by_hardware(rows));
+        if let Some(version) = &self.settings.version {
+            master["version"] = version.as_str().into();
+        }
+        plan.documents.insert(name, master);
+    }
+
+    /// Whether no logic that is tried later would take this kind of problem on this hardware.
+    fn is_last_resort(&self, hardware: &Hardware, kind: &Kind) -> bool {
+        let mut later = self.groups.range(hardware..).skip(1);
+        !later.any(|(other, kinds)| other.covers(hardware) && kinds.contains_key(kind))
+    }
+
+    fn solutions(&self, files: &[Numbered]) -> Vec<Value> {
+        let mut solutions = Vec::new();
+        for file in files {
+            for (position, kernel) in file.logic.kernels().enumerate() {
+                let name = self.namer.name(&kernel);
+                solutions.push(records::solution(
+                    &kernel,
+                    &name,
+                    file.index_at(position),
+                    position,
+                ));
+            }
+        }
+        solutions
+    }
+
+    fn units_for(&self, target: &Target) -> Vec<Unit> {
+        let processor = &target.processor;
+        let shards = self.kernels_by_shard(processor);
+
+        let mut units = Vec::new();
+        if self.settings.lazy {
+            units.push(self.unit(&format!("Kernels.so-000-{processor}"), target, &[]));
+            for (stem, kernels) in shards {
+                units.push(self.unit(&stem, target, &Vec::from_iter(kernels)));
+            }
+        } else {
+            let all: BTreeSet<Kernel> = shards.into_values().flatten().collect();
+            for (number, kernels) in Vec::from_iter(all).chunks(KERNELS_IN_A_FILE).enumerate() {
+                let stem = format!("Kernels.so-{number:03}-{processor}");
+                units.push(self.unit(&stem, target, kernels));
+            }
+        }
+        units
+    }
+
+    /// A processor's kernels, by the stem of the file that holds them in a lazy library.
+    fn kernels_by_shard(&self, processor: &str) -> BTreeMap<String, BTreeSet<Kernel>> {
+        let mut shards = BTreeMap::new();
+        for (hardware, kinds) in &self.groups {
+            if hardware.processor.is_some_and(|own| own != processor) {
+                continue;
+            }
+            for (kind, files) in kinds {
+                let mut stem = hardware.shard_name(kind);
+                if hardware.is_fallback {
+                    stem += &format!("_{processor}");
+                }
+                shards.insert(
+                    stem,
+                    files.iter().flat_map(|file| file.logic.kernels()).collect(),
+                );
+            }
+        }
+        shards
+    }
+
+    fn unit(&self, stem: &str, target: &Target, kernels: &[Kernel]) -> Unit {
+        let xnack = match target.xnack {
+            Some(true) => "-xnack+",
+            Some(false) => "-xnack-",
+            None => "",
+        };
+        Unit {
+            file: format!("{stem}{xnack}.hsaco"),
+            target: target.clone(),
+            source: self.namer.source(kernels),
             kernels: kernels.len(),
-            ..Plan::default()
-        },
-    };
-    let mut next: BTreeMap<Option<&str>, i64> = BTreeMap::new();
-    for logic in all {
-        let processor = logic.processor.as_deref();
-        let first = next.entry(processor).or_insert_with(|| {
-            processor
-                .and_then(|name| i64::from_str_radix(&name[3..], 16).ok())
-                .unwrap_or(0)
-                << 18
-        });
-        let hardware = (
-            processor.is_none(),
-            processor,
-            logic.compute_units.is_none(),
-            logic.compute_units,
-        );
-        planner
-            .groups
-            .entry(hardware)
-            .or_default()
-            .entry(logic.kind)
-            .or_default()
-            .push((logic, *first));
-        planner.plan.origins.extend(
-            (0..logic.solutions.len())
-                .map(|position| (*first + position as i64, (logic.name.clone(), position))),
-        );
-        *first += logic.solutions.len() as i64;
+        }
     }
-    let processors: BTreeSet<&str> = targets.iter().map(|target| &*target.processor).collect();
-    if settings.merged {
-        planner.master("TensileLibrary".into(), &processors);
-    } else {
-        processors.iter().for_each(|own| {
-            planner.master(
-                format!(
-                    "TensileLibrary_{}{own}",
-                    if settings.lazy { "lazy_" } else { "" }
-                ),
-                &[*own].into(),
-            )
-        });
+}
+
+/// The node that chooses among the solutions of some files by a problem's size.
+fn selection(files: &[Numbered], is_last_resort: bool) -> Value {
+    let mut exact = Vec::new();
+    let mut nearest = Vec::new();
+    for file in files {
+        if file.logic.is_exact {
+            exact.extend(file.choices());
+        } else {
+            nearest.extend(file.choices());
+        }
     }
-    targets.iter().for_each(|target| planner.code(target));
-    planner.plan
+
+    // These kernels take any size, so logic for exact sizes serves the others if nothing else would.
+    if nearest.is_empty() && is_last_resort {
+        return records::by_size(&exact, &exact);
+    }
+    records::by_size(&exact, &nearest)
 }

@@ -62,51 +62,64 @@ const WITH_DIGITS: [&str; 4] = ["1LDSB", "AF0EM", "AF1EM", "U64SL"];
 
 /// Splits the part of a name from `MT` on into keys and values.
 pub fn split(text: &str) -> Vec<(&str, &str)> {
-    let continues = |rest: &str| {
-        rest.trim_start_matches('n')
-            .starts_with(|c: char| c.is_ascii_digit())
-            && !rest.starts_with("1LDSB")
+    let mut settings = Vec::new();
+    let mut start = 0;
+    for (underscore, _) in text.match_indices('_') {
+        if !continues_a_list(&text[underscore + 1..]) {
+            settings.push(&text[start..underscore]);
+            start = underscore + 1;
+        }
+    }
+    settings.push(&text[start..]);
+
+    settings.retain(|setting| !setting.is_empty());
+    settings.into_iter().map(split_key).collect()
+}
+
+/// Whether the text after an underscore is the next number of a list such as `WG16_16_1`.
+fn continues_a_list(text: &str) -> bool {
+    let unsigned = text.trim_start_matches('n');
+    unsigned.starts_with(|letter: char| letter.is_ascii_digit()) && !text.starts_with("1LDSB")
+}
+
+/// Splits one setting into its key, which as a rule is the capitals, and its value.
+fn split_key(setting: &str) -> (&str, &str) {
+    let mut irregular_keys = LETTERED.into_iter().chain(WITH_DIGITS);
+    let key_len = match irregular_keys.find(|key| setting.starts_with(key)) {
+        Some(key) => key.len(),
+        None => setting.bytes().take_while(u8::is_ascii_uppercase).count(),
     };
-    let mut starts: Vec<usize> = text
-        .match_indices('_')
-        .map(|(at, _)| at + 1)
-        .filter(|at| !continues(&text[*at..]))
-        .collect();
-    starts.insert(0, 0);
-    starts.push(text.len() + 1);
-    let tokens = starts
-        .windows(2)
-        .map(|pair| &text[pair[0]..pair[1] - 1])
-        .filter(|token| !token.is_empty());
-    tokens
-        .map(|token| {
-            let known = LETTERED
-                .iter()
-                .chain(&WITH_DIGITS)
-                .find(|key| token.starts_with(**key))
-                .map(|key| key.len());
-            token.split_at(
-                known
-                    .or_else(|| token.find(|c: char| !c.is_ascii_uppercase()))
-                    .unwrap_or(token.len()),
-            )
-        })
-        .collect()
+    setting.split_at(key_len)
 }
 
 /// What a key sets.
 pub fn meaning(key: &str) -> Option<String> {
-    let find = |key: &str| {
-        MEANINGS
-            .iter()
-            .find(|known| known.0 == key)
-            .map(|known| known.1)
-    };
-    find(key).map(String::from).or_else(|| {
-        let (stem, matrix) = key.split_at_checked(key.len().checked_sub(1)?)?;
-        Some(format!(
-            "{}, for {matrix}",
-            find(stem).filter(|_| "ABCDM".contains(matrix) && stem != "GSU")?
-        ))
-    })
+    if let Some(meaning) = listed_meaning(key) {
+        return Some(meaning.into());
+    }
+
+    let stem = key.strip_suffix(['A', 'B', 'C', 'D', 'M'])?;
+    // `GSUC` and its like are settings of their own, and not about a matrix.
+    if stem == "GSU" {
+        return None;
+    }
+    let matrix = &key[stem.len()..];
+    Some(format!("{}, for {matrix}", listed_meaning(stem)?))
+}
+
+fn listed_meaning(key: &str) -> Option<&'static str> {
+    let (_, meaning) = MEANINGS.iter().find(|(listed, _)| *listed == key)?;
+    Some(meaning)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_last_letter_may_name_a_matrix() {
+        assert_eq!(meaning("LPB").as_deref(), Some("LDS padding, for B"));
+        assert_eq!(meaning("GSUC"), None);
+        assert_eq!(meaning(""), None);
+    }
 }

@@ -1,0 +1,216 @@
+//! A logic file's solutions, and the table that gives them their sizes.
+
+use std::collections::BTreeMap;
+
+use crate::Result;
+use crate::create::kernel::{Kind, Tiling};
+use crate::create::located::Located;
+
+/// A setting that the portable kernel does without.
+struct Tuning {
+    key: &'static str,
+    meaning: &'static str,
+    /// The value at which it is off, besides 0.
+    off: f64,
+}
+
+const fn tuning(key: &'static str, meaning: &'static str, off: f64) -> Tuning {
+    Tuning { key, meaning, off }
+}
+
+const TUNINGS: [Tuning; 12] = [
+    tuning("GlobalSplitU", "split-K", 1.0),
+    tuning("LocalSplitU", "split-K within a workgroup", 1.0),
+    tuning("StreamK", "stream-K", 0.0),
+    tuning("PersistentKernel", "persistent workgroups", 0.0),
+    tuning("MatrixInstruction", "matrix instructions", 0.0),
+    tuning("WorkGroupMapping", "the order of tiles", 1.0),
+    tuning("StaggerU", "a staggered start in K", 0.0),
+    tuning("PrefetchGlobalRead", "prefetching", 0.0),
+    tuning("DirectToLds", "loads straight to LDS", 0.0),
+    tuning("VectorWidth", "vector accesses", 1.0),
+    tuning("PrefetchLocalRead", "prefetching from LDS", 0.0),
+    tuning("InnerUnroll", "unrolling", 1.0),
+];
+
+/// A row of the table of sizes.
+pub struct TunedSize {
+    /// M, N, the batch count and K.
+    pub sizes: [u32; 4],
+    /// The position in the file of the solution for them.
+    pub position: usize,
+    pub speed: f64,
+}
+
+/// The solutions of one file.
+#[derive(Default)]
+pub struct Solutions {
+    pub tilings: Vec<Tiling>,
+    /// What they ask for that is not honoured, and how many of them do.
+    pub unhonoured: BTreeMap<String, usize>,
+    /// The position of each by its `SolutionIndex`.
+    positions: BTreeMap<u32, usize>,
+}
+
+impl Solutions {
+    pub fn read(list: &Located, kind: &Kind, processor: Option<&str>) -> Result<Self> {
+        let mut solutions = Self::default();
+        for solution in list.items()? {
+            solutions.add_index(&solution)?;
+            check_isa(&solution, processor)?;
+            solutions.add_tiling(&solution, kind)?;
+        }
+        if solutions.tilings.is_empty() {
+            return Err(list.expected("at least one solution"));
+        }
+        Ok(solutions)
+    }
+
+    fn add_index(&mut self, solution: &Located) -> Result {
+        let position = self.tilings.len();
+        let given = solution.key("SolutionIndex");
+        let index = if given.value.is_null() {
+            position as u32
+        } else {
+            given.number(0..=u32::MAX)?
+        };
+
+        if self.positions.insert(index, position).is_some() {
+            return Err(given.error(format!("two solutions have the index {index}")));
+        }
+        Ok(())
+    }
+
+    fn add_tiling(&mut self, solution: &Located, kind: &Kind) -> Result {
+        let workgroup: [u32; 3] = solution.key("WorkGroup").numbers(1..=1024)?;
+        let tile = [
+            tile_side(solution, workgroup, 0)?,
+            tile_side(solution, workgroup, 1)?,
+        ];
+        let depth = solution.key("DepthU").number(1..=4096)?;
+        let tiling =
+            Tiling::new(kind, tile, depth, workgroup).map_err(|cause| solution.error(cause))?;
+
+        for Tuning { key, meaning, off } in TUNINGS {
+            let given = solution.key(key);
+            if given.is_on() && given.real() != Some(off) {
+                self.count_unhonoured(meaning, key);
+            }
+        }
+        if solution.key("KernelLanguage").value == "Assembly" {
+            self.count_unhonoured("assembly", "KernelLanguage");
+        }
+        if tiling.threads != workgroup[..2] {
+            self.count_unhonoured("a shape that does not suit the tile", "WorkGroup");
+        }
+        if tiling.depth != depth {
+            self.count_unhonoured("a depth that does not fit in LDS", "DepthU");
+        }
+
+        self.tilings.push(tiling);
+        Ok(())
+    }
+
+    fn count_unhonoured(&mut self, meaning: &str, key: &str) {
+        *self
+            .unhonoured
+            .entry(format!("{meaning} ({key})"))
+            .or_default() += 1;
+    }
+
+    /// Notes something that all of them ask for, and do not get.
+    pub fn note_unhonoured_by_all(&mut self, what: String) {
+        self.unhonoured.insert(what, self.tilings.len());
+    }
+
+    /// Reads the table of sizes. If there is none, each solution gets a size that suits its tile.
+    pub fn read_sizes(&mut self, table: Located) -> Result<Vec<TunedSize>> {
+        let mut rows = Vec::new();
+        if let Some(table) = table.given() {
+            for row in table.items()? {
+                rows.push(self.read_row(&row)?);
+            }
+        }
+
+        if rows.is_empty() {
+            let what = "selection without a table of sizes (larger tiles get larger problems)";
+            self.note_unhonoured_by_all(what.into());
+            for (position, Tiling { tile, depth, .. }) in self.tilings.iter().enumerate() {
+                let sizes = [8 * tile[0], 8 * tile[1], 1, 32 * depth];
+                rows.push(TunedSize {
+                    sizes,
+                    position,
+                    speed: 0.0,
+                });
+            }
+        }
+        Ok(rows)
+    }
+
+    /// A row is `[sizes, [solution, speed]]`, or a map with `key` and `index`.
+    fn read_row(&self, row: &Located) -> Result<TunedSize> {
+        let [sizes, index, speed] = if row.value.is_object() {
+            let index = row.key("index").given().unwrap_or(row.key("value"));
+            [row.key("key"), index, row.key("speed")]
+        } else {
+            let choice = row.item(1, "the solution and its speed");
+            [
+                row.item(0, "the list of sizes"),
+                choice.item(0, "the solution"),
+                choice.item(1, "the speed"),
+            ]
+        };
+
+        let sizes = if sizes.items()?.len() == 3 {
+            let [m, n, k] = sizes.numbers(0..=u32::MAX)?;
+            [m, n, 1, k]
+        } else {
+            sizes.numbers(0..=u32::MAX)?
+        };
+        let Some(&position) = self.positions.get(&index.number(0..=u32::MAX)?) else {
+            return Err(index.expected("the SolutionIndex of one of the file's solutions"));
+        };
+        Ok(TunedSize {
+            sizes,
+            position,
+            speed: speed.real().unwrap_or(0.0),
+        })
+    }
+}
+
+/// A side of the macro tile, which if not given is that of the workgroup times that of a thread's.
+fn tile_side(solution: &Located, workgroup: [u32; 3], axis: usize) -> Result<u32> {
+    if let Some(given) = solution.key(&format!("MacroTile{axis}")).given() {
+        return given.number(1..=2048);
+    }
+    let thread_tile: [u32; 2] = solution.key("ThreadTile").numbers(1..=512)?;
+    Ok(workgroup[axis] * thread_tile[axis])
+}
+
+/// An assembly solution that states its ISA must state that of its file.
+fn check_isa(solution: &Located, processor: Option<&str>) -> Result {
+    let language = solution
+        .key("KernelLanguage")
+        .value
+        .as_str()
+        .unwrap_or_default();
+    let isa = solution.key("ISA");
+    if !language.eq_ignore_ascii_case("Assembly") || isa.value.is_null() {
+        return Ok(());
+    }
+
+    let [major, minor, step] = isa.numbers(0..=99)?;
+    if [major, minor, step] == [0; 3] {
+        return Err(
+            isa.error("an assembly solution has the ISA 0,0,0; give its file's, or leave it out")
+        );
+    }
+    let stated = format!("gfx{major}{minor:x}{step:x}");
+    let expected = processor.unwrap_or("fallback");
+    if stated != expected {
+        return Err(isa.error(format!(
+            "an assembly solution has the ISA of {stated}, but its file is for {expected}"
+        )));
+    }
+    Ok(())
+}
