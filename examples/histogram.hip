@@ -7,7 +7,9 @@
 #include <cstdlib>
 #include <vector>
 
-constexpr int kBins = 64, kCount = 20000, kReplays = 3;
+constexpr int kBins = 64;
+constexpr int kCount = 20000;
+constexpr int kReplays = 3;
 
 static void check(hipError_t status) {
     if (status != hipSuccess) {
@@ -16,6 +18,7 @@ static void check(hipError_t status) {
     }
 }
 
+// Each workgroup counts in LDS, and then adds its counts to the total.
 __global__ void count_values(const unsigned* values, unsigned* bins) {
     __shared__ unsigned local[kBins];
     if (threadIdx.x < kBins) local[threadIdx.x] = 0;
@@ -28,12 +31,16 @@ __global__ void count_values(const unsigned* values, unsigned* bins) {
 
 int main() {
     std::vector<unsigned> values(kCount), expected(kBins), found(kBins);
-    for (unsigned i = 0; i < kCount; i++) expected[(values[i] = i * i / 7) % kBins] += kReplays;
+    for (unsigned i = 0; i < kCount; i++) {
+        values[i] = i * i / 7;
+        expected[values[i] % kBins] += kReplays;
+    }
 
     unsigned *device_values, *bins;
     check(hipMalloc(&device_values, kCount * sizeof(unsigned)));
     check(hipMalloc(&bins, kBins * sizeof(unsigned)));
-    check(hipMemcpy(device_values, values.data(), kCount * sizeof(unsigned), hipMemcpyHostToDevice));
+    check(
+        hipMemcpy(device_values, values.data(), kCount * sizeof(unsigned), hipMemcpyHostToDevice));
     check(hipMemset(bins, 0, kBins * sizeof(unsigned)));
     check(hipDeviceSynchronize());
 

@@ -5,11 +5,16 @@
 #include "hsa_session.h"
 
 int main(int argc, char** argv) {
-    if (argc != 2) return std::fputs("usage: hsa_dispatch CODE_OBJECT\n", stderr), 2;
+    if (argc != 2) {
+        std::fputs("usage: hsa_dispatch CODE_OBJECT\n", stderr);
+        return 2;
+    }
+
     const uint32_t count = 1024;
     Session session;
     hsa_executable_t executable = session.load(argv[1]);
     uint32_t* out = session.allocate<uint32_t>(count);
+    // The kernel takes one pointer. The compiler adds hidden arguments after it, which stay zero.
     uint32_t** arguments = session.allocate<uint32_t*>(64);
     arguments[0] = out;
     session.run(session.packet(executable, "squares.kd", arguments, count));

@@ -23,7 +23,10 @@ int main() {
     const int count = 100000;
     const size_t bytes = count * sizeof(float);
     std::vector<float> a(count), b(count), sum(count);
-    for (int i = 0; i < count; i++) a[i] = i, b[i] = 2 * i + 1;
+    for (int i = 0; i < count; i++) {
+        a[i] = i;
+        b[i] = 2 * i + 1;
+    }
 
     float *device_a, *device_b, *device_sum;
     for (float** buffer : {&device_a, &device_b, &device_sum}) check(hipMalloc(buffer, bytes));

@@ -12,6 +12,7 @@ static const hsatap_api_t* hsatap;
 static void on_call(const hsatap_call_t* call, void* data) {
     (void)data;
     if (call->phase == HSATAP_PHASE_ENTER) {
+        // The word is this callback's own, and lasts until the same call's exit.
         *call->word = hsatap->now_ns();
         return;
     }
@@ -24,11 +25,15 @@ static void on_call(const hsatap_call_t* call, void* data) {
 static int initialize(const hsatap_api_t* api, void* data) {
     hsatap = api;
     hsatap_context_t* context = api->create_context();
-    return api->add_call_callback(context, HSATAP_DOMAIN_HIP, NULL, 0, on_call, data) || api->start_context(context);
+    // An empty list of functions means all of them.
+    int status = api->add_call_callback(context, HSATAP_DOMAIN_HIP, NULL, 0, on_call, data);
+    if (status != HSATAP_OK) return status;
+    return api->start_context(context);
 }
 
 const hsatap_plugin_t* hsatap_configure(uint32_t api_version) {
-    static const hsatap_plugin_t plugin = {sizeof plugin, HSATAP_API_VERSION, initialize, NULL, NULL};
+    static const hsatap_plugin_t plugin = {sizeof plugin, HSATAP_API_VERSION, initialize, NULL,
+                                           NULL};
     (void)api_version;
     return &plugin;
 }

@@ -32,18 +32,25 @@ void on_batch(const hsatap_record_t* const* records, size_t count, uint64_t, voi
 int initialize(const hsatap_api_t* api, void*) {
     hsatap = api;
     hsatap_context_t* context = api->create_context();
-    return api->add_buffer(context, HSATAP_DOMAIN_DISPATCH, nullptr, 0, 1 << 16, on_batch, nullptr, &buffer) || api->start_context(context);
+    const size_t capacity = 1 << 16;
+    int status = api->add_buffer(context, HSATAP_DOMAIN_DISPATCH, nullptr, 0, capacity, on_batch,
+                                 nullptr, &buffer);
+    if (status != HSATAP_OK) return status;
+    return api->start_context(context);
 }
 
 void finalize(void*) {
     for (const auto& [name, total] : totals)
-        std::fprintf(stderr, "%lu launches, %.0f us: %s\n", total.launches, total.nanoseconds / 1e3, name.c_str());
-    if (unsigned long dropped = hsatap->dropped_records(buffer)) std::fprintf(stderr, "%lu launches were dropped\n", dropped);
+        std::fprintf(stderr, "%lu launches, %.0f us: %s\n", total.launches, total.nanoseconds / 1e3,
+                     name.c_str());
+    const unsigned long dropped = hsatap->dropped_records(buffer);
+    if (dropped > 0) std::fprintf(stderr, "%lu launches were dropped\n", dropped);
 }
 
 }  // namespace
 
 const hsatap_plugin_t* hsatap_configure(uint32_t) {
-    static const hsatap_plugin_t plugin = {sizeof plugin, HSATAP_API_VERSION, initialize, finalize, nullptr};
+    static const hsatap_plugin_t plugin = {sizeof plugin, HSATAP_API_VERSION, initialize, finalize,
+                                           nullptr};
     return &plugin;
 }
