@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 
 use hsatap_codeobj::elf::Elf;
+use hsatap_codeobj::kpack::Reference;
 use hsatap_codeobj::target::Target;
 use hsatap_codeobj::{Region, container};
 use hsatap_format::entry::{Agent, Module};
@@ -18,6 +19,8 @@ use crate::answers::survey::{Activity, State};
 const SHOWN: usize = 3;
 /// The handle of a module that HIP refused to load.
 const FAILED_HANDLE: u64 = 0;
+/// The variables with which HIP looks for kpack archives elsewhere than a library says.
+const KPACK_PATH_VARIABLES: [&str; 2] = ["ROCM_KPACK_PATH", "ROCM_KPACK_PATH_PREFIX"];
 
 pub(super) fn of_process(activity: &Activity) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -33,7 +36,8 @@ fn find_kernels_without_code(activity: &Activity, found: &mut Vec<Finding>) {
     for failure in activity.suspects.failures() {
         if let Some(address) = failure.address
             && let Some(module) = process.code.module_of(address)
-            && let Some(misfit) = misfit(process, module)
+            && let Offer::Targets(offered) = offer_of(process, module)
+            && let Some(misfit) = misfit(process, module, offered)
         {
             let latest_symbol = process.code.registered(address, u64::MAX);
             let name = latest_symbol.map_or("?", |symbol| symbol.name());
@@ -52,22 +56,37 @@ fn find_modules_without_code(activity: &Activity, found: &mut Vec<Finding>) {
         && !activity.open_calls.is_empty()
         && activity.launches == 0;
 
-    // One library registers many modules, which would all say the same.
+    // One library registers many modules, which would all say the same. With kpack they also all
+    // point at one place, whose archives are read once.
     let mut by_text = BTreeMap::new();
+    let mut places_read = BTreeSet::new();
     for (module, _removed) in &process.code.modules {
-        if (module.handle == FAILED_HANDLE || has_aborted_early)
-            && let Some(misfit) = misfit(process, module)
-        {
-            by_text.insert(misfit.to_string(), misfit);
+        let has_failed = module.handle == FAILED_HANDLE;
+        if !has_failed && !has_aborted_early {
+            continue;
+        }
+        if module.file_address != 0 && !places_read.insert((&module.path, module.file_address)) {
+            continue;
+        }
+
+        let finding = match offer_of(process, module) {
+            Offer::Targets(offered) => {
+                misfit(process, module, offered).map(|misfit| Finding::NoCodeForGpu {
+                    wanted: None,
+                    misfit,
+                })
+            }
+            Offer::UnreadArchives(cause) if has_failed => Some(Finding::TargetsUnknown {
+                file: module.path.clone(),
+                cause,
+            }),
+            Offer::UnreadArchives(_) | Offer::Unknown => None,
+        };
+        if let Some(finding) = finding {
+            by_text.insert(finding.to_string(), finding);
         }
     }
-
-    for misfit in by_text.into_values().take(SHOWN) {
-        found.push(Finding::NoCodeForGpu {
-            wanted: None,
-            misfit,
-        });
-    }
+    found.extend(by_text.into_values().take(SHOWN));
 }
 
 fn find_names_never_found(activity: &Activity, found: &mut Vec<Finding>) {
@@ -115,8 +134,7 @@ fn nearest_names(offered: &BTreeSet<&str>, wanted: &str) -> Vec<String> {
 }
 
 /// The first of a process's GPUs that a module is sure to have no code for.
-fn misfit(process: &Process, module: &Module) -> Option<ModuleMisfit> {
-    let offered = targets_of(module)?;
+fn misfit(process: &Process, module: &Module, offered: Vec<String>) -> Option<ModuleMisfit> {
     let has_no_code = |agent: &&Agent| {
         agent.is_gpu && Target::parse(&agent.target).is_some_and(|gpu| none_can_run(&offered, &gpu))
     };
@@ -130,26 +148,41 @@ fn misfit(process: &Process, module: &Module) -> Option<ModuleMisfit> {
     })
 }
 
-/// The targets that a module has code for, if they are known.
-///
-/// The tracer does not unpack compressed bundles, so their targets are read here: from the first
-/// bytes, if the trace has those, or else from the file. A module whose code is in kpack archives is
-/// no bundle, and its targets stay unknown.
-fn targets_of(module: &Module) -> Option<Vec<String>> {
+/// What is known of the targets that a module has code for.
+enum Offer {
+    /// There is at least one.
+    Targets(Vec<String>),
+    /// Its code is in kpack archives, which cannot be read for this reason.
+    UnreadArchives(String),
+    Unknown,
+}
+
+impl Offer {
+    fn of(targets: Vec<String>) -> Self {
+        if targets.is_empty() {
+            Self::Unknown
+        } else {
+            Self::Targets(targets)
+        }
+    }
+}
+
+/// The tracer neither unpacks compressed bundles nor opens kpack archives, so their targets are read
+/// here: from the first bytes, if the trace has those, or else from the file.
+fn offer_of(process: &Process, module: &Module) -> Offer {
     if !module.targets.is_empty() {
-        return Some(module.targets.clone());
+        return Offer::Targets(module.targets.clone());
     }
 
     let first_bytes = &module.start[..];
-    let image = Region::new(&first_bytes, first_bytes.len() as u64);
-    let targets = match container::targets(image) {
-        Ok(targets) => targets,
-        Err(_) => targets_in_file(module)?,
-    };
-    Some(targets).filter(|targets| !targets.is_empty())
+    match container::targets(Region::new(&first_bytes, first_bytes.len() as u64)) {
+        Ok(targets) => Offer::of(targets),
+        Err(_) => offer_in_file(process, module).unwrap_or(Offer::Unknown),
+    }
 }
 
-fn targets_in_file(module: &Module) -> Option<Vec<String>> {
+/// `None` if the module's file is not on this machine, or is no longer the one that was traced.
+fn offer_in_file(process: &Process, module: &Module) -> Option<Offer> {
     // The path comes from the trace, and opening a pipe or a device could block.
     let metadata = fs::metadata(&module.path).ok()?;
     if !metadata.is_file() {
@@ -162,5 +195,23 @@ fn targets_in_file(module: &Module) -> Option<Vec<String>> {
         0 => whole_file,
         address => Elf::new(whole_file).ok()?.at_address(address).ok()?,
     };
-    container::targets(image).ok()
+    if Reference::is_at(image) {
+        return Some(offer_in_archives(process, image));
+    }
+    container::targets(image).ok().map(Offer::of)
+}
+
+fn offer_in_archives(process: &Process, reference: Region) -> Offer {
+    for name in KPACK_PATH_VARIABLES {
+        if process
+            .variable(name)
+            .is_some_and(|value| !value.is_empty())
+        {
+            return Offer::UnreadArchives(format!("{name} chose its kpack archives"));
+        }
+    }
+    match container::targets(reference) {
+        Ok(targets) => Offer::of(targets),
+        Err(error) => Offer::UnreadArchives(error.cause),
+    }
 }

@@ -203,6 +203,13 @@ pub enum Finding {
         /// The module and the GPU.
         misfit: ModuleMisfit,
     },
+    /// A module failed to load, and its kpack archives cannot be read to tell what they offer.
+    TargetsUnknown {
+        /// The program or library that holds the module.
+        file: String,
+        /// Why they cannot be read.
+        cause: String,
+    },
     /// A name was looked up, and no module ever had it.
     NameNotFound {
         /// The function that looked for it.
@@ -317,6 +324,7 @@ impl Finding {
 
             Self::GpuFault(_)
             | Self::NoCodeForGpu { .. }
+            | Self::TargetsUnknown { .. }
             | Self::NameNotFound { .. }
             | Self::MoreNamesNotFound { .. }
             | Self::FailedCalls { .. }
@@ -359,6 +367,7 @@ impl Finding {
             }
             Self::GpuFault(_) => "gpu_fault",
             Self::NoCodeForGpu { .. }
+            | Self::TargetsUnknown { .. }
             | Self::NameNotFound { .. }
             | Self::MoreNamesNotFound { .. } => "not_found",
             Self::FailedCalls { .. } => "failed_call",

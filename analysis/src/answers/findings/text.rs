@@ -147,6 +147,10 @@ impl Display for Finding {
                 }
                 misfit.fmt(out)
             }
+            Self::TargetsUnknown { file, cause } => write!(
+                out,
+                "HIP could not load the GPU code of {file}, and its targets are unknown: {cause}"
+            ),
             Self::NameNotFound {
                 function,
                 name,
