@@ -1,6 +1,7 @@
 //! End-to-end tests on real ROCm. `docs/testing.md` says how to run them.
 
 mod baselines;
+mod code_objects;
 mod command;
 mod computing;
 mod damage;
@@ -11,8 +12,10 @@ mod flight_recorder;
 mod gemms;
 mod hip;
 mod jobs;
-mod libraries;
-mod making;
+mod library_checks;
+mod library_creation;
+mod library_trimming;
+mod new_targets;
 mod plugins;
 mod routes;
 mod sealing;

@@ -4,20 +4,39 @@
 
 #include "problems.h"
 
+// Both HIP and rocBLAS return 0 for success.
+void check(int status) {
+    if (status != 0) std::exit(2);
+}
+
+void gemm(rocblas_handle handle, void* data, int m, double alpha) {
+    const rocblas_datatype type = rocblas_datatype_f64_r;
+    const int n = 90;
+    const int k = 80;
+    const double beta = 0.5;
+    check(rocblas_gemm_ex(handle, rocblas_operation_none, rocblas_operation_transpose, m, n, k,
+                          &alpha, data, type, m, data, type, n, &beta, data, type, m, data, type, m,
+                          type, rocblas_gemm_algo_standard, 0, 0));
+}
+
 int main() {
+    void* data = device_memory(4096);
     rocblas_handle handle;
     hipStream_t stream;
+    check(rocblas_create_handle(&handle));
+    check(hipStreamCreate(&stream));
+    check(rocblas_set_stream(handle, stream));
+    gemm(handle, data, 100, 2);
+
     hipGraph_t graph;
+    check(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+    gemm(handle, data, 101, 2);
+    check(hipStreamEndCapture(stream, &graph));
+
     hipGraphExec_t replay;
-    auto* data = reinterpret_cast<double*>(device_memory(4096));
-    const auto gemm = [&](int m, double alpha) {
-        const double beta = 0.5;
-        return rocblas_gemm_ex(handle, rocblas_operation_none, rocblas_operation_transpose, m, 90, 80, &alpha, data, rocblas_datatype_f64_r, m,
-                               data, rocblas_datatype_f64_r, 90, &beta, data, rocblas_datatype_f64_r, m, data, rocblas_datatype_f64_r, m,
-                               rocblas_datatype_f64_r, rocblas_gemm_algo_standard, 0, 0);
-    };
-    return rocblas_create_handle(&handle) || hipStreamCreate(&stream) || rocblas_set_stream(handle, stream) || gemm(100, 2) ||
-           hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed) || gemm(101, 2) || hipStreamEndCapture(stream, &graph) ||
-           hipGraphInstantiate(&replay, graph, nullptr, nullptr, 0) || hipGraphLaunch(replay, stream) || hipGraphLaunch(replay, stream) ||
-           hipGraphLaunch(replay, stream) || gemm(102, 0) || hipStreamSynchronize(stream);
+    check(hipGraphInstantiate(&replay, graph, nullptr, nullptr, 0));
+    for (int i = 0; i < 3; i++) check(hipGraphLaunch(replay, stream));
+
+    gemm(handle, data, 102, 0);
+    check(hipStreamSynchronize(stream));
 }

@@ -1,4 +1,5 @@
 // Runs seeded GEMMs of one kind through rocBLAS, and compares each with the CPU's.
+//   gemm_reference KIND COUNT
 // flags: -lrocblas
 #include <hip/hip_runtime_api.h>
 #include <rocblas/rocblas.h>
@@ -12,9 +13,9 @@
 #include <vector>
 
 // The top half of a float.
-struct Brain {
+struct Bf16 {
     uint16_t bits;
-    Brain(float value = 0) {
+    Bf16(float value = 0) {
         uint32_t whole;
         std::memcpy(&whole, &value, 4);
         bits = (whole + 0x7fff + (whole >> 16 & 1)) >> 16;
@@ -27,78 +28,142 @@ struct Brain {
     }
 };
 
-std::mt19937 dice(7);
+// Both HIP and rocBLAS return 0 for success.
+void check(int status) {
+    if (status != 0) std::exit(2);
+}
 
-template <class T> struct Matrices {
-    int ld, stride;
+int random_below(int limit) {
+    static std::mt19937 generator(7);
+    return generator() % limit;
+}
+
+template <class T>
+constexpr rocblas_datatype type_of = rocblas_datatype_f32_r;
+template <>
+constexpr rocblas_datatype type_of<double> = rocblas_datatype_f64_r;
+template <>
+constexpr rocblas_datatype type_of<_Float16> = rocblas_datatype_f16_r;
+template <>
+constexpr rocblas_datatype type_of<Bf16> = rocblas_datatype_bf16_r;
+
+// A batch of random matrices, on the host and on the device.
+template <class T>
+struct Matrices {
+    bool is_transposed;
+    int leading;
+    int stride;
     std::vector<T> host;
-    void *device = nullptr, **pointers = nullptr;
-    Matrices(int rows, int columns, int batch)
-        : ld(rows + dice() % 3), stride(ld * columns), host(stride * batch) {
-        for (T& value : host) value = T(float(int(dice() % 17) - 8) / 8);
-        if (hipMalloc(&device, bytes()) || hipMemcpy(device, host.data(), bytes(), hipMemcpyDefault) ||
-            hipHostMalloc(&pointers, batch * sizeof *pointers))
-            std::exit(2);
+    void* device = nullptr;
+    void** pointers = nullptr;
+
+    // The rows and columns are those after any transposition.
+    Matrices(int rows, int columns, int batch, bool is_transposed = false)
+        : is_transposed(is_transposed) {
+        if (is_transposed) std::swap(rows, columns);
+        leading = rows + random_below(3);
+        stride = leading * columns;
+
+        // Eighths from -1 to 1 are exact in every type.
+        host.resize(stride * batch);
+        for (T& value : host) value = T(float(random_below(17) - 8) / 8);
+
+        check(hipMalloc(&device, bytes()));
+        check(hipMemcpy(device, host.data(), bytes(), hipMemcpyDefault));
+        check(hipHostMalloc(&pointers, batch * sizeof *pointers));
         for (int z = 0; z < batch; z++) pointers[z] = static_cast<T*>(device) + z * stride;
     }
-    ~Matrices() { (void)hipFree(device), (void)hipHostFree(pointers); }
+
+    ~Matrices() {
+        check(hipFree(device));
+        check(hipHostFree(pointers));
+    }
+
     size_t bytes() const { return host.size() * sizeof(T); }
-    double at(int batch, int row, int column, bool transposed = false) const {
-        return double(host[batch * stride + (transposed ? row * ld + column : column * ld + row)]);
+
+    rocblas_operation operation() const {
+        return is_transposed ? rocblas_operation_transpose : rocblas_operation_none;
+    }
+
+    double at(int z, int row, int column) const {
+        if (is_transposed) std::swap(row, column);
+        return double(host[z * stride + column * leading + row]);
     }
 };
 
-template <class T> constexpr rocblas_datatype type_of = rocblas_datatype_f32_r;
-template <> constexpr rocblas_datatype type_of<double> = rocblas_datatype_f64_r;
-template <> constexpr rocblas_datatype type_of<_Float16> = rocblas_datatype_f16_r;
-template <> constexpr rocblas_datatype type_of<Brain> = rocblas_datatype_bf16_r;
+// Runs one random GEMM, whose `index` chooses its transposes and its beta.
+template <class In, class Out, class Sum>
+bool is_product_right(rocblas_handle handle, int index, double tolerance, bool by_pointers) {
+    const int m = 2 + random_below(90);
+    const int n = 2 + random_below(90);
+    const int k = 1 + random_below(70);
+    const int batch = 1 + random_below(3);
+    const Sum alpha = 1.5;
+    const Sum beta = index % 3 ? 0.5 : 0;
+    const Matrices<In> a(m, k, batch, index & 1);
+    const Matrices<In> b(k, n, batch, index & 2);
+    const Matrices<Out> c(m, n, batch);
+    Matrices<Out> d(m, n, batch);
 
-template <class T, class Out, class Scale>
+    const rocblas_datatype in = type_of<In>;
+    const rocblas_datatype out = type_of<Out>;
+    if (by_pointers) {
+        check(rocblas_gemm_batched_ex(handle, a.operation(), b.operation(), m, n, k, &alpha,
+                                      a.pointers, in, a.leading, b.pointers, in, b.leading, &beta,
+                                      c.pointers, out, c.leading, d.pointers, out, d.leading, batch,
+                                      type_of<Sum>, rocblas_gemm_algo_standard, 0, 0));
+    } else {
+        check(rocblas_gemm_strided_batched_ex(handle, a.operation(), b.operation(), m, n, k, &alpha,
+                                              a.device, in, a.leading, a.stride, b.device, in,
+                                              b.leading, b.stride, &beta, c.device, out, c.leading,
+                                              c.stride, d.device, out, d.leading, d.stride, batch,
+                                              type_of<Sum>, rocblas_gemm_algo_standard, 0, 0));
+    }
+    check(hipMemcpy(d.host.data(), d.device, d.bytes(), hipMemcpyDefault));
+
+    for (int z = 0; z < batch; z++) {
+        for (int row = 0; row < m; row++) {
+            for (int column = 0; column < n; column++) {
+                double sum = 0;
+                for (int l = 0; l < k; l++) sum += a.at(z, row, l) * b.at(z, l, column);
+                const double wanted = double(alpha) * sum + double(beta) * c.at(z, row, column);
+                // A NaN fails this test too.
+                const bool is_close =
+                    std::fabs(d.at(z, row, column) - wanted) <= tolerance * (1 + std::fabs(wanted));
+                if (!is_close) return false;
+            }
+        }
+    }
+    return true;
+}
+
+template <class In, class Out, class Sum>
 int wrong_products(int problems, double tolerance, bool by_pointers = false) {
-    const auto type = type_of<T>, out = type_of<Out>, compute = type_of<Scale>;
     rocblas_handle handle;
-    if (rocblas_create_handle(&handle)) std::exit(2);
+    check(rocblas_create_handle(&handle));
     int wrong = 0;
     for (int index = 0; index < problems; index++) {
-        const bool ta = index & 1, tb = index & 2;
-        const int m = 2 + dice() % 90, n = 2 + dice() % 90, k = 1 + dice() % 70, batch = 1 + dice() % 3;
-        const Scale alpha = 1.5, beta = index % 3 ? 0.5 : 0;
-        Matrices<T> a(ta ? k : m, ta ? m : k, batch), b(tb ? n : k, tb ? k : n, batch);
-        Matrices<Out> c(m, n, batch), d(m, n, batch);
-        const auto op = [](bool t) { return t ? rocblas_operation_transpose : rocblas_operation_none; };
-        const auto status = by_pointers
-            ? rocblas_gemm_batched_ex(handle, op(ta), op(tb), m, n, k, &alpha, a.pointers, type, a.ld, b.pointers, type, b.ld,
-                  &beta, c.pointers, out, c.ld, d.pointers, out, d.ld, batch, compute, rocblas_gemm_algo_standard, 0, 0)
-            : rocblas_gemm_strided_batched_ex(handle, op(ta), op(tb), m, n, k, &alpha, a.device, type, a.ld, a.stride,
-                  b.device, type, b.ld, b.stride, &beta, c.device, out, c.ld, c.stride, d.device, out, d.ld, d.stride,
-                  batch, compute, rocblas_gemm_algo_standard, 0, 0);
-        if (status || hipMemcpy(d.host.data(), d.device, d.bytes(), hipMemcpyDefault))
-            std::exit(2);
-        bool right = true;
-        for (int cell = 0; cell < batch * m * n; cell++) {
-            const int z = cell / (m * n), row = cell % m, column = cell / m % n;
-            double sum = 0;
-            for (int l = 0; l < k; l++) sum += a.at(z, row, l, ta) * b.at(z, l, column, tb);
-            const double wanted = double(alpha) * sum + double(beta) * c.at(z, row, column);
-            right &= std::fabs(d.at(z, row, column) - wanted) <= tolerance * (1 + std::fabs(wanted));
-        }
-        wrong += !right;
+        if (!is_product_right<In, Out, Sum>(handle, index, tolerance, by_pointers)) wrong++;
     }
     rocblas_destroy_handle(handle);
     return wrong;
 }
 
+int wrong_products_of_kind(const std::string& kind, int problems) {
+    if (kind == "s") return wrong_products<float, float, float>(problems, 1e-6);
+    if (kind == "pointers") return wrong_products<float, float, float>(problems, 1e-6, true);
+    if (kind == "d") return wrong_products<double, double, double>(problems, 1e-12);
+    if (kind == "h") return wrong_products<_Float16, _Float16, float>(problems, 1e-3);
+    if (kind == "b") return wrong_products<Bf16, Bf16, float>(problems, 8e-3);
+    if (kind == "hhh") return wrong_products<_Float16, _Float16, _Float16>(problems, 4e-3);
+    if (kind == "hss") return wrong_products<_Float16, float, float>(problems, 1e-6);
+    if (kind == "bss") return wrong_products<Bf16, float, float>(problems, 1e-6);
+    std::exit(2);
+}
+
 int main(int, char** argv) {
     const int problems = std::atoi(argv[2]);
-    const std::string kind = argv[1];
-    int wrong = problems;
-    if (kind == "s" || kind == "pointers") wrong = wrong_products<float, float, float>(problems, 1e-6, kind != "s");
-    if (kind == "d") wrong = wrong_products<double, double, double>(problems, 1e-12);
-    if (kind == "h") wrong = wrong_products<_Float16, _Float16, float>(problems, 1e-3);
-    if (kind == "b") wrong = wrong_products<Brain, Brain, float>(problems, 8e-3);
-    if (kind == "hhh") wrong = wrong_products<_Float16, _Float16, _Float16>(problems, 4e-3);
-    if (kind == "hss") wrong = wrong_products<_Float16, float, float>(problems, 1e-6);
-    if (kind == "bss") wrong = wrong_products<Brain, float, float>(problems, 1e-6);
+    const int wrong = wrong_products_of_kind(argv[1], problems);
     std::printf("%d of %d products are wrong\n", wrong, problems);
     return wrong != 0;
 }

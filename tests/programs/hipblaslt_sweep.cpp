@@ -6,70 +6,135 @@
 
 #include "problems.h"
 
+const std::map<std::string, hipDataType> types = {
+    {"f16", HIP_R_16F}, {"bf16", HIP_R_16BF}, {"f32", HIP_R_32F},
+    {"f64", HIP_R_64F}, {"i8", HIP_R_8I},     {"i32", HIP_R_32I},
+};
+const std::map<std::string, hipblasComputeType_t> compute_types = {
+    {"f32", HIPBLAS_COMPUTE_32F},
+    {"f64", HIPBLAS_COMPUTE_64F},
+    {"i32", HIPBLAS_COMPUTE_32I},
+};
+const size_t workspace_bytes = 512 << 20;
+
+hipblasOperation_t operation(char trans) { return trans == 'N' ? HIPBLAS_OP_N : HIPBLAS_OP_T; }
+
+// The layout of a matrix that has these rows and columns once `trans` has been applied.
+hipblasLtMatrixLayout_t layout(hipDataType type, char trans, long rows, long columns, long leading,
+                               int64_t stride, int32_t batch) {
+    if (trans != 'N') std::swap(rows, columns);
+    hipblasLtMatrixLayout_t made;
+    hipblasLtMatrixLayoutCreate(&made, type, rows, columns, leading);
+    hipblasLtMatrixLayoutSetAttribute(made, HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch,
+                                      sizeof batch);
+    hipblasLtMatrixLayoutSetAttribute(made, HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride,
+                                      sizeof stride);
+    return made;
+}
+
+hipblasLtMatmulDesc_t describe(const Problem& p, void* bias) {
+    hipblasLtMatmulDesc_t description;
+    hipblasLtMatmulDescCreate(&description, compute_types.at(p.compute_type),
+                              types.at(p.compute_type));
+    const auto set = [&](auto attribute, auto value) {
+        hipblasLtMatmulDescSetAttribute(description, attribute, &value, sizeof value);
+    };
+
+    set(HIPBLASLT_MATMUL_DESC_TRANSA, operation(p.trans_a));
+    set(HIPBLASLT_MATMUL_DESC_TRANSB, operation(p.trans_b));
+    if (p.form == "bias") {
+        set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_RELU_BIAS);
+        set(HIPBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, types.at(p.d_type));
+        set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+    }
+    return description;
+}
+
+// Runs a problem through the C interface, and returns whether it could.
+bool run_plain(hipblasLtHandle_t handle, const Problem& p, const Addresses& at, void* workspace) {
+    const hipDataType in = types.at(p.a_type);
+    const hipDataType out = types.at(p.d_type);
+    const auto a = layout(in, p.trans_a, p.m, p.k, p.lda, p.stride_a(), p.batch);
+    const auto b = layout(in, p.trans_b, p.k, p.n, p.ldb, p.stride_b(), p.batch);
+    const auto c = layout(out, 'N', p.m, p.n, p.ldc, p.stride_c(), p.batch);
+    const auto d = layout(out, 'N', p.m, p.n, p.ldd, p.stride_d(), p.batch);
+    const auto description = describe(p, at.other);
+
+    hipblasLtMatmulPreference_t preference;
+    hipblasLtMatmulPreferenceCreate(&preference);
+    hipblasLtMatmulPreferenceSetAttribute(preference, HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                          &workspace_bytes, sizeof workspace_bytes);
+    hipblasLtMatmulHeuristicResult_t best;
+    int count = 0;
+    auto status = hipblasLtMatmulAlgoGetHeuristic(handle, description, a, b, c, d, preference, 1,
+                                                  &best, &count);
+    if (status != HIPBLAS_STATUS_SUCCESS || count == 0) return false;
+
+    const Scalar alpha = p.scalar(p.alpha);
+    const Scalar beta = p.scalar(p.beta);
+    status = hipblasLtMatmul(handle, description, &alpha, at.a, a, at.b, b, &beta, at.c, c, at.d(p),
+                             d, &best.algo, workspace, workspace_bytes, nullptr);
+    return status == HIPBLAS_STATUS_SUCCESS;
+}
+
+// The same through the C++ interface, which alone can ask for a split of K.
+bool run_split(hipblasLtHandle_t handle, const Problem& p, const Addresses& at, void* workspace) {
+    const hipDataType in = types.at(p.a_type);
+    const hipDataType out = types.at(p.d_type);
+    const hipblasComputeType_t compute = compute_types.at(p.compute_type);
+    const hipblasOperation_t op_a = operation(p.trans_a);
+    const hipblasOperation_t op_b = operation(p.trans_b);
+    const Scalar alpha = p.scalar(p.alpha);
+    const Scalar beta = p.scalar(p.beta);
+
+    hipblaslt_ext::GemmInputs inputs;
+    inputs.setA(at.a);
+    inputs.setB(at.b);
+    inputs.setC(at.c);
+    inputs.setD(at.d(p));
+    inputs.setAlpha(&alpha);
+    inputs.setBeta(&beta);
+    hipblaslt_ext::GemmEpilogue epilogue;
+    if (p.form == "bias") {
+        epilogue.setMode(HIPBLASLT_EPILOGUE_RELU_BIAS);
+        epilogue.setBiasDataType(out);
+        inputs.setBias(at.other);
+    }
+
+    hipblaslt_ext::Gemm gemm(handle, op_a, op_b, in, in, out, out, compute);
+    hipblaslt_ext::GemmProblemType type(op_a, op_b, in, in, out, out, compute);
+    gemm.setMaxWorkspaceBytes(workspace_bytes);
+    auto status = gemm.setProblem(p.m, p.n, p.k, p.batch, p.lda, p.ldb, p.ldc, p.ldd, p.stride_a(),
+                                  p.stride_b(), p.stride_c(), p.stride_d(), epilogue, inputs, type);
+    if (status != HIPBLAS_STATUS_SUCCESS) return false;
+
+    hipblaslt_ext::GemmPreference preference;
+    preference.setMaxWorkspaceBytes(workspace_bytes);
+    std::vector<hipblasLtMatmulHeuristicResult_t> found;
+    status = gemm.algoGetHeuristic(1, preference, found);
+    if (status != HIPBLAS_STATUS_SUCCESS || found.empty()) return false;
+
+    hipblaslt_ext::GemmTuning tuning;
+    tuning.setSplitK(p.split_k);
+    size_t needed_bytes;
+    status = gemm.isAlgoSupported(found[0].algo, tuning, needed_bytes);
+    if (status != HIPBLAS_STATUS_SUCCESS || needed_bytes > workspace_bytes) return false;
+
+    if (gemm.initialize(found[0].algo, tuning, workspace) != HIPBLAS_STATUS_SUCCESS) return false;
+    return gemm.run(nullptr) == HIPBLAS_STATUS_SUCCESS;
+}
+
 int main() {
-    std::map<std::string, hipDataType> types = {
-        {"f16", HIP_R_16F}, {"bf16", HIP_R_16BF}, {"f32", HIP_R_32F}, {"f64", HIP_R_64F}, {"i8", HIP_R_8I}, {"i32", HIP_R_32I}};
-    std::map<std::string, hipblasComputeType_t> computes = {{"f32", HIPBLAS_COMPUTE_32F}, {"f64", HIPBLAS_COMPUTE_64F}, {"i32", HIPBLAS_COMPUTE_32I}};
-    const size_t room = 512 << 20;
     hipblasLtHandle_t handle;
     if (hipblasLtCreate(&handle) != HIPBLAS_STATUS_SUCCESS) return 2;
-    char *a = device_memory(4096), *b = device_memory(4096), *c = device_memory(4096), *other = device_memory(4096), *workspace = device_memory(room);
-    for (Problem p; p.read();) {
-        auto alpha = p.scalar(p.alpha), beta = p.scalar(p.beta);
-        auto in = types[p.a_type], out = types[p.d_type];
-        auto op_a = p.trans_a == 'N' ? HIPBLAS_OP_N : HIPBLAS_OP_T, op_b = p.trans_b == 'N' ? HIPBLAS_OP_N : HIPBLAS_OP_T;
-        // Split-K needs the C++ interface.
-        if (p.split_k == 0) {
-            auto layout = [&](hipDataType type, long rows, long columns, long ld, int64_t stride) {
-                hipblasLtMatrixLayout_t made;
-                int32_t batch = p.batch;
-                hipblasLtMatrixLayoutCreate(&made, type, rows, columns, ld);
-                hipblasLtMatrixLayoutSetAttribute(made, HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof batch);
-                hipblasLtMatrixLayoutSetAttribute(made, HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
-                return made;
-            };
-            const bool ta = p.trans_a != 'N', tb = p.trans_b != 'N';
-            auto la = layout(in, ta ? p.k : p.m, ta ? p.m : p.k, p.lda, p.stride_a());
-            auto lb = layout(in, tb ? p.n : p.k, tb ? p.k : p.n, p.ldb, p.stride_b());
-            auto lc = layout(out, p.m, p.n, p.ldc, long(p.ldc) * p.n), ld = layout(out, p.m, p.n, p.ldd, long(p.ldd) * p.n);
-            hipblasLtMatmulDesc_t how;
-            hipblasLtMatmulDescCreate(&how, computes[p.compute_type], types[p.compute_type]);
-            auto set = [&](auto attribute, auto value) { hipblasLtMatmulDescSetAttribute(how, attribute, &value, sizeof value); };
-            set(HIPBLASLT_MATMUL_DESC_TRANSA, op_a), set(HIPBLASLT_MATMUL_DESC_TRANSB, op_b);
-            if (p.form == "bias") {
-                set(HIPBLASLT_MATMUL_DESC_EPILOGUE, HIPBLASLT_EPILOGUE_RELU_BIAS);
-                set(HIPBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, out), set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, other);
-            }
-            hipblasLtMatmulPreference_t limits;
-            hipblasLtMatmulPreferenceCreate(&limits);
-            hipblasLtMatmulPreferenceSetAttribute(limits, HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, sizeof room);
-            hipblasLtMatmulHeuristicResult_t best;
-            int count = 0;
-            bool failed = hipblasLtMatmulAlgoGetHeuristic(handle, how, la, lb, lc, ld, limits, 1, &best, &count) || count == 0 ||
-                          hipblasLtMatmul(handle, how, &alpha, a, la, b, lb, &beta, c, lc, p.ldc == p.ldd ? c : other, ld, &best.algo,
-                                          workspace, room, nullptr);
-            std::printf("%d\n", failed);
-            continue;
-        }
-        hipblaslt_ext::Gemm gemm(handle, op_a, op_b, in, in, out, out, computes[p.compute_type]);
-        hipblaslt_ext::GemmProblemType type(op_a, op_b, in, in, out, out, computes[p.compute_type]);
-        hipblaslt_ext::GemmEpilogue epilogue;
-        hipblaslt_ext::GemmInputs inputs;
-        hipblaslt_ext::GemmPreference preference;
-        hipblaslt_ext::GemmTuning tuning;
-        inputs.setA(a), inputs.setB(b), inputs.setC(c), inputs.setD(p.ldc == p.ldd ? c : other);
-        inputs.setAlpha(&alpha), inputs.setBeta(&beta);
-        if (p.form == "bias") epilogue.setMode(HIPBLASLT_EPILOGUE_RELU_BIAS), epilogue.setBiasDataType(out), inputs.setBias(other);
-        preference.setMaxWorkspaceBytes(room);
-        gemm.setMaxWorkspaceBytes(room);
-        tuning.setSplitK(p.split_k);
-        std::vector<hipblasLtMatmulHeuristicResult_t> found;
-        size_t needed;
-        bool failed = gemm.setProblem(p.m, p.n, p.k, p.batch, p.lda, p.ldb, p.ldc, p.ldd, p.stride_a(), p.stride_b(), long(p.ldc) * p.n,
-                                      long(p.ldd) * p.n, epilogue, inputs, type) ||
-                      gemm.algoGetHeuristic(1, preference, found) || found.empty() || gemm.isAlgoSupported(found[0].algo, tuning, needed) ||
-                      needed > room || gemm.initialize(found[0].algo, tuning, workspace) || gemm.run(nullptr);
-        std::printf("%d\n", failed);
+    const Addresses addresses;
+    void* workspace = device_memory(workspace_bytes);
+
+    Problem problem;
+    while (problem.read()) {
+        const auto run = problem.split_k == 0 ? run_plain : run_split;
+        const bool is_solved = run(handle, problem, addresses, workspace);
+        std::puts(is_solved ? "0" : "1");
     }
     return hipDeviceSynchronize();
 }

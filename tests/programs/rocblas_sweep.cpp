@@ -6,26 +6,44 @@
 
 #include "problems.h"
 
+const std::map<std::string, rocblas_datatype> types = {
+    {"f16", rocblas_datatype_f16_r},   {"bf16", rocblas_datatype_bf16_r},
+    {"f32", rocblas_datatype_f32_r},   {"f64", rocblas_datatype_f64_r},
+    {"f32_c", rocblas_datatype_f32_c}, {"f64_c", rocblas_datatype_f64_c},
+    {"i8", rocblas_datatype_i8_r},     {"i32", rocblas_datatype_i32_r},
+};
+const std::map<char, rocblas_operation> operations = {
+    {'N', rocblas_operation_none},
+    {'T', rocblas_operation_transpose},
+    {'C', rocblas_operation_conjugate_transpose},
+};
+
+rocblas_status run(rocblas_handle handle, const Problem& p, const Addresses& at) {
+    const Scalar alpha = p.scalar(p.alpha);
+    const Scalar beta = p.scalar(p.beta);
+    const rocblas_datatype in = types.at(p.a_type);
+    const rocblas_datatype out = types.at(p.d_type);
+    const rocblas_datatype compute = types.at(p.compute_type);
+    const rocblas_operation op_a = operations.at(p.trans_a);
+    const rocblas_operation op_b = operations.at(p.trans_b);
+
+    if (p.form == "pointers") {
+        return rocblas_gemm_batched_ex(handle, op_a, op_b, p.m, p.n, p.k, &alpha, at.a, in, p.lda,
+                                       at.b, in, p.ldb, &beta, at.c, out, p.ldc, at.d(p), out,
+                                       p.ldd, p.batch, compute, rocblas_gemm_algo_standard, 0, 0);
+    }
+    return rocblas_gemm_strided_batched_ex(
+        handle, op_a, op_b, p.m, p.n, p.k, &alpha, at.a, in, p.lda, p.stride_a(), at.b, in, p.ldb,
+        p.stride_b(), &beta, at.c, out, p.ldc, p.stride_c(), at.d(p), out, p.ldd, p.stride_d(),
+        p.batch, compute, rocblas_gemm_algo_standard, 0, 0);
+}
+
 int main() {
-    std::map<std::string, rocblas_datatype> types = {
-        {"f16", rocblas_datatype_f16_r}, {"bf16", rocblas_datatype_bf16_r}, {"f32", rocblas_datatype_f32_r}, {"f64", rocblas_datatype_f64_r},
-        {"f32_c", rocblas_datatype_f32_c}, {"f64_c", rocblas_datatype_f64_c}, {"i8", rocblas_datatype_i8_r}, {"i32", rocblas_datatype_i32_r}};
-    std::map<char, rocblas_operation> operations = {
-        {'N', rocblas_operation_none}, {'T', rocblas_operation_transpose}, {'C', rocblas_operation_conjugate_transpose}};
     rocblas_handle handle;
     if (rocblas_create_handle(&handle) != rocblas_status_success) return 2;
-    char *a = device_memory(4096), *b = device_memory(4096), *c = device_memory(4096), *other = device_memory(4096);
-    for (Problem p; p.read();) {
-        auto alpha = p.scalar(p.alpha), beta = p.scalar(p.beta);
-        auto in = types[p.a_type], out = types[p.d_type], compute = types[p.compute_type];
-        auto op_a = operations[p.trans_a], op_b = operations[p.trans_b];
-        char* d = p.ldc == p.ldd ? c : other;
-        rocblas_status status = p.form == "pointers"
-            ? rocblas_gemm_batched_ex(handle, op_a, op_b, p.m, p.n, p.k, &alpha, a, in, p.lda, b, in, p.ldb, &beta, c, out, p.ldc,
-                                      d, out, p.ldd, p.batch, compute, rocblas_gemm_algo_standard, 0, 0)
-            : rocblas_gemm_strided_batched_ex(handle, op_a, op_b, p.m, p.n, p.k, &alpha, a, in, p.lda, p.stride_a(), b, in, p.ldb, p.stride_b(), &beta,
-                                              c, out, p.ldc, long(p.ldc) * p.n, d, out, p.ldd, long(p.ldd) * p.n, p.batch, compute, rocblas_gemm_algo_standard, 0, 0);
-        std::printf("%d\n", status);
-    }
+    const Addresses addresses;
+
+    Problem problem;
+    while (problem.read()) std::printf("%d\n", run(handle, problem, addresses));
     return hipDeviceSynchronize();
 }

@@ -1,0 +1,291 @@
+//! `tensile create`, with real rocBLAS as the judge.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+
+use crate::computing::{gfx900, verify_sgemms};
+use crate::support::*;
+
+const SGEMM: &str = "rocblas-bench -f gemm -r f32_r -i 1 -j 0";
+
+/// Fallback logic with three solutions, for f32 with no transposes.
+pub fn example_logic() -> String {
+    fs::read_to_string(project().join("examples/logic/sgemm_nn.yaml")).unwrap()
+}
+
+/// Runs `tensile create` on one logic file with this text.
+pub fn create(case: &Case, logic: &str, flags: &str) -> Ran {
+    fs::write(case.path("logic.yaml"), logic).unwrap();
+    case.run(&format!("hsatap tensile create logic.yaml {flags}"))
+}
+
+fn contents_of(case: &Case, folder: &str) -> BTreeMap<OsString, Vec<u8>> {
+    let items = fs::read_dir(case.path(folder)).unwrap().map(Result::unwrap);
+    items
+        .map(|item| (item.file_name(), fs::read(item.path()).unwrap()))
+        .collect()
+}
+
+#[test]
+fn rocblas_selects_generated_kernels_by_size() {
+    let layouts = [
+        (ROCM_6_4, "gfx900", "gfx900"),
+        (
+            ROCM_6_4,
+            "gfx900",
+            "gfx900 --no-lazy --code-object-version 4",
+        ),
+        (ROCM_6_4, "gfx1100", "gfx1100,gfx900 --merge-targets"),
+        (ROCM_7_2, "gfx90a", "gfx90a:xnack+,gfx90a:xnack- --compress"),
+    ];
+    let tiles_by_size = [
+        ([30, 30, 60], "MT16x16x16"),
+        ([250, 260, 250], "MT64x64x16"),
+        ([1000, 30, 130], "MT128x32x8"),
+    ];
+
+    for (stack, gpu, flags) in layouts {
+        let case = Case::new(stack)
+            .on(gpu)
+            .with("ROCBLAS_TENSILE_LIBPATH", "lib");
+        create(
+            &case,
+            &example_logic(),
+            &format!("-o lib --architecture {flags}"),
+        )
+        .ok()
+        .says("kernels/s");
+        case.hsatap("tensile check lib").ok();
+
+        for ([m, n, k], tile) in tiles_by_size {
+            case.record("--append", &format!("{SGEMM} -m {m} -n {n} -k {k}"))
+                .ok();
+            let rows = case.rows("gemms");
+            let row = rows.iter().find(|row| row["m"] == m).unwrap().to_string();
+            assert!(row.contains(tile), "{row}");
+            assert!(row.contains("logic.yaml"), "{row}");
+        }
+    }
+}
+
+#[test]
+fn generated_kernels_of_every_type_and_transpose_match_the_cpu() {
+    const SUMS_IN_F32: &str = "ComputeDataType: S\n  HighPrecisionAccumulate: true";
+    // What `gemm_reference.cpp` calls each kind, and the lines of its problem type.
+    let all_kinds: [(&str, &[&str]); 8] = [
+        ("s", &["DataType: S"]),
+        ("d", &["DataType: D"]),
+        ("h", &["DataType: H", SUMS_IN_F32]),
+        ("b", &["DataType: B", SUMS_IN_F32]),
+        ("hhh", &["DataType: H"]),
+        ("hss", &["DataType: H", SUMS_IN_F32, "DestDataType: S"]),
+        ("bss", &["DataType: B", SUMS_IN_F32, "DestDataType: S"]),
+        ("pointers", &["DataType: S", "StridedBatched: false"]),
+    ];
+    let kinds = &all_kinds[..if is_full() { 8 } else { 4 }];
+
+    let case = gfx900(ROCM_6_4).with("ROCBLAS_TENSILE_LIBPATH", "lib");
+    fs::create_dir(case.path("logic")).unwrap();
+    for (kind, lines) in kinds {
+        for [a, b] in [[false, false], [true, false], [false, true], [true, true]] {
+            let logic = example_logic()
+                .replace("DataType: S", &lines.join("\n  "))
+                .replace("A: false", &format!("A: {a}"))
+                .replace("B: false", &format!("B: {b}"));
+            fs::write(case.path(&format!("logic/{kind}-{a}-{b}.yaml")), logic).unwrap();
+        }
+    }
+    case.run("hsatap tensile create logic -o lib --architecture gfx900")
+        .ok()
+        .says(&format!("{} kernels", 12 * kinds.len()));
+
+    let problems = if is_full() { 60 } else { 12 };
+    for (kind, _) in kinds {
+        case.record(
+            "--append",
+            &format!("@gemm_reference.cpp {kind} {problems}"),
+        )
+        .ok();
+    }
+    verify_sgemms(&case);
+}
+
+#[test]
+fn the_bytes_depend_on_neither_the_gpu_nor_the_editor() {
+    let case = Case::new(ROCM_6_4).on("gfx1100");
+    create(&case, &example_logic(), "-o first --architecture gfx900").ok();
+
+    let indented = example_logic().replace("\n  ", "\n      ");
+    let resaved = format!("\u{feff}# mine\n{indented}").replace('\n', "\r\n");
+    fs::write(case.path("logic.yaml"), resaved).unwrap();
+    case.untraced("hsatap tensile create logic.yaml -o second --architecture gfx900 -j 1")
+        .ok();
+    assert!(contents_of(&case, "first") == contents_of(&case, "second"));
+
+    create(&case, &example_logic(), "-o first --architecture gfx900")
+        .code(2)
+        .says("first");
+}
+
+#[test]
+fn every_layout_passes_the_check() {
+    let case = Case::new(ROCM_6_4);
+    let create_and_check = |folder: &str, flags: &str| {
+        create(
+            &case,
+            &example_logic(),
+            &format!("-o {folder} --architecture {flags}"),
+        )
+        .ok();
+        case.hsatap(&format!("tensile check {folder}")).ok();
+    };
+
+    create_and_check("merged", "gfx900,gfx1100 --merge-targets");
+    assert!(case.path("merged/TensileLibrary.dat").is_file());
+
+    create_and_check(
+        "yaml",
+        "gfx942 --library-format yaml --library-version 9.8.7 --keep-build",
+    );
+    let master = fs::read_to_string(case.path("yaml/TensileLibrary_lazy_gfx942.yaml")).unwrap();
+    assert!(master.contains("9.8.7"));
+    assert!(case.path("yaml/build").is_dir());
+
+    create_and_check("xnack", "gfx90a:xnack+,gfx90a:xnack-");
+    case.run("sh -c 'rm xnack/*fallback_gfx90a-xnack+*'").ok();
+    case.hsatap("tensile check xnack")
+        .code(1)
+        .says("it is the twin of");
+}
+
+#[test]
+fn sources_alone_need_no_compiler() {
+    let case = Case::new(ROCM_6_4);
+    let flags = "-o sources --architecture gfx900 --sources-only --compiler false";
+    create(&case, &example_logic(), flags).ok();
+    assert!(case.path("sources/Kernels.so-000-gfx900.hip").is_file());
+}
+
+#[test]
+fn only_the_wanted_logic_is_taken_and_each_target_gets_its_own() {
+    let case = Case::new(ROCM_6_4);
+    let folders = [
+        ("Single", "gfx900", "S"),
+        ("Double", "gfx90a", "D"),
+        ("Complex", "gfx900", "Z"),
+        ("Experimental", "gfx900", "H"),
+    ];
+    for (folder, target, data_type) in folders {
+        let logic = json!({
+            "ArchitectureName": target,
+            "ProblemType": {"DataType": data_type},
+            "Solutions": [{"WorkGroup": [8, 8, 1], "ThreadTile": [2, 2], "DepthU": 16}],
+        });
+        fs::create_dir(case.path(folder)).unwrap();
+        fs::write(case.path(folder).join("logic.json"), logic.to_string()).unwrap();
+    }
+
+    let create = "hsatap tensile create Single Double Complex Experimental --architecture all --skip-unsupported";
+    case.run(&format!(
+        "{create} -o sources --experimental --sources-only"
+    ))
+    .ok()
+    .says("3 solutions");
+    case.run(&format!("{create} -o lib --merge-targets --no-lazy"))
+        .ok()
+        .says("skipped Complex/logic.json")
+        .says("left out: 1");
+
+    let kinds = case.hsatap("tensile list lib --format json").ok().rows();
+    let found: Value = kinds
+        .iter()
+        .map(|row| json!([row["target"], row["a_type"]]))
+        .collect();
+    assert_eq!(found, json!([["gfx900", "f32"], ["gfx90a", "f64"]]));
+
+    // A solution is also found by the negative number that newer versions of rocBLAS give it.
+    let solutions = case
+        .hsatap("tensile list lib --solutions --format json")
+        .ok()
+        .rows();
+    let number = -11 - int(&solutions[0]["library_index"]);
+    case.hsatap(&format!("tensile list lib --index {number}"))
+        .ok()
+        .says("gemm NN");
+}
+
+/// The example as logic for gfx900, with one more setting in its second solution.
+fn example_with(setting: &str) -> String {
+    let logic = example_logic().replace("fallback", "gfx900");
+    logic.replace("Index: 1,", &format!("Index: 1, {setting},"))
+}
+
+#[test]
+fn bad_logic_is_refused_and_leaves_nothing() {
+    let case = Case::new(ROCM_6_4);
+    let assert_refused = |logic: &str, flags: &str, message: &str| {
+        create(
+            &case,
+            logic,
+            &format!("-o lib --architecture gfx900 {flags}"),
+        )
+        .code(2)
+        .says(message);
+        let files = fs::read_dir(case.path("")).unwrap().count();
+        assert_eq!(files, 1, "there is more than the logic file");
+    };
+
+    let example = example_logic();
+    let faults = [
+        (
+            example_with("KernelLanguage: Assembly, ISA: [0, 0, 0]"),
+            "0,0,0",
+        ),
+        (
+            example_with("KernelLanguage: Assembly, ISA: [9, 0, 10]"),
+            "line 11",
+        ),
+        (example.replace("[2, 2],", "[2, 2,"), "line 10"),
+        (example.replace("[1, 1.0]", "[7, 1.0]"), "line 16"),
+        (
+            example.replace("DataType: S", "DataType: Z"),
+            "--skip-unsupported",
+        ),
+    ];
+    for (logic, message) in faults {
+        assert_refused(&logic, "", message);
+    }
+    assert_refused(&example, "--compiler false", "false: it failed on");
+    assert_refused(&example, "--logic-filter nothing", "filter");
+}
+
+#[test]
+fn a_setting_that_is_not_honoured_is_named() {
+    let case = Case::new(ROCM_6_4);
+    let logic = example_with("GlobalSplitU: 4");
+    create(&case, &logic, "-o lib --architecture all --sources-only")
+        .ok()
+        .says("not honoured, in 1 of the solutions: split-K (GlobalSplitU)");
+}
+
+#[test]
+fn real_logic_of_both_dialects_makes_a_library() {
+    let Some(logic) = data("tensile-logic") else {
+        return;
+    };
+    let case = gfx900(ROCM_6_4).with("ROCBLAS_TENSILE_LIBPATH", "lib");
+    let create = format!(
+        "hsatap tensile create {} --architecture all",
+        logic.display()
+    );
+    case.run(&format!("{create} -o sources --sources-only"))
+        .ok()
+        .says("gfx900, gfx90a, gfx942");
+
+    if is_full() {
+        case.run(&format!("{create} -o lib")).ok();
+        case.hsatap("tensile check lib").ok();
+        case.record("", "@gemm_reference.cpp s 1").ok();
+    }
+}
