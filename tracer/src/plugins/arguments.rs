@@ -1,267 +1,166 @@
-//! Iterates and prints any call's arguments, from a table that the generator wrote. It is text, so
-//! that a process with no plugin pays nothing to load it.
+//! Lists and prints the arguments of a call that a plugin is being shown.
 
-use std::collections::BTreeMap;
-use std::ffi::{CString, c_char, c_int};
-use std::fmt::Write;
-use std::sync::LazyLock;
+use std::fmt::{self, Write};
 
-use hsatap_format::ops::ApiId;
-use hsatap_plugin::abi::{self, Argument, ArgumentCallback, Call};
+use hsatap_plugin::abi;
 
-use crate::memory;
+use super::signatures::{self, Field, Type};
+use crate::os::memory;
 
+/// The most bytes of a string that are printed.
 const TEXT_LIMIT: usize = 1024;
 
-/// A type: its kind, its size, and the name of its enum or struct.
-#[derive(Clone, Copy)]
-struct Type(u32, usize, &'static str);
-
-struct Field {
-    name: CString,
-    spelling: CString,
-    offset: usize,
-    ty: Type,
-    /// What a successful call writes through it, if that is a scalar.
-    output: Option<Type>,
+/// An argument, or a result.
+pub struct Value<'a> {
+    pub field: &'static Field,
+    pub bytes: &'a [u8],
+    /// What the call wrote through it.
+    pub output: Option<Vec<u8>>,
 }
 
+/// A call's values.
 #[derive(Default)]
-struct Table {
-    /// By op: the parameters, and then the result.
-    functions: BTreeMap<u32, Vec<Field>>,
-    structs: BTreeMap<&'static str, Vec<Field>>,
-    enums: BTreeMap<(&'static str, u64), &'static str>,
-    names: BTreeMap<u32, CString>,
+pub struct Values<'a> {
+    pub arguments: Vec<Value<'a>>,
+    /// It is there once the call has returned.
+    pub result: Option<Value<'a>>,
 }
 
-fn parse_type(text: &'static str) -> Option<Type> {
-    let mut parts = text.split(':');
-    Some(Type(
-        parts.next()?.parse().ok()?,
-        parts.next()?.parse().ok()?,
-        parts.next().unwrap_or_default(),
-    ))
+/// The first eight bytes as a little-endian number.
+pub fn number_in(bytes: &[u8]) -> u64 {
+    let mut word = [0; 8];
+    let len = bytes.len().min(word.len());
+    word[..len].copy_from_slice(&bytes[..len]);
+    u64::from_le_bytes(word)
 }
 
-fn parse_field(text: &'static str) -> Option<Field> {
-    let [name, spelling, offset, ty, output] = text.split('|').collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let (name, spelling) = (CString::new(name).ok()?, CString::new(spelling).ok()?);
-    Some(Field {
-        name,
-        spelling,
-        offset: offset.parse().ok()?,
-        ty: parse_type(ty)?,
-        output: parse_type(output),
-    })
-}
+impl<'a> Values<'a> {
+    /// `argument` gives the bytes of a parameter. `result` is `None` until the call has returned.
+    pub fn new(op: u32, argument: impl Fn(&Field) -> &'a [u8], result: Option<&'a [u8]>) -> Self {
+        let Some(signature) = signatures::of_op(op) else {
+            return Self::default();
+        };
+        let result = result.map(|bytes| Value {
+            field: &signature.result,
+            bytes: &bytes[..signature.result.ty.size],
+            output: None,
+        });
+        // A result whose type has a name is a status.
+        let has_succeeded = result
+            .as_ref()
+            .is_some_and(|result| result.field.ty.name.is_empty() || number_in(result.bytes) == 0);
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let names = ApiId::ALL
-        .iter()
-        .map(|id| (*id as u32, CString::new(id.name()).unwrap_or_default()))
-        .collect();
-    let mut table = Table {
-        names,
-        ..Table::default()
-    };
-    for line in include_str!("../../generated/arguments.txt").lines() {
-        let mut items = line.split(';');
-        match items.next().and_then(|head| head.split_once(' ')) {
-            Some(("function", op)) => drop(table.functions.insert(
-                op.parse().unwrap_or(0),
-                items.filter_map(parse_field).collect(),
-            )),
-            Some(("struct", name)) => drop(
-                table
-                    .structs
-                    .insert(name, items.filter_map(parse_field).collect()),
-            ),
-            Some(("enum", name)) => table.enums.extend(
-                items
-                    .filter_map(|item| item.split_once('='))
-                    .filter_map(|(word, n)| Some(((name, n.parse().ok()?), word))),
-            ),
-            _ => {}
-        }
-    }
-    table
-});
-
-pub extern "C" fn function_name(id: u32) -> *const c_char {
-    TABLE
-        .names
-        .get(&id)
-        .map_or(std::ptr::null(), |name| name.as_ptr())
-}
-
-fn result_type(op: u32) -> &'static str {
-    TABLE
-        .functions
-        .get(&op)
-        .and_then(|fields| fields.last())
-        .map_or("", |result| result.ty.2)
-}
-
-pub fn returns_status(op: u16) -> bool {
-    result_type(op.into()).starts_with("hipError_t")
-}
-
-fn bits(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .take(8)
-        .rev()
-        .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
-}
-
-/// Each argument and, at the exit, the result: its field, its bytes, and the bytes of its output.
-///
-/// # Safety
-/// `call` must be one that a callback has been given and has not returned from.
-unsafe fn values(call: &Call) -> impl Iterator<Item = (&'static Field, &[u8], Option<&[u8]>)> {
-    let fields = TABLE
-        .functions
-        .get(&call.signature)
-        .map_or(&[][..], |fields| fields);
-    // SAFETY: the caller's promise.
-    let (data, has_returned) = (unsafe { &*call.data }, call.phase == abi::PHASE_EXIT);
-    let succeeded = has_returned && (result_type(call.signature).is_empty() || data.result[0] == 0);
-    fields
-        .iter()
-        .enumerate()
-        .take(fields.len().saturating_sub((!has_returned).into()))
-        .map(move |(place, field)| {
-            let start = if place + 1 == fields.len() {
-                data.result.as_ptr()
-            } else {
-                data.args.as_ptr().cast()
-            };
-            // SAFETY: the generator's offsets are those of the wrapper's struct, which is checked when this is compiled.
-            let bytes = unsafe {
-                std::slice::from_raw_parts(start.cast::<u8>().add(field.offset), field.ty.1)
-            };
-            (
+        let mut arguments = Vec::new();
+        for field in &signature.params {
+            let bytes = argument(field);
+            let written = field.output.filter(|_| has_succeeded);
+            arguments.push(Value {
                 field,
                 bytes,
-                field
-                    .output
-                    .filter(|_| succeeded)
-                    .and_then(|output| memory::bytes(bits(bytes), output.1)),
-            )
-        })
-}
-
-pub unsafe extern "C" fn iterate(
-    call: *const Call,
-    callback: Option<ArgumentCallback>,
-    data: abi::Data,
-) -> c_int {
-    // SAFETY: the plugin passes the call that it was given, and its own function and data.
-    unsafe {
-        let (Some(call), Some(callback)) = (call.as_ref(), callback) else {
-            return abi::ERROR_ARGUMENT;
-        };
-        let _ = values(call).any(|(field, bytes, output)| {
-            let argument = Argument {
-                size: size_of::<Argument>() as u32,
-                kind: field.ty.0,
-                name: field.name.as_ptr(),
-                r#type: field.spelling.as_ptr(),
-                value: bytes.as_ptr().cast(),
-                value_size: bytes.len() as u32,
-                has_output: output.is_some().into(),
-                output: output.map_or(0, bits),
-            };
-            callback(&argument, data) != 0
-        });
+                output: written.and_then(|ty| memory::copy(number_in(bytes), ty.size)),
+            });
+        }
+        Self { arguments, result }
     }
-    abi::OK
 }
 
-fn print(out: &mut String, Type(kind, size, name): Type, bytes: &[u8]) -> std::fmt::Result {
-    let (bits, unused) = (bits(bytes), 64 - 8 * size.clamp(1, 8));
-    let text = || memory::text(bits, TEXT_LIMIT).map(|(text, _)| String::from_utf8_lossy(text));
-    match (kind, TABLE.enums.get(&(name, bits))) {
-        (_, Some(word)) => out.write_str(word),
-        (abi::VALUE_UNSIGNED, _) => write!(out, "{bits}"),
-        (abi::VALUE_SIGNED | abi::VALUE_ENUM, _) => {
-            write!(out, "{}", (bits << unused) as i64 >> unused)
-        }
-        (abi::VALUE_FLOAT, _) if size == 4 => write!(out, "{:?}", f32::from_bits(bits as u32)),
-        (abi::VALUE_FLOAT, _) => write!(out, "{:?}", f64::from_bits(bits)),
-        (abi::VALUE_STRING, _) if text().is_some() => {
-            write!(out, "{:?}", text().unwrap_or_default())
-        }
-        (abi::VALUE_STRUCT, _) => {
-            let Some(fields) = TABLE.structs.get(name) else {
-                return write!(out, "<{size} bytes>");
-            };
-            for (place, field) in fields.iter().enumerate() {
-                write!(
-                    out,
-                    "{}{}=",
-                    if place == 0 { "{" } else { ", " },
-                    field.name.to_string_lossy()
-                )?;
-                print(
-                    out,
-                    field.ty,
-                    bytes
-                        .get(field.offset..field.offset + field.ty.1)
-                        .unwrap_or_default(),
-                )?;
+/// Prints what follows a function's name, such as `(ptr=&0x7f00, size=64) = hipSuccess`.
+impl fmt::Display for Values<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_char('(')?;
+        for (place, value) in self.arguments.iter().enumerate() {
+            print_label(out, place, value.field)?;
+            if let (Some(ty), Some(output)) = (value.field.output, &value.output) {
+                out.write_char('&')?;
+                print_value(out, ty, output)?;
+            } else {
+                print_value(out, value.field.ty, value.bytes)?;
             }
-            out.write_char('}')
         }
-        _ => write!(out, "{bits:#x}"),
+        out.write_char(')')?;
+        if let Some(result) = &self.result
+            && result.field.ty.kind != abi::VALUE_NONE
+        {
+            out.write_str(" = ")?;
+            print_value(out, result.field.ty, result.bytes)?;
+        }
+        Ok(())
     }
 }
 
-unsafe fn line(call: &Call) -> Result<String, std::fmt::Error> {
-    let mut out = format!(
-        "{}(",
-        TABLE
-            .names
-            .get(&call.function)
-            .map(|name| name.to_string_lossy())
-            .unwrap_or_default()
-    );
-    // SAFETY: the caller's promise.
-    let mut all: Vec<_> = unsafe { values(call) }.collect();
-    let result = all
-        .pop_if(|_| call.phase == abi::PHASE_EXIT)
-        .filter(|(field, ..)| field.ty.0 != abi::VALUE_NONE);
-    for (place, (field, bytes, output)) in all.into_iter().enumerate() {
-        write!(
-            out,
-            "{}{}={}",
-            if place == 0 { "" } else { ", " },
-            field.name.to_string_lossy(),
-            if output.is_some() { "&" } else { "" }
-        )?;
-        let (ty, bytes) = field.output.zip(output).unwrap_or((field.ty, bytes));
-        print(&mut out, ty, bytes)?;
+fn print_label(out: &mut fmt::Formatter, place: usize, field: &Field) -> fmt::Result {
+    if place > 0 {
+        out.write_str(", ")?;
     }
-    out.push_str(if result.is_some() { ") = " } else { ")" });
-    result
-        .map_or(Ok(()), |(field, bytes, _)| print(&mut out, field.ty, bytes))
-        .map(|()| out)
+    write!(out, "{}=", field.name.to_string_lossy())
 }
 
-pub unsafe extern "C" fn format(call: *const Call, text: *mut c_char, size: usize) -> usize {
-    // SAFETY: the plugin passes the call that it was given, and room for `size` bytes.
-    unsafe {
-        let line = call
-            .as_ref()
-            .and_then(|call| line(call).ok())
-            .unwrap_or_default();
-        if let Some(room) = size.checked_sub(1).filter(|_| !text.is_null()) {
-            std::ptr::copy_nonoverlapping(line.as_ptr(), text.cast(), room.min(line.len()));
-            *text.add(room.min(line.len())) = 0;
+fn print_value(out: &mut fmt::Formatter, ty: Type, bytes: &[u8]) -> fmt::Result {
+    let number = number_in(bytes);
+    if let Some(word) = signatures::enum_word(ty.name, number) {
+        return out.write_str(word);
+    }
+    match ty.kind {
+        abi::VALUE_UNSIGNED => write!(out, "{number}"),
+        abi::VALUE_SIGNED | abi::VALUE_ENUM => {
+            let unused_bits = 64 - 8 * ty.size.clamp(1, 8);
+            write!(
+                out,
+                "{}",
+                (number << unused_bits).cast_signed() >> unused_bits
+            )
         }
-        line.len()
+        abi::VALUE_FLOAT if ty.size == 4 => write!(out, "{:?}", f32::from_bits(number as u32)),
+        abi::VALUE_FLOAT => write!(out, "{:?}", f64::from_bits(number)),
+        abi::VALUE_STRING => match memory::text(number, TEXT_LIMIT) {
+            Some(text) => write!(out, "{text:?}"),
+            None => write!(out, "{number:#x}"),
+        },
+        abi::VALUE_STRUCT => print_struct(out, ty, bytes),
+        _ => write!(out, "{number:#x}"),
+    }
+}
+
+fn print_struct(out: &mut fmt::Formatter, ty: Type, bytes: &[u8]) -> fmt::Result {
+    let Some(fields) = signatures::struct_fields(ty.name) else {
+        return write!(out, "<{} bytes>", ty.size);
+    };
+    out.write_char('{')?;
+    for (place, field) in fields.iter().enumerate() {
+        print_label(out, place, field)?;
+        let member = bytes.get(field.offset..field.offset + field.ty.size);
+        print_value(out, field.ty, member.unwrap_or_default())?;
+    }
+    out.write_char('}')
+}
+
+#[cfg(test)]
+mod tests {
+    use hsatap_format::ops::ApiId;
+
+    use super::*;
+
+    fn print_hip_malloc(status: Option<u32>) -> (String, u64) {
+        let pointer = std::hint::black_box(0x7f00u64);
+        let address = std::ptr::from_ref(&pointer) as u64;
+        let args = [address.to_le_bytes(), 64u64.to_le_bytes()];
+        let argument = |field: &Field| &args.as_flattened()[field.offset..][..field.ty.size];
+        let result = status.map(u32::to_le_bytes);
+        let result = result.as_ref().map(|bytes| bytes.as_slice());
+        let values = Values::new(ApiId::hipMalloc as u32, argument, result);
+        (values.to_string(), address)
+    }
+
+    #[test]
+    fn an_output_is_followed_only_after_a_success() {
+        let (text, _) = print_hip_malloc(Some(0));
+        assert_eq!(text, "(ptr=&0x7f00, size=64) = hipSuccess");
+        let (text, address) = print_hip_malloc(None);
+        assert_eq!(text, format!("(ptr={address:#x}, size=64)"));
+        let (text, address) = print_hip_malloc(Some(2));
+        assert_eq!(
+            text,
+            format!("(ptr={address:#x}, size=64) = hipErrorOutOfMemory")
+        );
     }
 }

@@ -1,312 +1,303 @@
-//! Runs plugins' callbacks around a call.
+//! Runs plugins' callbacks around a call, and keeps track of what each thread is in.
 
 use std::cell::Cell;
-use std::ffi::c_int;
-use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hsatap_format::ops::Domain;
 use hsatap_format::record::NO_STREAM;
-use hsatap_plugin::abi::{self, ARGUMENT_WORDS, ApiData, RESULT_WORDS};
+use hsatap_plugin::abi;
 
-use super::buffers;
-use super::contexts::{self, LIMIT, Sink};
-use crate::call::Stream;
-use crate::clock;
+use super::buffers::PendingRecord;
+use super::callbacks::CallFrame;
+use super::signatures;
+use super::subscriptions::{self, Sink, Subscribers};
+use crate::os::{self, ThreadErrno, clock, failure};
 
-const EXTERNAL_LIMIT: usize = 64;
-const HIP_ERROR_ILLEGAL_STATE: u32 = 401;
+/// The most external IDs on a thread's stack.
+const EXTERNAL_ID_LIMIT: usize = 64;
+/// A correlation ID has its thread's number above this many bits.
+const CALL_BITS: u32 = 40;
+
+/// A traced function, in one of its signatures.
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub id: u16,
+    pub op: u16,
+    pub domain: Domain,
+}
+
+/// What ties a dispatch or a copy to a call, for plugins.
+#[derive(Clone, Copy)]
+pub struct PluginContext {
+    pub correlation_id: u64,
+    pub stream: u64,
+    pub external_id: u64,
+}
+
+impl PluginContext {
+    pub const UNKNOWN: Self = Self {
+        correlation_id: 0,
+        stream: NO_STREAM,
+        external_id: 0,
+    };
+
+    /// That of work which the calling thread submits now.
+    #[inline]
+    pub fn here() -> Self {
+        THREAD.with(|thread| {
+            let mut context = Self::UNKNOWN;
+            if thread.depth.get() > 0 {
+                context.correlation_id = thread.outermost_id.get();
+                context.stream = thread.outermost_stream.get();
+            }
+            context.external_id = thread.external_id();
+            context
+        })
+    }
+}
 
 /// A thread's state. Like the recorder's, it has no destructor.
-struct Local {
-    /// 0 until the thread's first watched call.
+struct Thread {
+    /// It is 0 until the thread's first watched call.
     last_id: Cell<u64>,
     tid: Cell<u32>,
-    /// Null until it is first needed.
-    errno: Cell<*mut c_int>,
+    errno: ThreadErrno,
+    /// How many watched calls are open.
     depth: Cell<u32>,
     /// How many HIP calls, or other places where HIP may hold a lock, the thread is in.
-    in_hip: Cell<u32>,
-    in_callback: Cell<bool>,
-    /// The outermost watched call, and its stream.
-    outermost: Cell<(u64, u64)>,
-    external_count: Cell<usize>,
-    externals: [Cell<u64>; EXTERNAL_LIMIT],
+    hip_depth: Cell<u32>,
+    is_in_callback: Cell<bool>,
+    outermost_id: Cell<u64>,
+    outermost_stream: Cell<u64>,
+    external_id_count: Cell<usize>,
+    external_ids: [Cell<u64>; EXTERNAL_ID_LIMIT],
 }
 
 thread_local! {
-    static LOCAL: Local = const {
-        Local {
+    static THREAD: Thread = const {
+        Thread {
             last_id: Cell::new(0),
             tid: Cell::new(0),
-            errno: Cell::new(std::ptr::null_mut()),
+            errno: ThreadErrno::new(),
             depth: Cell::new(0),
-            in_hip: Cell::new(0),
-            in_callback: Cell::new(false),
-            outermost: Cell::new((0, NO_STREAM)),
-            external_count: Cell::new(0),
-            externals: [const { Cell::new(0) }; EXTERNAL_LIMIT],
+            hip_depth: Cell::new(0),
+            is_in_callback: Cell::new(false),
+            outermost_id: Cell::new(0),
+            outermost_stream: Cell::new(NO_STREAM),
+            external_id_count: Cell::new(0),
+            external_ids: [const { Cell::new(0) }; EXTERNAL_ID_LIMIT],
         }
     };
 }
 
-#[inline(always)]
-fn local() -> &'static Local {
-    // SAFETY: the value has no destructor, and the reference cannot leave the thread.
-    LOCAL.with(|local| unsafe { &*std::ptr::from_ref(local) })
-}
-
-impl Local {
+impl Thread {
+    /// The ID on top of the stack, or 0.
     #[inline]
-    fn external(&self) -> u64 {
-        self.externals
-            .get(self.external_count.get().wrapping_sub(1))
-            .map_or(0, Cell::get)
+    fn external_id(&self) -> u64 {
+        let top = self.external_id_count.get().wrapping_sub(1);
+        self.external_ids.get(top).map_or(0, Cell::get)
+    }
+
+    #[inline]
+    fn next_correlation_id(&self) -> u64 {
+        if self.last_id.get() == 0 {
+            self.take_number();
+        }
+        self.last_id.set(self.last_id.get() + 1);
+        self.last_id.get()
     }
 
     #[cold]
-    fn begin(&self) -> u64 {
-        static THREADS: AtomicU64 = AtomicU64::new(1);
-        // SAFETY: it takes no pointer.
-        self.tid
-            .set(unsafe { crate::sys::syscall(libc::SYS_gettid, [0; 4]) } as u32);
-        THREADS.fetch_add(1, Relaxed) << 40
+    fn take_number(&self) {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        self.tid.set(os::thread::id());
+        self.last_id
+            .set(NEXT_NUMBER.fetch_add(1, Relaxed) << CALL_BITS);
     }
 
-    /// Runs a plugin's code, which gets no callbacks and cannot change the program's `errno`.
     #[inline(always)]
-    fn callback<R>(&self, job: impl FnOnce() -> R) -> R {
-        let was = self.in_callback.replace(true);
-        // SAFETY: it is the calling thread's own.
-        let (errno, saved) = unsafe {
-            if self.errno.get().is_null() {
-                self.errno.set(libc::__errno_location());
-            }
-            (self.errno.get(), *self.errno.get())
-        };
-        let result = job();
-        // SAFETY: as above.
-        unsafe { *errno = saved };
-        self.in_callback.set(was);
+    fn as_callback<R>(&self, job: impl FnOnce() -> R) -> R {
+        let was_in_callback = self.is_in_callback.replace(true);
+        let result = self.errno.preserve(job);
+        self.is_in_callback.set(was_in_callback);
         result
+    }
+
+    /// Whether a plugin that called this function now could deadlock in HIP.
+    #[cold]
+    fn must_refuse(&self, function: Function) -> bool {
+        let returns_status = || failure::guard(|| signatures::returns_status(function.op));
+        function.domain == Domain::Hip && self.hip_depth.get() > 0 && returns_status() == Some(true)
     }
 }
 
+/// Runs a plugin's code, which gets no callbacks and cannot change the program's `errno`.
 pub fn as_callback<R>(job: impl FnOnce() -> R) -> R {
-    local().callback(job)
+    THREAD.with(|thread| thread.as_callback(job))
 }
 
 /// The same, at a place where HIP may hold a lock.
-pub fn in_runtime<R>(job: impl FnOnce() -> R) -> R {
-    let local = local();
-    local.in_hip.set(local.in_hip.get() + 1);
-    let result = local.callback(job);
-    local.in_hip.set(local.in_hip.get() - 1);
-    result
+pub fn as_callback_inside_runtime<R>(job: impl FnOnce() -> R) -> R {
+    THREAD.with(|thread| {
+        thread.hip_depth.set(thread.hip_depth.get() + 1);
+        let result = thread.as_callback(job);
+        thread.hip_depth.set(thread.hip_depth.get() - 1);
+        result
+    })
 }
 
-pub fn is_in_hip() -> bool {
-    local().in_hip.get() > 0
+pub fn is_inside_hip() -> bool {
+    THREAD.with(|thread| thread.hip_depth.get() > 0)
 }
 
+/// The child's thread has another ID.
 pub fn forget_after_fork() {
-    local().last_id.set(0);
+    THREAD.with(|thread| thread.last_id.set(0));
 }
 
-/// The correlation ID, stream and external ID of work that this thread submits now.
-#[inline]
-pub fn origin() -> [u64; 3] {
-    let local = local();
-    let (call, stream) = if local.depth.get() > 0 {
-        local.outermost.get()
-    } else {
-        (0, NO_STREAM)
-    };
-    [call, stream, local.external()]
-}
-
-pub extern "C" fn push_external_id(id: u64) -> c_int {
-    let local = local();
-    let Some(place) = local.externals.get(local.external_count.get()) else {
-        return abi::ERROR_LIMIT;
-    };
-    place.set(id);
-    local.external_count.set(local.external_count.get() + 1);
-    abi::OK
-}
-
-pub unsafe extern "C" fn pop_external_id(id: *mut u64) -> c_int {
-    let local = local();
-    let Some(left) = local.external_count.get().checked_sub(1) else {
-        return abi::ERROR_STATE;
-    };
-    // SAFETY: the caller passes null or a place for the result.
-    if let Some(id) = unsafe { id.as_mut() } {
-        *id = local.external();
-    }
-    local.external_count.set(left);
-    abi::OK
-}
-
-/// A watched call. Callbacks hold pointers into it, so it stays where it is made.
-pub struct Watch {
-    data: ApiData,
-    words: [MaybeUninit<u64>; LIMIT],
-    call: abi::Call,
-    watchers: u64,
-    start: u64,
-    /// The thread's state, from the entry to the exit.
-    open: Option<&'static Local>,
-}
-
-impl Watch {
-    /// Calls `real` between the callbacks.
-    #[inline(always)]
-    pub fn around<A, R>(id: u16, op: u16, args: A, stream: Stream, real: impl FnOnce() -> R) -> R {
-        const { assert!(size_of::<A>() <= 8 * ARGUMENT_WORDS && size_of::<R>() <= 8 * RESULT_WORDS) };
-        let domain = Domain::ALL
-            .into_iter()
-            .find(|domain| id < domain.ids().end)
-            .unwrap_or(Domain::Roctx);
-        let mut place = MaybeUninit::<Self>::uninit();
-        // SAFETY: both unions have room and are aligned, and `enter` sets every other field that
-        // must be. Only a four-byte status is refused.
-        unsafe {
-            (&raw mut (*place.as_mut_ptr()).data.args)
-                .cast::<A>()
-                .write(args);
-            if !Self::enter(place.as_mut_ptr(), id, op, domain, stream.value())
-                && size_of::<R>() == 4
-            {
-                return std::mem::transmute_copy(&HIP_ERROR_ILLEGAL_STATE);
-            }
-            let watch = Open(place.assume_init_mut());
-            let result = real();
-            std::ptr::copy_nonoverlapping(&result, watch.0.data.result.as_mut_ptr().cast(), 1);
-            result
-        }
-    }
-
-    /// Returns `false` if the call would re-enter HIP.
-    #[inline(never)]
-    unsafe fn enter(this: *mut Self, id: u16, op: u16, domain: Domain, stream: u64) -> bool {
-        let local = local();
-        let last_id = if local.last_id.get() == 0 {
-            local.begin()
-        } else {
-            local.last_id.get()
+/// Returns whether the stack had room.
+pub fn push_external_id(id: u64) -> bool {
+    THREAD.with(|thread| {
+        let count = thread.external_id_count.get();
+        let Some(place) = thread.external_ids.get(count) else {
+            return false;
         };
-        let (correlation_id, depth, phase) = (last_id + 1, local.depth.get(), abi::PHASE_ENTER);
-        // SAFETY: the caller passes room for a `Watch`, of which all that may not be left out is set.
-        let this = unsafe {
-            let (size, domain, data) = (
-                size_of::<abi::Call>() as u32,
-                contexts::domain_bit(domain),
-                &raw const (*this).data,
-            );
-            let (function, signature, external_id, word) =
-                (id.into(), op.into(), local.external(), std::ptr::null_mut());
-            (&raw mut (*this).call).write(abi::Call {
-                size,
-                domain,
-                function,
-                phase,
-                correlation_id,
-                external_id,
-                word,
-                data,
-                depth,
-                signature,
-            });
-            (
-                (*this).data.correlation_id,
-                (*this).data.phase,
-                (*this).data.result,
-                (*this).data.phase_data,
-            ) = (correlation_id, phase, [0; RESULT_WORDS], word);
-            ((*this).watchers, (*this).start, (*this).open) = (contexts::watchers(id), 0, None);
-            &mut *this
-        };
-        if local.in_callback.get() {
-            return domain != Domain::Hip
-                || local.in_hip.get() == 0
-                || !super::arguments::returns_status(op);
-        }
-        local.last_id.set(correlation_id);
-        this.run_callbacks(local, true);
-        if depth == 0 {
-            local.outermost.set((correlation_id, stream));
-        }
-        local.depth.set(depth + 1);
-        local
-            .in_hip
-            .set(local.in_hip.get() + u32::from(domain == Domain::Hip));
-        this.start = if this.watchers & contexts::buffers() != 0 {
-            clock::now()
-        } else {
-            0
-        };
-        this.open = Some(local);
+        place.set(id);
+        thread.external_id_count.set(count + 1);
         true
-    }
+    })
+}
 
-    #[inline(always)]
-    fn run_callbacks(&mut self, local: &Local, entering: bool) {
-        local.callback(|| {
-            for (number, subscription) in contexts::each(self.watchers) {
-                let Sink::Callback(callback, data) = subscription.sink else {
-                    continue;
+pub fn pop_external_id() -> Option<u64> {
+    THREAD.with(|thread| {
+        let id = thread.external_id();
+        let count = thread.external_id_count.get().checked_sub(1)?;
+        thread.external_id_count.set(count);
+        Some(id)
+    })
+}
+
+/// Calls `real` between the callbacks. A plugin's own calls get none, and one that would enter HIP
+/// again gets `refusal` as its result.
+#[inline(always)]
+pub fn watch<A, R: Copy>(
+    function: Function,
+    args: A,
+    stream: u64,
+    refusal: Option<R>,
+    real: impl FnOnce() -> R,
+) -> R {
+    THREAD.with(
+        #[inline(always)]
+        |thread| {
+            if thread.is_in_callback.get() {
+                return match refusal {
+                    Some(refusal) if thread.must_refuse(function) => refusal,
+                    _ => real(),
                 };
-                let word = &mut self.words[number % LIMIT];
-                (self.call.word, self.data.phase_data) = (word.as_mut_ptr(), word.as_mut_ptr());
-                if entering {
-                    word.write(0);
-                }
-                // SAFETY: these are the plugin's own function and data.
-                unsafe { callback(&self.call, data as abi::Data) };
             }
-        });
+            let mut frame = CallFrame::new();
+            frame.set_args(args);
+            let call = WatchedCall::enter(thread, &mut frame, function, stream);
+            let result = real();
+            call.frame.set_result(result);
+            result
+        },
+    )
+}
+
+/// A call between its two rounds of callbacks. Dropping it runs the second, so that happens also
+/// when an exception passes through.
+struct WatchedCall<'a> {
+    thread: &'a Thread,
+    frame: &'a mut CallFrame,
+    /// Those who heard of the entry hear of the exit, even if their context has stopped since.
+    subscribers: Subscribers,
+    /// When it began, if a buffer wants it.
+    start_ns: Option<u64>,
+}
+
+impl<'a> WatchedCall<'a> {
+    #[inline(never)]
+    fn enter(
+        thread: &'a Thread,
+        frame: &'a mut CallFrame,
+        function: Function,
+        stream: u64,
+    ) -> Self {
+        let depth = thread.depth.get();
+        let correlation_id = thread.next_correlation_id();
+        frame.call.domain = function.domain.plugin_bit();
+        frame.call.function = function.id.into();
+        frame.call.signature = function.op.into();
+        frame.call.correlation_id = correlation_id;
+        frame.call.external_id = thread.external_id();
+        frame.call.depth = depth;
+
+        let subscribers = subscriptions::of_function(function.id);
+        run_callbacks(thread, frame, subscribers);
+
+        if depth == 0 {
+            thread.outermost_id.set(correlation_id);
+            thread.outermost_stream.set(stream);
+        }
+        thread.depth.set(depth + 1);
+        if function.domain == Domain::Hip {
+            thread.hip_depth.set(thread.hip_depth.get() + 1);
+        }
+        let is_buffered = !subscribers.only_buffers().is_empty();
+        Self {
+            thread,
+            frame,
+            subscribers,
+            start_ns: is_buffered.then(clock::now),
+        }
     }
 
     #[inline(never)]
-    fn offer_to_buffers(&self, local: &Local) {
-        let mut record = buffers::note(
-            self.call.domain,
-            [self.call.correlation_id, 0, self.call.external_id],
-        );
-        (record.function, record.thread_id, record.result) =
-            (self.call.function, local.tid.get(), self.data.result[0]);
-        (record.start_ns, record.end_ns) = (self.start, clock::now());
-        buffers::offer(self.watchers, &record);
+    fn offer_to_buffers(&self, start_ns: u64) {
+        let call = &self.frame.call;
+        let context = PluginContext {
+            correlation_id: call.correlation_id,
+            stream: 0,
+            external_id: call.external_id,
+        };
+        let mut pending = PendingRecord::new(self.subscribers, call.domain, context);
+        pending.record.function = call.function;
+        pending.record.thread_id = self.thread.tid.get();
+        pending.record.result = self.frame.first_result_word();
+        failure::guard(|| pending.complete(Some((start_ns, clock::now()))));
     }
+}
 
+impl Drop for WatchedCall<'_> {
     #[inline(never)]
-    fn exit(&mut self) {
-        let Some(local) = self.open else { return };
-        local.depth.set(self.call.depth);
-        local.in_hip.set(
-            local
-                .in_hip
-                .get()
-                .saturating_sub((self.call.domain == abi::DOMAIN_HIP).into()),
-        );
-        if contexts::have_finished() {
+    fn drop(&mut self) {
+        let thread = self.thread;
+        thread.depth.set(self.frame.call.depth);
+        if self.frame.call.domain == abi::DOMAIN_HIP {
+            thread
+                .hip_depth
+                .set(thread.hip_depth.get().saturating_sub(1));
+        }
+        if subscriptions::have_ended() {
             return;
         }
-        if self.start != 0 {
-            self.offer_to_buffers(local);
+        if let Some(start_ns) = self.start_ns {
+            self.offer_to_buffers(start_ns);
         }
-        (self.call.phase, self.data.phase) = (abi::PHASE_EXIT, abi::PHASE_EXIT);
-        self.run_callbacks(local, false);
+        self.frame.call.phase = abi::PHASE_EXIT;
+        run_callbacks(thread, self.frame, self.subscribers);
     }
 }
 
-/// Runs the exit callbacks, also when an exception passes through.
-struct Open<'a>(&'a mut Watch);
-
-impl Drop for Open<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0.exit();
-    }
+#[inline(always)]
+fn run_callbacks(thread: &Thread, frame: &mut CallFrame, subscribers: Subscribers) {
+    thread.as_callback(|| {
+        for (number, sink) in subscribers.sinks() {
+            if let Sink::Callback(callback) = sink {
+                callback.call(frame, number);
+            }
+        }
+    });
 }

@@ -1,127 +1,120 @@
-//! Makes the trace folder, and the process's own folder in it.
+//! Makes the trace folder, the files that all processes share, and this process's own folder.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use hsatap_format::entry::{Process, Schema};
-use hsatap_format::files::{self, MARKER, PROCESS_PREFIX};
-use hsatap_format::frame;
+use hsatap_format::entry::{Entry, Process, Schema};
 use hsatap_format::ops::SCHEMA;
 use hsatap_format::options::is_recorded_variable;
+use hsatap_format::{files, frame};
 
-use crate::{clock, setup, sys};
+use super::Recorder;
+use crate::config;
+use crate::os::{clock, file_system};
 
-/// The new folder, and the description of the process.
-pub fn create(parent: Option<&Path>) -> io::Result<(PathBuf, Process)> {
-    let config = setup::config();
-    fs::create_dir_all(&config.output)?;
-    let (host, pid) = (files::host_name(), std::process::id());
-    // Containers, hosts and `exec` all bring equal PIDs, and making a folder is atomic everywhere.
+/// Makes the process's folder, and returns its path.
+pub fn create() -> io::Result<PathBuf> {
+    let trace = &config::get().output;
+    fs::create_dir_all(trace)?;
+    let folder = create_with_free_name(trace)?;
+    if let Err(error) = write_shared_files(trace, &folder) {
+        let _ = fs::remove_dir_all(&folder);
+        return Err(error);
+    }
+    Ok(folder)
+}
+
+/// Containers, hosts and `exec` all bring equal process IDs. Making a folder is atomic on every file
+/// system, so that settles who gets a name.
+fn create_with_free_name(trace: &Path) -> io::Result<PathBuf> {
+    let host = files::host_name();
     let mut attempt = 0;
-    let folder = loop {
-        let folder = config.output.join(format!(
-            "{PROCESS_PREFIX}{}-{pid}-{attempt}",
-            files::plain(&host)
-        ));
+    loop {
+        let folder = trace.join(files::process_name(&host, std::process::id(), attempt));
         match fs::create_dir(&folder) {
+            Ok(()) => return Ok(folder),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-            result => break result.map(|()| folder)?,
+            Err(error) => return Err(error),
         }
-    };
-    let schema = frame::checksum(SCHEMA.as_bytes());
-    let shared =
-        publish(&folder, &config.output.join(MARKER), || frame::file_of(&[])).and_then(|()| {
-            let contents = || {
-                frame::file_of(&[Schema {
-                    text: SCHEMA.into(),
-                }
-                .into()])
-            };
-            publish(
-                &folder,
-                &config.output.join(files::schema_name(schema)),
-                contents,
-            )
-        });
-    shared.inspect_err(|_| drop(fs::remove_dir_all(&folder)))?;
-
-    let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-    let environment = config.environment.iter().filter_map(|(name, value)| {
-        let name = name.to_str().filter(|name| is_recorded_variable(name))?;
-        Some(format!("{name}={}", value.display()))
-    });
-    let description = Process {
-        host,
-        boot_id: read("/proc/sys/kernel/random/boot_id").trim().into(),
-        pid,
-        parent: parent
-            .and_then(Path::file_name)
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into(),
-        command: read("/proc/self/cmdline")
-            .split_terminator('\0')
-            .map(String::from)
-            .collect(),
-        directory: std::env::current_dir()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into(),
-        environment: environment.collect(),
-        schema,
-        tracer: env!("CARGO_PKG_VERSION").into(),
-        time: clock::now(),
-        realtime: clock::read(libc::CLOCK_REALTIME),
-        imported_from: String::new(),
-    };
-    Ok((folder, description))
+    }
 }
 
-/// Says that this process could not record, with an empty file: even a full disk has room for that.
-pub fn leave_notice(error: &io::Error) {
-    let (errno, host) = (
-        error.raw_os_error().unwrap_or(libc::EIO),
-        files::plain(&files::host_name()),
-    );
-    let name = format!(
-        "{}{errno}-{host}-{}",
-        files::UNTRACED_PREFIX,
-        std::process::id()
-    );
-    let _ = File::create(setup::config().output.join(name));
+fn schema_checksum() -> u32 {
+    frame::checksum(SCHEMA.as_bytes())
 }
 
-/// Makes a file that processes share appear whole, unless it is there.
-pub fn publish(scratch: &Path, path: &Path, contents: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
+fn write_shared_files(trace: &Path, folder: &Path) -> io::Result<()> {
+    write_unless_there(&trace.join(files::MARKER), folder, || frame::file_of(&[]))?;
+    let schema_path = trace.join(files::schema_name(schema_checksum()));
+    write_unless_there(&schema_path, folder, || {
+        let text = SCHEMA.into();
+        frame::file_of(&[Entry::Schema(Schema { text })])
+    })
+}
+
+/// Writes a file that processes share. Its draft is in the process's own folder.
+fn write_unless_there<Contents: AsRef<[u8]>>(
+    path: &Path,
+    own_folder: &Path,
+    contents: impl FnOnce() -> Contents,
+) -> io::Result<()> {
     if path.exists() {
         return Ok(());
     }
-    let (contents, draft) = (contents(), scratch.join("draft"));
-    sys::check_file_limit(contents.len() as u64)?;
-    let written = File::create(&draft).and_then(|mut file| file.write_all(&contents));
-    written
-        .and_then(|()| fs::rename(&draft, path))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
+    file_system::replace(path, &own_folder.join("draft"), contents().as_ref())
 }
 
-impl super::Process {
-    /// Keeps a whole code object, once for all processes.
-    pub fn keep_object(&self, hash: u64, bytes: &[u8]) -> bool {
-        let folder = setup::config().output.join(files::OBJECTS);
-        let path = folder.join(files::object_name(hash, bytes.len() as u64));
-        let kept = fs::create_dir_all(&folder)
-            .and_then(|()| publish(&self.folder, &path, || bytes.into()));
-        kept.inspect_err(|error| self.note_failure(error)).is_ok()
+/// The first entry of the process's names.
+pub fn describe(parent_folder: Option<&Path>) -> Process {
+    let mut environment = Vec::new();
+    for (name, value) in &config::get().environment.0 {
+        if name.to_str().is_some_and(is_recorded_variable) {
+            environment.push(format!("{}={}", name.display(), value.display()));
+        }
+    }
+    let parent = parent_folder.and_then(Path::file_name).unwrap_or_default();
+    let command_line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let command_line = String::from_utf8_lossy(&command_line);
+    let directory = std::env::current_dir().unwrap_or_default();
+    Process {
+        host: files::host_name(),
+        boot_id: files::boot_id(),
+        pid: std::process::id(),
+        parent: parent.to_string_lossy().into(),
+        command: command_line
+            .split_terminator('\0')
+            .map(String::from)
+            .collect(),
+        directory: directory.to_string_lossy().into(),
+        environment,
+        schema: schema_checksum(),
+        tracer: env!("CARGO_PKG_VERSION").into(),
+        time: clock::now(),
+        realtime: clock::wall_time(),
+        imported_from: String::new(),
     }
 }
 
-/// Creates a file to be mapped.
-pub fn create_mappable(path: &Path) -> io::Result<File> {
-    File::options()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(path)
+/// Says that this process could not record, with an empty file: even a full disk has room for that.
+pub fn mark_untraced(error: &io::Error) {
+    let errno = error.raw_os_error().unwrap_or(libc::EIO);
+    let host = files::plain(&files::host_name());
+    let pid = std::process::id();
+    let name = format!("{}{errno}-{host}-{pid}", files::UNTRACED_PREFIX);
+    let _ = File::create(config::get().output.join(name));
+}
+
+impl Recorder {
+    /// Keeps a whole code object, once for all processes. Returns whether that worked.
+    pub fn keep_object(&self, hash: u64, bytes: &[u8]) -> bool {
+        let objects = config::get().output.join(files::OBJECTS);
+        let path = objects.join(files::object_name(hash, bytes.len() as u64));
+        let outcome = fs::create_dir_all(&objects)
+            .and_then(|()| write_unless_there(&path, &self.folder, || bytes));
+        if let Err(error) = &outcome {
+            self.note_failure(error);
+        }
+        outcome.is_ok()
+    }
 }

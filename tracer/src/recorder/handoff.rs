@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::{AtomicU32, AtomicU64, fence, wait, wake};
+use crate::os::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::os::sync::{AtomicU32, AtomicU64, fence, wait, wake};
 
 /// Counts chunks for a ring of `N`. Chunk `n` is in place `n % N`.
 #[derive(Default)]

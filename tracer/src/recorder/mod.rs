@@ -1,5 +1,22 @@
-//! A process's part of a trace: its folder, its counters, its names and its threads' rings.
+//! Writes a process's part of a trace.
+//!
+//! ```text
+//! a thread ─► its ring ─► the drain thread ─► segments
+//! any thread ─► names                  └────► a copy each second, if the rings are in /dev/shm
+//! ```
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`thread`] | The hot path: a thread appends a record to its chunk |
+//! | `ring`, `handoff` | A thread's chunks, and how they pass to the drain |
+//! | `drain`, `segments` | The thread that moves full chunks to files, and those files |
+//! | `names` | Everything that is not a record |
+//! | `state` | Counters, controls and signs of life |
+//! | `folder`, `storage` | The process's folder, and where its mapped files are |
+//! | `copy` | Keeps the trace up to date with mapped files that are not in it |
+//! | [`window`] | Pausing and resuming |
 
+mod copy;
 mod drain;
 mod folder;
 mod handoff;
@@ -7,189 +24,215 @@ mod names;
 mod ring;
 mod segments;
 mod state;
+mod storage;
 pub mod thread;
+pub mod window;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use hsatap_format::entry::{Entry, Notice, Window};
+use hsatap_format::entry::{Entry, Window};
 use hsatap_format::frame;
 use hsatap_format::state::Counter;
 
-use crate::per_process::PerProcess;
-use crate::turn::InTurns;
-use crate::{clock, control, plugins, setup, sys};
+use crate::config::{self, mask};
+use crate::os::{self, ErrnoGuard, Once, PerProcess, RequestLock, clock};
 
-pub struct Process {
+pub struct Recorder {
+    /// The process's folder in the trace.
     folder: PathBuf,
-    pub state: state::State,
-    names: InTurns<names::Names>,
+    storage: storage::Storage,
+    state: state::State,
+    names: RequestLock<names::Names>,
     rings: ring::Rings,
+    segments: RequestLock<segments::Segments>,
     drain: drain::Drain,
     has_warned: AtomicBool,
 }
 
-static PROCESS: PerProcess<OnceLock<Option<Process>>> = PerProcess::new();
-/// The nearest ancestor that recorded.
-static PARENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
+/// It holds `None` if the process cannot record.
+type Slot = PerProcess<Once<Option<Recorder>>>;
+
+static RECORDER: Slot = PerProcess::new();
+/// That of the nearest ancestor that recorded.
+static ANCESTOR: Slot = PerProcess::new();
 /// Whether the program has done more than register its kernels.
-static IN_USE: AtomicBool = AtomicBool::new(false);
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 static HAS_FORKED: AtomicBool = AtomicBool::new(false);
 
+fn started_in(slot: &Slot) -> Option<&'static Recorder> {
+    slot.existing()?.get()?.as_ref()
+}
+
 /// The recorder, if it has started.
-pub fn existing() -> Option<&'static Process> {
-    PROCESS.peek()?.get()?.as_ref()
+pub fn existing() -> Option<&'static Recorder> {
+    started_in(&RECORDER)
 }
 
-/// The recorder, which starts now if need be. `None` if it cannot.
-pub fn process() -> Option<&'static Process> {
-    let start = || {
-        let _discreet = sys::Discreet::new();
-        let started = Process::start().inspect_err(|error| {
-            let folder = setup::config().output.display();
-            sys::warn(format_args!(
-                "cannot record in {folder}: {error}; the program goes on untraced"
-            ));
-            folder::leave_notice(error);
-            control::stop();
-        });
-        started.ok()
-    };
-    PROCESS
-        .get()
-        .get_or_init(|| setup::config().records.then(start)?)
-        .as_ref()
+/// The recorder, which starts now if need be. It is `None` if it cannot, or no trace is wanted.
+pub fn get() -> Option<&'static Recorder> {
+    RECORDER.get().get_or_init(start).as_ref()
 }
 
-/// Adds an entry to the names file, and holds it for plugins.
-pub fn write(entry: impl Into<Entry>) {
-    let entry = entry.into();
-    plugins::announce(&entry);
-    if let Some(process) = process() {
-        process.write(entry);
+fn start() -> Option<Recorder> {
+    if !config::get().writes_trace {
+        return None;
     }
-}
-
-/// Says in the trace, and to the user, that something goes untraced.
-pub fn notice(text: String) {
-    sys::warn(&text);
-    write(Notice { text });
+    let _errno = ErrnoGuard::new();
+    let output = config::get().output.display();
+    match Recorder::new() {
+        Ok(recorder) => {
+            if config::get().environment.get("HSATAP_OUTPUT").is_none() {
+                os::warn(format_args!("recording in {output}"));
+            }
+            Some(recorder)
+        }
+        Err(error) => {
+            os::warn(format_args!(
+                "cannot record in {output}: {error}; the program goes on untraced"
+            ));
+            folder::mark_untraced(&error);
+            mask::stop();
+            None
+        }
+    }
 }
 
 /// The program has begun real work, so its trace is worth keeping and its clock worth following.
 pub fn mark_in_use() {
-    IN_USE.store(true, Relaxed);
-    if let Some(process) = process() {
-        process.drain.start(process);
+    IS_IN_USE.store(true, Relaxed);
+    if let Some(recorder) = get() {
+        recorder.start_drain();
     }
 }
 
 /// A child may need the names that were registered here, so they are kept.
-pub extern "C" fn note_fork() {
+pub fn note_fork() {
     HAS_FORKED.store(true, Relaxed);
 }
 
-/// At a normal exit.
-pub fn finish() {
-    let Some(process) = existing() else { return };
-    if !IN_USE.load(Relaxed) && !HAS_FORKED.load(Relaxed) {
-        control::stop();
-        let _ = std::fs::remove_dir_all(&process.folder);
+/// The process has begun to exit normally. Later calls are still recorded.
+pub fn note_exit() {
+    let Some(recorder) = existing() else {
+        return;
+    };
+    if !IS_IN_USE.load(Relaxed) && !HAS_FORKED.load(Relaxed) {
+        mask::stop();
+        recorder.discard();
         return;
     }
-    process.write(clock::pair());
-    process.state.set(Counter::Exited, 1);
-    if !process.folder.exists() {
-        process.note_failure(&io::Error::from_raw_os_error(libc::ENOENT));
+    recorder.write(clock::pair());
+    recorder.state.set(Counter::Exited, 1);
+    if !recorder.folder.exists() {
+        recorder.note_failure(&io::Error::from_raw_os_error(libc::ENOENT));
     }
-    process.warn_of_loss();
+    recorder.warn_of_loss();
 }
 
+/// The last destructor has run. What is only in memory moves to the trace.
+pub fn close() {
+    if let Some(recorder) = existing()
+        && recorder.storage.is_in_memory()
+    {
+        // A record that other threads wrote after the copy would be lost with no sign of it.
+        mask::stop();
+        recorder.leave_memory();
+        recorder.warn_of_loss();
+    }
+}
+
+/// A child of `fork` gets a folder of its own at its first record.
 pub fn forget_after_fork() {
     if let Some(parent) = existing() {
-        parent.state.release_in_child();
-        PARENT.store(std::ptr::from_ref(parent).cast_mut(), Release);
+        parent.state.detach_in_child();
+        ANCESTOR.take_from(&RECORDER);
     }
-    PROCESS.forget();
-    thread::current().reset();
+    RECORDER.forget();
+    thread::with(thread::Thread::reset);
 }
 
-impl Process {
-    fn start() -> io::Result<Self> {
+impl Recorder {
+    fn new() -> io::Result<Self> {
         let first_pair = clock::pair();
-        // SAFETY: the pointer is null or to a recorder that is never freed.
-        let parent = unsafe { PARENT.load(Acquire).as_ref() }.map(|parent| parent.folder.as_path());
-        let (folder, description) = folder::create(parent)?;
-        let state = state::State::create(&folder)
-            .inspect_err(|_| drop(std::fs::remove_dir_all(&folder)))?;
-        let process = Self {
-            names: InTurns::new(names::Names::new(&folder)),
+        let folder = folder::create()?;
+        let (storage, state, names) = storage::create(&folder).inspect_err(|_| {
+            let _ = std::fs::remove_dir_all(&folder);
+        })?;
+        let recorder = Self {
+            folder,
+            storage,
+            state,
+            names: RequestLock::new(names),
             rings: ring::Rings::default(),
+            segments: RequestLock::default(),
             drain: drain::Drain::default(),
             has_warned: AtomicBool::new(false),
-            folder,
-            state,
         };
-        process.write_frames(&frame::file_of(&[description.into(), first_pair.into()]), 2);
-        if control::is_paused() {
-            process.write(Window {
+
+        let parent_folder = started_in(&ANCESTOR).map(|parent| parent.folder.as_path());
+        let first_entries = [folder::describe(parent_folder).into(), first_pair.into()];
+        recorder.append_names(&frame::file_of(&first_entries), first_entries.len());
+        if mask::is_paused() {
+            recorder.write(Window {
                 time: clock::now(),
                 paused: true,
             });
         }
-        process.write(clock::pair());
-        if setup::config().variable("HSATAP_OUTPUT").is_none() {
-            sys::warn(format_args!(
-                "recording in {}",
-                setup::config().output.display()
-            ));
-        }
-        Ok(process)
+        // Two pairs give the rate of the ticks, even if the process is killed at once.
+        recorder.write(clock::pair());
+        recorder.copy_to_trace();
+        Ok(recorder)
     }
 
+    /// Adds an entry to the names.
     pub fn write(&self, entry: impl Into<Entry>) {
         let mut bytes = Vec::with_capacity(512);
         frame::put(&mut bytes, &entry.into());
         if bytes.len() > frame::BODY_LIMIT {
-            return self.state.add(Counter::LostNames, 1);
+            self.count(Counter::LostNames);
+        } else {
+            self.append_names(&bytes, 1);
         }
-        self.write_frames(&bytes, 1);
     }
 
-    fn write_frames(&self, bytes: &[u8], entries: u64) {
-        let _discreet = sys::Discreet::new();
-        let appended = self.names.with(|names| {
-            names
-                .append(bytes)
-                .map(|len| self.state.set(Counter::NamesLen, len))
-        });
-        if let Err(error) =
-            appended.unwrap_or_else(|| Err(io::Error::from_raw_os_error(libc::EINTR)))
-        {
-            self.state.add(Counter::LostNames, entries);
+    pub fn count(&self, counter: Counter) {
+        self.state.add(counter, 1);
+    }
+
+    fn append_names(&self, frames: &[u8], entry_count: usize) {
+        let _errno = ErrnoGuard::new();
+        let outcome = match self.names.lock() {
+            Some(mut names) => names.append(frames, &self.state),
+            None => Err(io::Error::from_raw_os_error(libc::EINTR)),
+        };
+        if let Err(error) = outcome {
+            self.state.add(Counter::LostNames, entry_count as u64);
             self.note_failure(&error);
         }
     }
 
-    fn note_failure(&self, error: &io::Error) {
-        self.state.set(
-            Counter::WriteError,
-            error.raw_os_error().unwrap_or(libc::EIO) as u64,
-        );
+    /// Removes all that the process has written.
+    fn discard(&self) {
+        if let Some(mut segments) = self.segments.lock() {
+            segments.close();
+        }
+        self.storage.remove_memory_folder();
+        let _ = std::fs::remove_dir_all(&self.folder);
     }
 
-    /// Called on a program's thread, because the drain thread has no standard error.
+    fn note_failure(&self, error: &io::Error) {
+        let errno = error.raw_os_error().unwrap_or(libc::EIO);
+        self.state.set(Counter::WriteError, errno as u64);
+    }
+
+    /// This is called on a program's thread, because the drain thread has no standard error.
     fn warn_of_loss(&self) {
         let errno = self.state.get(Counter::WriteError);
         if errno != 0 && !self.has_warned.swap(true, Relaxed) {
-            let (folder, error) = (
-                self.folder.display(),
-                io::Error::from_raw_os_error(errno as i32),
-            );
-            sys::warn(format_args!(
+            let folder = self.folder.display();
+            let error = io::Error::from_raw_os_error(errno as i32);
+            os::warn(format_args!(
                 "cannot write to {folder}: {error}; the trace is incomplete"
             ));
         }

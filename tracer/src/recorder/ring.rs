@@ -1,56 +1,101 @@
-//! Rings: mapped files that each belong to one thread at a time.
+//! Rings of chunks. Each belongs to one thread at a time.
 
 use std::io;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use hsatap_format::files::{RING_LEN, RING_PREFIX, RING_START};
-use hsatap_format::frame;
+use hsatap_format::files::RING_START;
 use hsatap_format::record::{CHUNK_WORDS, RING_CHUNKS};
 use hsatap_format::state::Counter;
 
-use super::Process;
-use super::folder::create_mappable;
+use super::Recorder;
 use super::handoff::Handoff;
-use crate::sync::lock;
-use crate::sys::Mapping;
+use crate::os::sync::lock;
+use crate::os::{Mapping, valgrind};
+
+pub type Chunk = [AtomicU64; CHUNK_WORDS];
 
 pub struct Ring {
     pub number: u32,
-    pub mapping: Mapping,
     pub handoff: Handoff<{ RING_CHUNKS as u64 }>,
+    mapping: Mapping,
     /// Whether a thread has it.
-    pub taken: AtomicBool,
+    is_taken: AtomicBool,
     /// Whether all its pages are resident.
-    pub prefaulted: AtomicBool,
+    is_prefaulted: AtomicBool,
 }
 
 impl Ring {
-    /// The first word of the place that holds a chunk.
-    pub fn chunk(&self, sequence: u64) -> *mut u64 {
-        let place = sequence as usize % RING_CHUNKS;
-        self.mapping
-            .start()
-            .wrapping_add(RING_START)
-            .cast::<u64>()
-            .wrapping_add(place * CHUNK_WORDS)
+    /// The place that holds the chunk with this sequence number.
+    pub fn chunk(&self, sequence: u64) -> &Chunk {
+        let (places, _) = self.mapping.words()[RING_START / 8..].as_chunks();
+        &places[sequence as usize % RING_CHUNKS]
+    }
+
+    /// Copies a chunk that its writer has handed over.
+    pub fn copy_sealed(&self, sequence: u64, words: &mut Vec<u64>) {
+        copy_words(self.chunk(sequence), words);
+    }
+
+    /// Copies the whole records of a chunk, whose writer may still be adding to it.
+    pub fn copy_committed(&self, sequence: u64, words: &mut Vec<u64>) {
+        let chunk = self.chunk(sequence);
+        copy_words(&chunk[..committed_len(chunk)], words);
     }
 
     /// A number that grows as records are written. It is a hint: the writer does not pause for it.
     pub fn progress(&self) -> u64 {
         let sequence = self.handoff.ready().end;
-        let mut at = 0;
-        while self.taken.load(Acquire) && at < CHUNK_WORDS {
-            // SAFETY: the word is within the chunk.
-            let header = unsafe { AtomicU64::from_ptr(self.chunk(sequence).add(at)) }.load(Acquire);
-            match (header >> 16) as u16 {
-                0 => break,
-                words => at += usize::from(words),
-            }
-        }
-        sequence * CHUNK_WORDS as u64 + at as u64
+        let in_current_chunk = if self.is_taken.load(Acquire) {
+            committed_len(self.chunk(sequence))
+        } else {
+            0
+        };
+        sequence * CHUNK_WORDS as u64 + in_current_chunk as u64
     }
+
+    pub fn is_prefaulted(&self) -> bool {
+        self.is_prefaulted.load(Relaxed)
+    }
+
+    /// Spares a busy thread the page faults of its first lap.
+    pub fn prefault_if_taken(&self) {
+        if self.is_taken.load(Acquire) && !self.is_prefaulted.swap(true, Relaxed) {
+            self.mapping.prefault();
+        }
+    }
+
+    pub fn release_pages_if_free(&self) {
+        if !self.is_taken.load(Acquire) {
+            self.is_prefaulted.store(false, Relaxed);
+            self.mapping.release_pages();
+        }
+    }
+
+    /// Lets another thread have it.
+    pub fn give_back(&self) {
+        self.is_taken.store(false, Release);
+    }
+}
+
+fn copy_words(from: &[AtomicU64], to: &mut Vec<u64>) {
+    to.clear();
+    to.extend(from.iter().map(|word| word.load(Relaxed)));
+    valgrind::mark_defined(to);
+}
+
+/// How many words the whole records at the start of a chunk take.
+fn committed_len(chunk: &Chunk) -> usize {
+    let mut len = 0;
+    while let Some(header) = chunk.get(len) {
+        let record_len = (header.load(Acquire) >> 16) as u16;
+        if record_len == 0 {
+            break;
+        }
+        len += usize::from(record_len);
+    }
+    len.min(CHUNK_WORDS)
 }
 
 #[derive(Default)]
@@ -62,33 +107,23 @@ impl Rings {
     }
 
     /// A ring that an ended thread gave back, or a new one.
-    pub fn take(&self, process: &Process) -> io::Result<&'static Ring> {
+    pub fn take(&self, recorder: &Recorder) -> io::Result<&'static Ring> {
         let mut all = lock(&self.0);
-        if let Some(ring) = all.iter().find(|ring| !ring.taken.load(Acquire)) {
-            ring.taken.store(true, Release);
+        if let Some(ring) = all.iter().find(|ring| !ring.is_taken.load(Acquire)) {
+            ring.is_taken.store(true, Release);
             return Ok(ring);
         }
+
         let number = all.len() as u32;
-        let path = process.folder.join(format!("{RING_PREFIX}{number}"));
-        let mapping = Mapping::new(&create_mappable(&path)?, 0, RING_LEN);
-        let mapping = mapping.inspect_err(|_| drop(std::fs::remove_file(&path)))?;
-        // SAFETY: the mapping is longer than a header.
-        unsafe {
-            mapping
-                .start()
-                .cast::<[u8; 16]>()
-                .write(frame::file_header(frame::VERSION))
-        };
-        let (taken, prefaulted) = (AtomicBool::new(true), AtomicBool::new(false));
         let ring = Box::leak(Box::new(Ring {
             number,
-            mapping,
             handoff: Handoff::default(),
-            taken,
-            prefaulted,
+            mapping: recorder.storage.map_ring(number)?,
+            is_taken: AtomicBool::new(true),
+            is_prefaulted: AtomicBool::new(false),
         }));
         all.push(ring);
-        process.state.set(Counter::Rings, all.len() as u64);
+        recorder.state.set(Counter::Rings, all.len() as u64);
         Ok(ring)
     }
 }

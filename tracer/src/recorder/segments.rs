@@ -1,143 +1,178 @@
 //! The segment files, and the deletion of old ones.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::{fs, io};
 
 use hsatap_format::codec::Encoder;
-use hsatap_format::entry::{Clock, Events};
+use hsatap_format::entry::{Clock, Entry, Events};
 use hsatap_format::files::segment_name;
 use hsatap_format::frame;
-use hsatap_format::record::{CHUNK_WORDS, Records};
+use hsatap_format::record::{self, ChunkStart, Records};
 use hsatap_format::state::Counter;
 
-use super::Process;
+use super::Recorder;
 use super::ring::Ring;
-use crate::{clock, setup, sys, valgrind};
+use crate::config;
+use crate::os::{clock, file_system};
 
 const SEGMENT_LEN: u64 = 64 << 20;
+/// With `--keep-last`, old events go in this many steps.
+const SEGMENTS_KEPT: u64 = 8;
 
 #[derive(Default)]
 pub struct Segments {
     encoder: Encoder,
-    buffer: Vec<u8>,
-    /// Where each segment that is still there starts.
+    /// A copy of the chunk that is being coded.
+    chunk: Vec<u64>,
+    /// The frames that are yet to be written.
+    frames: Vec<u8>,
+    /// Where each segment that is still there starts, in the bytes of all segments.
     starts: VecDeque<u64>,
     len: u64,
-    /// The latest clock pair, and whether it has been written.
-    pair: Option<(Clock, bool)>,
-    /// What the rings looked like then.
-    fingerprint: u64,
+    /// The latest clock pair, if nothing was recorded in the period before it.
+    unwritten_pair: Option<Clock>,
+    /// How far the rings had got when that pair was taken.
+    progress: u64,
+    /// Whether the process has made its last change to the trace.
+    is_closed: bool,
+}
+
+/// A number that changes whenever a record is written to any of these rings.
+pub fn progress_of(rings: &[&Ring]) -> u64 {
+    let each = rings.iter().map(|ring| ring.progress());
+    each.fold(0, u64::wrapping_add)
 }
 
 impl Segments {
+    pub fn close(&mut self) {
+        self.is_closed = true;
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
     /// Moves a ring's full chunks to the segment, and says whether there were any.
-    pub fn drain(&mut self, process: &Process, ring: &Ring) -> bool {
+    pub fn drain(&mut self, recorder: &Recorder, ring: &Ring) -> bool {
         let ready = ring.handoff.ready();
         if ready.is_empty() {
             return false;
         }
-        // SAFETY: a sealed chunk is not written until it is released.
-        let chunk =
-            |sequence| unsafe { std::slice::from_raw_parts(ring.chunk(sequence), CHUNK_WORDS) };
-        for words in ready.clone().map(chunk) {
-            valgrind::mark_defined(words);
-            let mut records = Records(words);
-            let Some(start) = records.next() else {
-                continue;
-            };
-            let data = self.encoder.encode(records.0, start.time);
-            let (ring, ticks, start) = (ring.number, start.time, start.body.into());
-            frame::put(
-                &mut self.buffer,
-                &Events {
-                    ring,
-                    start,
-                    ticks,
-                    compressed: false,
-                    data,
-                }
-                .into(),
-            );
+        for sequence in ready.clone() {
+            ring.copy_sealed(sequence, &mut self.chunk);
+            if let Some(events) = self.encode_chunk(ring) {
+                frame::put(&mut self.frames, &events);
+            }
         }
-        if !self.flush(process) {
-            let records = ready
-                .clone()
-                .map(|sequence| Records(chunk(sequence)).skip(1).count());
-            process
-                .state
-                .add(Counter::LostRecords, records.sum::<usize>() as u64);
+        if !self.flush(recorder) {
+            for sequence in ready.clone() {
+                ring.copy_sealed(sequence, &mut self.chunk);
+                let lost = Records(&self.chunk).skip(1).count();
+                recorder.state.add(Counter::LostRecords, lost as u64);
+            }
         }
         ring.handoff.release(ready.end);
         true
     }
 
-    /// Takes a clock pair. Pairs are written only around records, so an idle program writes nothing.
-    pub fn follow_clock(&mut self, process: &Process, rings: &[&Ring]) {
-        let fingerprint = rings
-            .iter()
-            .fold(0u64, |sum, ring| sum.wrapping_add(ring.progress()));
-        let (pair, active) = (
-            clock::pair(),
-            std::mem::replace(&mut self.fingerprint, fingerprint) != fingerprint,
-        );
-        if let Some((before, false)) = self.pair.replace((pair.clone(), active)).filter(|_| active)
-        {
-            frame::put(&mut self.buffer, &before.into());
+    /// The chunks of a ring that no segment has yet, with the one that is being written.
+    pub fn undrained(&mut self, ring: &Ring) -> Vec<Entry> {
+        let ready = ring.handoff.ready();
+        let mut entries = Vec::new();
+        for sequence in ready.start..=ready.end {
+            ring.copy_committed(sequence, &mut self.chunk);
+            // Until the writer starts the last of them, its place holds a chunk of the lap before,
+            // and that may be overwritten as it is copied.
+            let (intact, _) = record::verified(&self.chunk);
+            self.chunk.truncate(intact.len());
+            let first = Records(&self.chunk).next();
+            let start = first.and_then(|first| ChunkStart::from_words(first.body));
+            if start.is_some_and(|start| start.sequence == sequence) {
+                entries.extend(self.encode_chunk(ring));
+            }
         }
-        if active {
-            frame::put(&mut self.buffer, &pair.into());
-            self.flush(process);
-        }
+        entries
     }
 
-    fn flush(&mut self, process: &Process) -> bool {
-        let written = self
-            .append(process)
-            .inspect_err(|error| process.note_failure(error));
-        self.buffer.clear();
-        written.is_ok()
+    fn encode_chunk(&mut self, ring: &Ring) -> Option<Entry> {
+        let mut records = Records(&self.chunk);
+        let first = records.next()?;
+        Some(Entry::Events(Events {
+            ring: ring.number,
+            start: first.body.into(),
+            ticks: first.time,
+            compressed: false,
+            data: self.encoder.encode(records.0, first.time),
+        }))
     }
 
-    fn append(&mut self, process: &Process) -> io::Result<()> {
-        let keep = setup::options().keep_last;
-        let segment_len = keep.map_or(SEGMENT_LEN, |keep| (keep / 8).min(SEGMENT_LEN));
-        let current = self
-            .starts
-            .back()
-            .copied()
-            .filter(|start| self.len - start < segment_len);
-        if current.is_none() {
-            self.buffer
-                .splice(..0, frame::file_of(&[clock::pair().into()]));
+    /// Takes a clock pair. Pairs are written only around records, so an idle program's trace does
+    /// not grow.
+    pub fn follow_clock(&mut self, recorder: &Recorder, rings: &[&Ring]) {
+        let progress = progress_of(rings);
+        let pair = clock::pair();
+        if progress == self.progress {
+            self.unwritten_pair = Some(pair);
+            return;
         }
-        let (start, end) = (
-            current.unwrap_or(self.len),
-            self.len + self.buffer.len() as u64,
-        );
-        while let (Some(keep), Some(&oldest)) = (keep, self.starts.front())
-            && end - oldest > keep
-            && oldest != start
+        self.progress = progress;
+        if let Some(earlier_pair) = self.unwritten_pair.take() {
+            frame::put(&mut self.frames, &earlier_pair.into());
+        }
+        frame::put(&mut self.frames, &pair.into());
+        self.flush(recorder);
+    }
+
+    /// Writes the frames, or else drops them. Returns whether they were written.
+    fn flush(&mut self, recorder: &Recorder) -> bool {
+        let mut is_written = false;
+        if !self.is_closed {
+            match self.append(recorder) {
+                Ok(()) => is_written = true,
+                Err(error) => recorder.note_failure(&error),
+            }
+        }
+        self.frames.clear();
+        is_written
+    }
+
+    fn append(&mut self, recorder: &Recorder) -> io::Result<()> {
+        let keep = config::options().keep_last;
+        let segment_len = keep.map_or(SEGMENT_LEN, |keep| (keep / SEGMENTS_KEPT).min(SEGMENT_LEN));
+        let last_start = self.starts.back().copied();
+        let open_start = last_start.filter(|start| self.len - start < segment_len);
+        if open_start.is_none() {
+            // Each segment can be the oldest one left, so it needs a clock pair of its own.
+            let opening = frame::file_of(&[clock::pair().into()]);
+            self.frames.splice(..0, opening);
+        }
+
+        let start = open_start.unwrap_or(self.len);
+        let end = self.len + self.frames.len() as u64;
+        if let Some(keep) = keep {
+            self.delete_before(end.saturating_sub(keep).min(start), recorder);
+        }
+
+        let path = recorder.folder.join(segment_name(start));
+        file_system::write_at(&path, self.len - start, &self.frames)?;
+        if open_start.is_none() {
+            self.starts.push_back(start);
+        }
+        self.len = end;
+        recorder.state.set(Counter::EventsLen, end);
+        Ok(())
+    }
+
+    /// Deletes the segments that start before an offset.
+    fn delete_before(&mut self, offset: u64, recorder: &Recorder) {
+        while let Some(&oldest) = self.starts.front()
+            && oldest < offset
         {
             self.starts.pop_front();
-            process.state.set(
-                Counter::DroppedLen,
-                self.starts.front().copied().unwrap_or(start),
-            );
-            let _ = fs::remove_file(process.folder.join(segment_name(oldest)));
+            // The counter goes first, so that a kill cannot leave a segment looking lost.
+            let first_kept = self.starts.front().copied().unwrap_or(self.len);
+            recorder.state.set(Counter::DroppedLen, first_kept);
+            let _ = fs::remove_file(recorder.folder.join(segment_name(oldest)));
         }
-        sys::check_file_limit(end - start)?;
-        let path = process.folder.join(segment_name(start));
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(path)?;
-        file.write_all_at(&self.buffer, self.len - start)?;
-        self.starts.extend(current.is_none().then_some(start));
-        self.len = end;
-        process.state.set(Counter::EventsLen, end);
-        Ok(())
     }
 }

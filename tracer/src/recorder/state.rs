@@ -1,83 +1,103 @@
-//! The mapped state file. While it is mapped it is locked, which tells readers that we are alive.
+//! The mapped state file: counters, the words that `hsatap ctl` uses, and the signs of life.
 
-use std::io;
-use std::os::fd::AsRawFd;
-use std::path::Path;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use hsatap_format::state::{Counter, STATE_LEN, pack, unpack};
-use hsatap_format::{files, frame};
+use hsatap_format::state::{COUNTERS, Counter, Gauge, Owner, pack, unpack};
+use hsatap_format::state::{LIFE_OFFSET, OWNER_OFFSET, REPLY_OFFSET, REQUEST_OFFSET, WAKE_OFFSET};
 
-use super::folder::create_mappable;
-use crate::sys::Mapping;
+use super::storage::write_header;
+use crate::os::{Mapping, clock};
 
 pub struct State(Mapping);
 
+fn value_in(word: u64) -> u64 {
+    unpack(word).unwrap_or(0)
+}
+
 impl State {
-    pub fn create(folder: &Path) -> io::Result<Self> {
-        let file = create_mappable(&folder.join(files::STATE))?;
-        // The mapping keeps the lock after the descriptor is closed, until exit or `exec`.
-        // SAFETY: it takes no pointer.
-        unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) };
-        let mapping = Mapping::new(&file, 0, STATE_LEN)?;
-        // SAFETY: the mapping is longer than a header.
-        unsafe {
-            mapping
-                .start()
-                .cast::<[u8; 16]>()
-                .write(frame::file_header(frame::VERSION))
-        };
-        Ok(Self(mapping))
+    pub fn new(mut mapping: Mapping, owner: &Owner) -> Self {
+        let owner_bytes = owner.to_words().map(u64::to_le_bytes);
+        let owner_bytes = owner_bytes.as_flattened();
+        mapping.bytes_mut()[OWNER_OFFSET..][..owner_bytes.len()].copy_from_slice(owner_bytes);
+        write_header(&mut mapping);
+
+        let state = Self(mapping);
+        state.set_gauge(Gauge::InMemory, (owner.memory_token != 0).into());
+        state.beat();
+        state
     }
 
-    /// One of the futex words.
-    pub fn word(&self, offset: usize) -> &AtomicU32 {
-        // SAFETY: the offset is aligned and within the mapping.
-        unsafe { AtomicU32::from_ptr(self.0.start().add((offset % STATE_LEN) & !3).cast()) }
+    fn word_at(&self, offset: usize) -> &AtomicU64 {
+        &self.0.words()[offset / 8]
     }
 
     fn counter(&self, counter: Counter) -> &AtomicU64 {
-        // SAFETY: every counter's offset is aligned and within the mapping.
-        unsafe { AtomicU64::from_ptr(self.0.start().add(Counter::offset(counter as usize)).cast()) }
+        self.word_at(Counter::offset(counter as usize))
     }
 
     pub fn get(&self, counter: Counter) -> u64 {
-        unpack(self.counter(counter).load(Acquire)).unwrap_or(0)
+        value_in(self.counter(counter).load(Acquire))
     }
 
     pub fn set(&self, counter: Counter, value: u64) {
         self.counter(counter).store(pack(value), Release);
     }
 
-    pub fn add(&self, counter: Counter, amount: u64) {
-        self.take(counter, amount);
+    /// Adds to a counter, and returns what it was.
+    pub fn add(&self, counter: Counter, amount: u64) -> u64 {
+        let add = |word| Some(pack(value_in(word) + amount));
+        let (Ok(before) | Err(before)) = self.counter(counter).fetch_update(AcqRel, Acquire, add);
+        value_in(before)
     }
 
-    /// Adds to a counter and returns what it was.
-    pub fn take(&self, counter: Counter, amount: u64) -> u64 {
-        let add = |word| Some(pack(unpack(word).unwrap_or(0) + amount));
-        self.counter(counter)
-            .fetch_update(AcqRel, Acquire, add)
-            .ok()
-            .and_then(unpack)
-            .unwrap_or(0)
+    /// Every counter, by its number.
+    pub fn counters(&self) -> Vec<u64> {
+        let words = (0..COUNTERS).map(|number| self.word_at(Counter::offset(number)));
+        words.map(|word| value_in(word.load(Acquire))).collect()
     }
 
-    /// Swaps a forked child's view of the file for private memory, so that the child does not keep
-    /// its parent looking alive.
-    pub fn release_in_child(&self) {
-        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: the range is ours, and stays mapped.
-        unsafe {
-            libc::mmap(
-                self.0.start().cast(),
-                STATE_LEN,
-                libc::PROT_READ | libc::PROT_WRITE,
-                flags,
-                -1,
-                0,
-            )
-        };
+    pub fn set_gauge(&self, gauge: Gauge, value: u64) {
+        self.word_at(gauge.offset()).store(pack(value), Release);
+    }
+
+    /// Shows a reader on another host that the process runs.
+    pub fn beat(&self) {
+        self.set_gauge(Gauge::Heartbeat, clock::wall_time() / 1_000_000_000);
+    }
+
+    /// The futex on which the drain thread sleeps.
+    pub fn wake_word(&self) -> &AtomicU32 {
+        &self.0.half_words()[WAKE_OFFSET / 4]
+    }
+
+    pub fn request_word(&self) -> &AtomicU32 {
+        &self.0.half_words()[REQUEST_OFFSET / 4]
+    }
+
+    pub fn reply_word(&self) -> &AtomicU32 {
+        &self.0.half_words()[REPLY_OFFSET / 4]
+    }
+
+    /// The word that the kernel marks when the process ends.
+    pub fn life_word(&self) -> &AtomicU32 {
+        &self.0.half_words()[LIFE_OFFSET / 4]
+    }
+
+    /// A copy of the whole file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for word in &self.0.words()[..WAKE_OFFSET / 8] {
+            bytes.extend(word.load(Acquire).to_le_bytes());
+        }
+        for word in &self.0.half_words()[WAKE_OFFSET / 4..] {
+            bytes.extend(word.load(Acquire).to_le_bytes());
+        }
+        bytes
+    }
+
+    /// A child of `fork` must not hold its parent's lock, and so keep it looking alive.
+    pub fn detach_in_child(&self) {
+        self.0.detach_from_file();
     }
 }

@@ -6,282 +6,301 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::ptr::null_mut;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 
-use hsatap_format::record::{self, CALLS_PER_THREAD, CHUNK, CHUNK_WORDS, ChunkStart, NO_STREAM};
+use hsatap_format::record::{self, CALLS_PER_THREAD, CHUNK, ChunkStart, NO_STREAM};
 use hsatap_format::state::Counter;
 
-use super::Process;
-use super::ring::Ring;
-use crate::{clock, sys};
+use super::Recorder;
+use super::ring::{Chunk, Ring};
+use crate::os::memory::Readable;
+use crate::os::thread::{ExitHandler, StackRange};
+use crate::os::{self, ErrnoGuard, Once, clock, failure};
 
 /// How long a thread that could get no ring goes without, before it tries again.
 const RETRY_NS: u64 = 1_000_000_000;
+/// The header and the time come before a record's body.
+const BODY_START: usize = 2;
+/// How far ahead of the writer its cache lines are fetched.
+const PREFETCH_BYTES: u64 = 1024;
 
 /// A thread's state. It has no destructor, so it serves calls from other destructors too.
 pub struct Thread {
-    /// Where the next record goes, and the end of the chunk. Both are null without a chunk.
-    cursor: Cell<*mut u64>,
-    limit: Cell<*mut u64>,
-    pub last_call: Cell<u64>,
-    pub depth: Cell<u32>,
-    /// The ID and stream of the outermost open call.
-    pub outermost: Cell<u64>,
-    pub stream: Cell<u64>,
+    chunk: Cell<Option<&'static Chunk>>,
+    /// How many of the chunk's words hold records.
+    used: Cell<usize>,
+    last_call: Cell<u64>,
+    /// How many calls are open.
+    depth: Cell<u32>,
+    outermost: Cell<OpenCall>,
+    /// The stream that `hipConfigureCall` was last given.
     pub configured_stream: Cell<u64>,
-    pub checked_page: Cell<u64>,
-    /// The lowest and highest address of the stack.
-    stack: Cell<(u64, u64)>,
+    pub stack: StackRange,
     ring: Cell<Option<&'static Ring>>,
+    /// The thread's number in its process.
     number: Cell<Option<u32>>,
     retry_at: Cell<u64>,
+}
+
+/// A call that has not returned, and the stream that it works on.
+#[derive(Clone, Copy)]
+pub struct OpenCall {
+    pub id: u64,
+    pub stream: u64,
+}
+
+impl OpenCall {
+    pub const NONE: Self = Self {
+        id: 0,
+        stream: NO_STREAM,
+    };
 }
 
 thread_local! {
     static THREAD: Thread = const { Thread::new() };
 }
 
-/// The calling thread's state. It is not `Sync`, so the reference cannot leave the thread.
+/// Runs `job` on the calling thread's state.
 #[inline(always)]
-pub fn current() -> &'static Thread {
-    // SAFETY: the value has no destructor, so it lasts as long as the thread that can use it.
-    THREAD.with(|thread| unsafe { &*std::ptr::from_ref(thread) })
+pub fn with<R>(job: impl FnOnce(&Thread) -> R) -> R {
+    THREAD.with(job)
 }
 
 /// A record that is being written.
-pub struct Writer {
-    thread: &'static Thread,
-    start: *mut u64,
-    next: *mut u64,
+pub struct Writer<'a> {
+    thread: &'a Thread,
+    /// The rest of the chunk, which starts with this record.
+    room: &'static [AtomicU64],
+    /// Where that is in the chunk.
+    start: usize,
+    len: usize,
+    /// The XOR of the body's words.
     sum: u64,
 }
 
-impl Writer {
-    pub fn thread(&self) -> &'static Thread {
+impl<'a> Writer<'a> {
+    #[inline(always)]
+    pub fn thread(&self) -> &'a Thread {
         self.thread
     }
 
-    /// Callers write no more words than they gave to [`Thread::begin`].
+    /// Adds a word to the body. For a body of a fixed size, the compiler drops the check of the room.
     #[inline(always)]
     pub fn put(&mut self, word: u64) {
-        // SAFETY: `begin` checked that there is room.
-        unsafe {
-            self.next.write(word);
-            self.next = self.next.add(1);
+        if let Some(place) = self.room.get(self.len) {
+            place.store(word, Relaxed);
         }
+        self.len += 1;
         self.sum ^= word;
     }
 
-    /// Pads with zeroes to a whole word.
     #[inline(always)]
-    pub fn put_bytes(&mut self, bytes: &[u8]) {
-        let (words, rest) = bytes.as_chunks();
-        words
-            .iter()
-            .for_each(|word| self.put(u64::from_le_bytes(*word)));
-        match *rest {
-            [] => {}
-            [a, b, c, d] => self.put(u32::from_le_bytes([a, b, c, d]).into()),
-            _ => self.put(
-                rest.iter()
-                    .rev()
-                    .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-            ),
+    pub fn put_all(&mut self, words: &[u64]) {
+        for word in words {
+            self.put(*word);
         }
+    }
+
+    /// Adds bytes of the program's memory, padded with zeroes to a whole word.
+    #[inline(always)]
+    pub fn put_bytes(&mut self, bytes: &Readable) {
+        bytes.read_words(|word| self.put(word));
     }
 
     #[inline(always)]
     pub fn commit(self, op: u16, time: u64) {
-        // SAFETY: `begin` left room for the header, the time and the zero.
-        unsafe {
-            let header = record::header(
-                op,
-                self.next.offset_from_unsigned(self.start),
-                self.sum ^ time,
-            );
-            self.start.add(1).write(time);
-            self.next.write(0);
-            AtomicU64::from_ptr(self.start).store(header, Release);
-            // The drain has read these lines, on another core. A prefetch never faults.
-            std::arch::asm!("prefetchw [{} + 1024]", in(reg) self.next, options(nostack, readonly, preserves_flags));
-        }
-        self.thread.cursor.set(self.next);
+        let Some([header_place, time_place, .., next_header_place]) = self.room.get(..=self.len)
+        else {
+            return;
+        };
+        time_place.store(time, Relaxed);
+        next_header_place.store(0, Relaxed);
+        header_place.store(record::header(op, self.len, self.sum ^ time), Release);
+        self.thread.used.set(self.start + self.len);
+        // The drain has read these lines on another core, so the first store to each would miss.
+        os::prefetch_for_writing(next_header_place.as_ptr() as u64 + PREFETCH_BYTES);
     }
 }
 
 impl Thread {
     const fn new() -> Self {
         Self {
-            cursor: Cell::new(null_mut()),
-            limit: Cell::new(null_mut()),
+            chunk: Cell::new(None),
+            used: Cell::new(0),
             last_call: Cell::new(0),
             depth: Cell::new(0),
-            outermost: Cell::new(0),
-            stream: Cell::new(0),
+            outermost: Cell::new(OpenCall::NONE),
             configured_stream: Cell::new(0),
-            checked_page: Cell::new(u64::MAX),
-            stack: Cell::new((0, 0)),
+            stack: StackRange::new(),
             ring: Cell::new(None),
             number: Cell::new(None),
             retry_at: Cell::new(0),
         }
     }
 
-    /// Starts a record of at most `body_words` words, which must be far fewer than a chunk's.
-    /// `None` means that the record is lost, and has been counted.
+    /// Starts a record whose body has at most this many words, which must be far fewer than a
+    /// chunk's. `None` means that the record is lost, and has been counted.
     #[inline(always)]
-    pub fn begin(&'static self, body_words: usize) -> Option<Writer> {
-        let mut start = self.cursor.get();
-        if start.addr() + (body_words + 3) * 8 > self.limit.get().addr() {
-            start = self.next_chunk()?.as_ptr();
+    pub fn begin(&self, body_words: usize) -> Option<Writer<'_>> {
+        if let Some(writer) = self.begin_in_chunk(body_words) {
+            return Some(writer);
         }
-        Some(Writer {
+        self.change_chunk();
+        self.begin_in_chunk(body_words)
+    }
+
+    #[inline(always)]
+    fn begin_in_chunk(&self, body_words: usize) -> Option<Writer<'_>> {
+        let start = self.used.get();
+        let room = self.chunk.get()?.get(start..)?;
+        // The zero after the record needs a word too.
+        let has_room = room.len() > BODY_START + body_words;
+        has_room.then_some(Writer {
             thread: self,
+            room,
             start,
-            next: start.wrapping_add(2),
+            len: BODY_START,
             sum: 0,
         })
     }
 
     #[inline]
-    pub fn record(&'static self, op: u16, time: u64, body: &[u64]) {
+    pub fn record(&self, op: u16, time: u64, body: &[u64]) {
         if let Some(mut writer) = self.begin(body.len()) {
-            body.iter().for_each(|word| writer.put(*word));
+            writer.put_all(body);
             writer.commit(op, time);
         }
     }
 
-    /// The outermost open call and its stream.
+    /// Counts a call as open, and says whether it is the outermost.
+    #[inline(always)]
+    pub fn open_call(&self, stream: impl FnOnce() -> u64) -> bool {
+        let id = self.last_call.get() + 1;
+        self.last_call.set(id);
+        let depth = self.depth.get();
+        self.depth.set(depth + 1);
+        if depth == 0 {
+            let stream = stream();
+            self.outermost.set(OpenCall { id, stream });
+        }
+        depth == 0
+    }
+
+    #[inline(always)]
+    pub fn close_call(&self) {
+        // A child of `fork` returns from calls that its parent opened.
+        self.depth.set(self.depth.get().saturating_sub(1));
+    }
+
     #[inline]
-    pub fn context(&self) -> (u64, u64) {
+    pub fn outermost_call(&self) -> OpenCall {
         if self.depth.get() == 0 {
-            (0, NO_STREAM)
+            OpenCall::NONE
         } else {
-            (self.outermost.get(), self.stream.get())
+            self.outermost.get()
         }
     }
 
-    /// Whether a range lies in the frames of the functions that called this one.
-    #[inline(always)]
-    pub fn is_on_stack(&self, address: u64, len: usize) -> bool {
-        let here: u64;
-        // SAFETY: it only reads a register.
-        unsafe {
-            std::arch::asm!("mov {}, rsp", out(reg) here, options(nomem, nostack, preserves_flags))
-        };
-        let (low, high) = self.stack.get();
-        low <= here && here <= address && address < high && len as u64 <= high - address
-    }
-
+    /// Hands the chunk over and starts the next, if there is one to be had.
     #[cold]
     #[inline(never)]
-    fn next_chunk(&'static self) -> Option<std::ptr::NonNull<u64>> {
-        let _discreet = sys::Discreet::new();
-        let process = super::process()?;
-        let ring = match self.ring.get() {
-            Some(ring) => {
-                process.drain.hand_over(process, ring);
-                Some(ring)
+    fn change_chunk(&self) {
+        let _errno = ErrnoGuard::new();
+        failure::guard(|| {
+            let Some(recorder) = super::get() else {
+                return;
+            };
+            self.hand_over_chunk(recorder);
+            recorder.warn_of_loss();
+            if let Some(ring) = self.ring.get().or_else(|| self.take_ring(recorder))
+                && let Some(sequence) = recorder.next_sequence(ring)
+            {
+                self.start_chunk(ring, sequence);
+            } else {
+                recorder.warn_of_loss();
+                recorder.count(Counter::LostRecords);
             }
-            None => self.take_ring(process),
-        };
-        process.warn_of_loss();
-        let Some(ring) = ring else {
-            process.state.add(Counter::LostRecords, 1);
-            return None;
-        };
-        let sequence = process.drain.wait_for_room(process, ring);
-        let mut start = ChunkStart {
-            sequence,
-            thread: self.number.get().unwrap_or(0),
-            last_call: self.last_call.get(),
-            depth: self.depth.get(),
-            ..ChunkStart::default()
-        };
-        let chunk = ring.chunk(sequence);
-        // SAFETY: the name's buffer has the 16 bytes that the kernel writes, and the chunk is ours.
-        unsafe {
-            start.tid = libc::syscall(libc::SYS_gettid) as u32;
-            libc::prctl(libc::PR_GET_NAME, start.name.as_mut_ptr());
-            AtomicU64::from_ptr(chunk).store(0, Relaxed);
-        }
-        std::sync::atomic::fence(Release);
-        self.cursor.set(chunk);
-        self.limit.set(chunk.wrapping_add(CHUNK_WORDS));
-        self.record(CHUNK, clock::ticks(), &start.to_words());
-        std::ptr::NonNull::new(self.cursor.get())
+        });
     }
 
-    fn take_ring(&'static self, process: &'static Process) -> Option<&'static Ring> {
+    fn hand_over_chunk(&self, recorder: &'static Recorder) {
+        if self.chunk.take().is_some()
+            && let Some(ring) = self.ring.get()
+        {
+            recorder.hand_over(ring);
+            failure::checkpoint("chunk");
+        }
+    }
+
+    fn start_chunk(&self, ring: &'static Ring, sequence: u64) {
+        let start = ChunkStart {
+            sequence,
+            thread: self.number.get().unwrap_or(0),
+            tid: os::thread::id(),
+            last_call: self.last_call.get(),
+            depth: self.depth.get(),
+            name: os::thread::name(),
+        };
+        let chunk = ring.chunk(sequence);
+        // The place still holds an older chunk, which must end before any word of it is overwritten.
+        chunk[0].store(0, Relaxed);
+        fence(Release);
+        self.used.set(0);
+        self.chunk.set(Some(chunk));
+        self.record(CHUNK, clock::ticks(), &start.to_words());
+    }
+
+    fn take_ring(&self, recorder: &'static Recorder) -> Option<&'static Ring> {
         if self.number.get().is_none() {
-            let number = process.state.take(Counter::Threads, 1);
+            let number = recorder.state.add(Counter::Threads, 1);
             self.number.set(Some(number as u32));
             self.last_call.set(number.wrapping_mul(CALLS_PER_THREAD));
-            self.stack.set(stack_range());
+            self.stack.measure();
         }
         if clock::now() < self.retry_at.get() {
             return None;
         }
-        let ring = process.rings.take(process).inspect_err(|error| {
-            process.note_failure(error);
-            self.retry_at.set(clock::now() + RETRY_NS);
-        });
-        self.ring.set(Some(ring.ok()?));
-        if super::IN_USE.load(Relaxed) {
-            process.drain.start(process);
+        match recorder.rings.take(recorder) {
+            Ok(ring) => self.ring.set(Some(ring)),
+            Err(error) => {
+                recorder.note_failure(&error);
+                self.retry_at.set(clock::now() + RETRY_NS);
+                return None;
+            }
         }
-        give_back_at_thread_exit();
+        if super::IS_IN_USE.load(Relaxed) {
+            recorder.start_drain();
+        }
+        give_ring_back_at_thread_exit();
         self.ring.get()
     }
 
-    fn drop_chunk(&self) -> Option<&'static Ring> {
-        self.cursor.set(null_mut());
-        self.limit.set(null_mut());
-        self.ring.take()
+    fn give_ring_back(&self) {
+        if let Some(recorder) = super::existing() {
+            self.hand_over_chunk(recorder);
+        }
+        if let Some(ring) = self.ring.take() {
+            ring.give_back();
+        }
     }
 
     /// In a child of `fork`, where the ring is still the parent's.
     pub(super) fn reset(&self) {
-        self.drop_chunk();
+        self.chunk.set(None);
+        self.ring.set(None);
         self.number.set(None);
         self.depth.set(0);
         self.retry_at.set(0);
     }
 }
 
-fn stack_range() -> (u64, u64) {
-    let (mut low, mut len) = (null_mut(), 0);
-    // SAFETY: the attributes are used only after they have been filled in.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut low, &mut len);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
+fn give_ring_back_at_thread_exit() {
+    extern "C" fn at_thread_exit(_: *mut c_void) {
+        failure::guard(|| with(Thread::give_ring_back));
     }
-    (low as u64, low as u64 + len as u64)
-}
-
-/// A key's destructor runs after C++'s thread destructors, and again if a later one records.
-fn give_back_at_thread_exit() {
-    extern "C" fn give_back(_: *mut c_void) {
-        if let (Some(ring), Some(process)) = (current().drop_chunk(), super::existing()) {
-            process.drain.hand_over(process, ring);
-            ring.taken.store(false, Release);
-        }
-    }
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    // SAFETY: the key is used only if it was made, and its value is never read.
-    unsafe {
-        let key = KEY.get_or_init(|| {
-            let mut key = 0;
-            (libc::pthread_key_create(&mut key, Some(give_back)) == 0).then_some(key)
-        });
-        if let Some(key) = key {
-            libc::pthread_setspecific(*key, std::ptr::dangling());
-        }
+    static HANDLER: Once<Option<ExitHandler>> = Once::new();
+    if let Some(handler) = HANDLER.get_or_init(|| ExitHandler::new(at_thread_exit)) {
+        handler.arm();
     }
 }

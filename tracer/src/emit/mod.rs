@@ -1,0 +1,58 @@
+//! The one place from which an event goes to the recorder and to plugins.
+//!
+//! | Event | Goes through |
+//! |---|---|
+//! | A call | [`call`] |
+//! | A dispatch or a copy, and its end | [`work`] |
+//! | An agent, a code object, a name | [`entry`], and then [`deliver`] |
+//! | Something that goes untraced | [`notice`] and [`count`] |
+
+pub mod call;
+pub mod libraries;
+pub mod work;
+
+use hsatap_format::entry::{Entry, Notice};
+use hsatap_format::state::Counter;
+
+use crate::os::{self, ErrnoGuard};
+use crate::{plugins, recorder};
+
+/// Adds an entry to the trace's names, and holds it for plugins until [`deliver`].
+pub fn entry(entry: impl Into<Entry>) {
+    let entry = entry.into();
+    plugins::events::hold(&entry);
+    if let Some(recorder) = recorder::get() {
+        recorder.write(entry);
+    }
+}
+
+/// Adds an entry that is not worth starting a trace for. A child of `fork` that only exits has none.
+pub fn entry_if_recording(entry: impl Into<Entry>) {
+    if let Some(recorder) = recorder::existing() {
+        recorder.write(entry);
+    }
+}
+
+/// Tells plugins of the entries that this thread holds. The caller has none of the tracer's locks.
+pub fn deliver() {
+    plugins::events::deliver();
+}
+
+/// Says in the trace, and at once to the user, that something goes untraced.
+#[cold]
+pub fn notice(text: String) {
+    let _errno = ErrnoGuard::new();
+    os::warn(&text);
+    entry(Notice { text });
+}
+
+pub fn count(counter: Counter) {
+    if let Some(recorder) = recorder::existing() {
+        recorder.count(counter);
+    }
+}
+
+/// Whether anything would hear of an event.
+pub fn has_audience() -> bool {
+    recorder::existing().is_some() || plugins::are_active()
+}

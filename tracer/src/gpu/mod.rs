@@ -1,0 +1,109 @@
+//! Work on the GPU: sees kernels and copies as they are submitted, and collects their times.
+//!
+//! The program keeps the real queue, and is shown a shadow of its write index. At the doorbell each
+//! new dispatch packet is given a completion signal in place, and only then is the real index
+//! advanced. So no packet is added or moved, and ROCr's intercept queue is not involved.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `registry` | Finds our state for a queue |
+//! | `queue`, `shadow` | Stands between the program and a queue, with a write index of its own |
+//! | `publisher` | Goes through the new packets of a ring |
+//! | `reservations` | Which call wrote each packet |
+//! | `dispatcher` | What happens to each packet |
+//! | `in_flight`, `signal_pool` | A queue's unfinished kernels, and the signals that time them |
+//! | `clock` | Turns a GPU's ticks into host time |
+//! | [`copies`] | DMA copies |
+//! | `borrowed` | The program's signals whose times are yet to be read |
+//! | `poller`, `busy` | The thread that collects what nobody waits for, and whether there is any |
+
+mod borrowed;
+mod busy;
+mod clock;
+pub mod copies;
+mod dispatcher;
+mod in_flight;
+mod poller;
+mod publisher;
+mod queue;
+mod registry;
+mod reservations;
+mod shadow;
+mod signal_pool;
+
+pub use queue::Queue;
+pub use registry::QueueKind;
+
+use crate::os::{PerProcess, failure};
+
+/// The state of all a process's GPUs.
+#[derive(Default)]
+pub struct Gpus {
+    pub queues: registry::Registry,
+    pub copies: copies::Copies,
+    borrowed: borrowed::BorrowedSignals,
+    poller: poller::Poller,
+}
+
+static GPUS: PerProcess<Gpus> = PerProcess::new();
+
+pub fn get() -> &'static Gpus {
+    GPUS.get()
+}
+
+/// It is `None` until the process has made a queue or a copy.
+#[inline]
+pub fn existing() -> Option<&'static Gpus> {
+    GPUS.existing()
+}
+
+/// The queue with this doorbell, if it is followed.
+#[inline]
+pub fn queue_with_doorbell(doorbell: u64) -> Option<&'static Queue> {
+    existing()?.queues.with_doorbell(doorbell)
+}
+
+/// Reports every kernel and copy that has finished. It is called before the program can learn that
+/// anything has, so that a kill right after a synchronise loses no times.
+#[inline(always)]
+pub fn collect_finished() {
+    if busy::is_anything_busy() {
+        collect_everywhere();
+    }
+}
+
+#[inline(never)]
+fn collect_everywhere() {
+    let Some(gpus) = existing() else {
+        return;
+    };
+    for queue in gpus.queues.all() {
+        queue.collect();
+    }
+    failure::guard(|| gpus.copies.collect(gpus));
+}
+
+/// The program is about to destroy the signal with this handle.
+pub fn forget_signal(handle: u64) {
+    if let Some(gpus) = existing()
+        && (gpus.borrowed.contains(handle) || gpus.poller.is_relaying())
+    {
+        gpus.copies.forget_signal(gpus, handle);
+        for queue in gpus.queues.all() {
+            queue.forget_signal(handle);
+        }
+    }
+}
+
+/// The runtime is about to shut down.
+pub fn shut_down() {
+    if let Some(gpus) = existing() {
+        gpus.copies.close(gpus);
+        gpus.queues.close_all();
+    }
+}
+
+/// A child cannot use its parent's queues.
+pub fn forget_after_fork() {
+    GPUS.forget();
+}

@@ -1,0 +1,137 @@
+//! Goes through the packets that are new in a queue's ring, in order.
+
+use super::dispatcher::Dispatcher;
+use super::reservations::{Reservation, Reservations};
+use crate::api::hsa::HsaQueue;
+use crate::emit;
+use crate::emit::work::Origin;
+use crate::os::sync::this_thread;
+
+/// Which threads have rung a queue's doorbell under another tool.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ringers {
+    None,
+    Only(u64),
+    Several,
+}
+
+/// Per-queue state, used only by the thread that holds the queue's lock.
+pub struct Publisher {
+    pub dispatcher: Dispatcher,
+    /// Slots before this index hold no packet of an earlier lap.
+    room_until: u64,
+    /// The reservation whose packets are being published.
+    reservation: Reservation,
+    ringers: Ringers,
+    has_missed_packets: bool,
+}
+
+impl Publisher {
+    pub fn new(dispatcher: Dispatcher) -> Self {
+        Self {
+            dispatcher,
+            room_until: 0,
+            reservation: Reservation::NONE,
+            ringers: Ringers::None,
+            has_missed_packets: false,
+        }
+    }
+
+    /// Whether the slot of a packet is free of the lap before. The read index is in a cache line that
+    /// the GPU writes, so it is read as seldom as can be.
+    #[inline]
+    fn has_room_for(&mut self, queue: HsaQueue, index: u64) -> bool {
+        if index >= self.room_until {
+            self.room_until = queue.read_index() + u64::from(queue.size());
+        }
+        index < self.room_until
+    }
+
+    /// Submits the packets from `start` up to `limit`, none of which the GPU can see. It stops at
+    /// the first that is not written yet, and returns that index.
+    #[inline]
+    pub fn submit_hidden(
+        &mut self,
+        queue: HsaQueue,
+        reservations: &Reservations,
+        start: u64,
+        limit: u64,
+    ) -> u64 {
+        let mut index = start;
+        while index < limit && self.has_room_for(queue, index) {
+            let slot = queue.slot(index);
+            let Some(packet) = slot.read() else {
+                break;
+            };
+            let origin = reservations.origin_of(index, &mut self.reservation);
+            let origin = origin.unwrap_or(Origin::UNKNOWN);
+            self.dispatcher
+                .submit(&packet, &origin, |signal| slot.set_signal(signal));
+            index += 1;
+        }
+        index
+    }
+
+    /// The same for packets that are under the real write index already. The GPU has not been told
+    /// of them, but it reads that index whenever it takes the queue up again.
+    pub fn submit_visible(
+        &mut self,
+        queue: HsaQueue,
+        reservations: &Reservations,
+        start: u64,
+        limit: u64,
+    ) -> u64 {
+        self.dispatcher.in_flight.may_be_outrun = true;
+        let mut index = start;
+        while index < limit && self.has_room_for(queue, index) {
+            let slot = queue.slot(index);
+            let packet = slot.read();
+            // This is read second, so that a packet of the next lap is never taken for this one.
+            let read_index = queue.read_index();
+            if read_index > index {
+                self.report_missed_packets(queue);
+                index = read_index;
+                continue;
+            }
+            let Some(packet) = packet else {
+                break;
+            };
+            let origin = reservations.origin_of(index, &mut self.reservation);
+            let origin = origin.unwrap_or_else(|| self.origin_by_doorbell());
+            let set_signal = |signal| slot.replace_signal(packet.signal_handle(), signal);
+            self.dispatcher.submit(&packet, &origin, set_signal);
+            index += 1;
+        }
+        index
+    }
+
+    pub fn note_ringer(&mut self) {
+        let this = Ringers::Only(this_thread());
+        self.ringers = match self.ringers {
+            Ringers::None => this,
+            ringers if ringers == this => this,
+            _ => Ringers::Several,
+        };
+    }
+
+    /// A tool above us may keep the reservations to itself. A packet is then known to be from the
+    /// call that rings only if no other thread uses the queue.
+    fn origin_by_doorbell(&self) -> Origin {
+        if self.ringers == Ringers::Only(this_thread()) {
+            Origin::here()
+        } else {
+            Origin::UNKNOWN
+        }
+    }
+
+    #[cold]
+    fn report_missed_packets(&mut self, queue: HsaQueue) {
+        if !std::mem::replace(&mut self.has_missed_packets, true) {
+            emit::notice(format!(
+                "some kernels on queue {:#x} are not traced: another tool controls its write \
+                 index, and the GPU took packets before their doorbell",
+                queue.address()
+            ));
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! What the tracer needs from the system, in forms that are safe to use and leave no mark on the
+//! program.
+
+pub mod clock;
+mod errno;
+pub mod failure;
+pub mod file_system;
+pub mod libraries;
+pub mod loader;
+mod mapping;
+pub mod memory;
+mod once;
+mod per_process;
+pub mod process;
+pub mod request_lock;
+mod stderr;
+pub mod sync;
+mod syscall;
+pub mod thread;
+pub mod valgrind;
+
+pub use errno::{ErrnoGuard, ThreadErrno};
+pub use mapping::{Mapping, prefetch_for_writing};
+pub use once::Once;
+pub use per_process::PerProcess;
+pub use request_lock::RequestLock;
+pub use stderr::{remember_stderr, warn};
