@@ -1,6 +1,7 @@
 //! End-to-end tests on real ROCm. `docs/testing.md` says how to run them.
 
 mod baselines;
+mod beside_sdk;
 mod code_objects;
 mod command;
 mod computing;
@@ -10,6 +11,8 @@ mod endings;
 mod exports;
 mod flight_recorder;
 mod gemms;
+mod harmless;
+mod headers;
 mod hip;
 mod jobs;
 mod library_checks;
@@ -17,6 +20,7 @@ mod library_creation;
 mod library_trimming;
 mod new_targets;
 mod plugins;
+mod rocm_10;
 mod routes;
 mod sealing;
 mod support;

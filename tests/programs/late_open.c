@@ -1,4 +1,6 @@
-// usage: late_open LIBRARY. Opens HIP late and locally, and calls it through `dlsym`.
+// usage: late_open LIBRARY [look-up]
+//
+// Opens HIP late and locally, and calls it through `dlsym`, or through `hipGetProcAddress`.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <link.h>
@@ -17,7 +19,9 @@ int main(int argc, char** argv) {
     void* hip = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
     int (*allocate)(void**, size_t) = dlsym(hip, "hipMalloc");
     int (*look_up)(const char*, void**, int, unsigned long, void*) = dlsym(hip, "hipGetProcAddress");
-    int (*release)(void*) = NULL, runtimes = 0, found = 0;
+    int (*release)(void*) = NULL;
+    int runtimes = 0;
+    int found = 0;
     void* memory;
     if (allocate(&memory, 12345) != 0) return 2;
     dl_iterate_phdr(count_runtimes, &runtimes);

@@ -37,7 +37,10 @@ static void toggles() {
     std::thread load([&] {
         hipStream_t stream;
         HIP(hipStreamCreate(&stream));
-        while (!stop) launch_empty(stream), (void)hipStreamSynchronize(stream);
+        while (!stop) {
+            launch_empty(stream);
+            (void)hipStreamSynchronize(stream);
+        }
     });
     for (int i = 0; i < 100; i++) {
         roctx<int>("roctxProfilerResume", 0ul);
@@ -52,5 +55,9 @@ static void toggles() {
 
 int main(int, char** argv) {
     library = dlopen(argv[1], RTLD_NOW);
-    argv[2] == std::string("ranges") ? ranges() : toggles();
+    if (argv[2] == std::string("ranges")) {
+        ranges();
+    } else {
+        toggles();
+    }
 }

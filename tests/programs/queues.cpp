@@ -62,8 +62,12 @@ struct Case : Session {
     // Vendor packets of no known format.
     void strangers() {
         Packet packets[4] = {nothing, {}, nothing, {}};
-        packets[1].header = HSA_PACKET_TYPE_VENDOR_SPECIFIC, packets[1].setup = 77, packets[1].grid_size_x = 0xabcd;
-        packets[3].header = HSA_PACKET_TYPE_VENDOR_SPECIFIC, packets[3].setup = 200, packets[3].grid_size_y = 0x1234;
+        packets[1].header = HSA_PACKET_TYPE_VENDOR_SPECIFIC;
+        packets[1].setup = 77;
+        packets[1].grid_size_x = 0xabcd;
+        packets[3].header = HSA_PACKET_TYPE_VENDOR_SPECIFIC;
+        packets[3].setup = 200;
+        packets[3].grid_size_y = 0x1234;
         submit(packets, 4);
     }
 

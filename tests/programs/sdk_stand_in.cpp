@@ -13,6 +13,8 @@
 
 using OnTable = void (*)(int kind, uint64_t version, uint64_t instance, void** tables, uint64_t count, void* data);
 
+enum { HSA_TABLE = 1, HIP_TABLE = 2, ROCTX_TABLE = 8 };
+
 static OnTable on_table;
 static void* tool_data;
 static int wanted;
@@ -23,12 +25,17 @@ static void offer(int kind, void* table) {
 
 extern "C" {
 int rocprofiler_at_intercept_table_registration(OnTable callback, int kinds, void* data) {
-    on_table = callback, wanted = kinds, tool_data = data;
+    on_table = callback;
+    wanted = kinds;
+    tool_data = data;
     return 0;
 }
 
 extern const uint32_t HSA_AMD_TOOL_PRIORITY = 25;
-bool OnLoad(void* root, uint64_t, uint64_t, const char* const*) { return offer(1, root), true; }
+bool OnLoad(void* root, uint64_t, uint64_t, const char* const*) {
+    offer(HSA_TABLE, root);
+    return true;
+}
 }
 
 struct Client6 {
@@ -50,20 +57,27 @@ struct Configuration {
 
 int main(int, char** argv) {
     void* tool = dlopen(std::getenv("ROCP_TOOL_LIBRARIES"), RTLD_NOW);
-    auto configure = reinterpret_cast<Configuration* (*)(uint32_t, const char*, uint32_t, void*)>(dlsym(tool, "rocprofiler_configure"));
+    using Configure = Configuration* (*)(uint32_t version, const char* text, uint32_t priority, void* client);
+    auto configure = reinterpret_cast<Configure>(dlsym(tool, "rocprofiler_configure"));
     Client7 client = {sizeof client, {nullptr, 77}};
-    Configuration* result = argv[1][0] == '7' ? configure(10000, "1.0.0", 0, &client) : configure(600, "0.6.0", 0, &client.rest);
-    std::printf("%s %u %zu %zu %d\n", client.rest.name, client.rest.handle, client.size, result->size, result->initialize(nullptr, result->data));
+    bool is_rocm_7 = argv[1][0] == '7';
+    Configuration* result =
+        is_rocm_7 ? configure(10000, "1.0.0", 0, &client) : configure(600, "0.6.0", 0, &client.rest);
+    int status = result->initialize(nullptr, result->data);
+    std::printf("%s %u %zu %zu %d\n", client.rest.name, client.rest.handle, client.size, result->size, status);
 
     static HipDispatchTable hip = {sizeof hip};
-    hip.hipMalloc_fn = hipMalloc, hip.hipLaunchKernel_fn = hipLaunchKernel, hip.hipDeviceSynchronize_fn = hipDeviceSynchronize;
-    hip.hipApiName_fn = hipApiName, hip.hipGetDevicePropertiesR0600_fn = hipGetDevicePropertiesR0600;
-    offer(2, &hip);
+    hip.hipMalloc_fn = hipMalloc;
+    hip.hipLaunchKernel_fn = hipLaunchKernel;
+    hip.hipDeviceSynchronize_fn = hipDeviceSynchronize;
+    hip.hipApiName_fn = hipApiName;
+    hip.hipGetDevicePropertiesR0600_fn = hipGetDevicePropertiesR0600;
+    offer(HIP_TABLE, &hip);
     struct {
         size_t size;
         void (*mark)(const char*);
     } roctx = {sizeof roctx, [](const char*) {}};
-    offer(8, &roctx);
+    offer(ROCTX_TABLE, &roctx);
 
     void* memory;
     hipDeviceProp_t properties;

@@ -2,7 +2,10 @@
 // flags: -shared -fPIC
 void** __hipRegisterFatBinary(const void* binary) { return 0; }
 
-int hipRuntimeGetVersion(int* version) { return *version = 42, 0; }
+int hipRuntimeGetVersion(int* version) {
+    *version = 42;
+    return 0;
+}
 
 __attribute__((constructor)) static void load(void) { __hipRegisterFatBinary(0); }
 

@@ -1,13 +1,17 @@
-// Launches on several streams and GPUs, with events, a symbol and a cooperative launch.
+// Launches on a stream of each GPU, with events and a symbol. For each GPU it prints the stream, the
+// allocation, and the nanoseconds between the events.
 #include "kernels.h"
 
 int main() {
-    int gpus, values[16384] = {};
+    int gpus;
+    int values[16384] = {};
     HIP(hipGetDeviceCount(&gpus));
     for (int gpu = 0; gpu < gpus; gpu++) {
-        float *data, elapsed;
+        float* data;
+        float elapsed;
         hipStream_t stream;
-        hipEvent_t start, stop;
+        hipEvent_t start;
+        hipEvent_t stop;
         HIP(hipSetDevice(gpu));
         HIP(hipMalloc(&data, 8192));
         HIP(hipStreamCreate(&stream));
@@ -16,7 +20,7 @@ int main() {
         HIP(hipMemcpyToSymbol(table_symbol(), values, sizeof values, 0, hipMemcpyHostToDevice));
         launch_empty(nullptr);
         HIP(hipDeviceSynchronize());
-        launch_scale(data + 16, 0.1f, -5 + 1005, stream);
+        launch_scale(data + 16, 0.1f, 1000, stream);
         HIP(hipExtLaunchKernel(empty_function(), dim3(2), dim3(64), nullptr, 0, stream, start, stop, 0));
         HIP(hipEventSynchronize(stop));
         HIP(hipEventElapsedTime(&elapsed, start, stop));
