@@ -1,61 +1,135 @@
-/* global element, formatTime, formatCount, formatReal */
+// The histogram of a kernel's durations, and the roofline of the GEMMs. Sizes are in SVG's units.
+/* global element, hint, formatTime, formatCount, formatReal */
 /* exported histogramChart, rooflineChart */
+
+const PLOT_LEFT = 60;
+const PLOT_RIGHT = 620;
+const PLOT_MIDDLE = (PLOT_LEFT + PLOT_RIGHT) / 2;
+const Y_LABELS_END = PLOT_LEFT - 6;
+
+const BARS_BOTTOM = 140;
+const TALLEST_BAR = 130;
+const SHORTEST_BAR = 2;
+const WIDEST_BAR = 60;
+const MARKED_BINS = [0, 10, 20, 30, 40];
+
+const ROOFLINE_TOP = 15;
+const ROOFLINE_BOTTOM = 260;
+const MOST_DOTS = 5000;
+const GIGA_PER_TERA = 1000;
+
+function chart(height, description, ...children) {
+  const attributes = { viewBox: `0 0 650 ${height}`, role: "img", "aria-label": description };
+  return element("svg", attributes, ...children);
+}
 
 function chartLabel(x, y, anchor, text) {
   return element("text", { x, y, "text-anchor": anchor }, text);
 }
 
 function histogramChart(histogram) {
-  if (!histogram) return element("p", { class: "hint" }, "No launch has GPU times.");
+  if (!histogram) return hint("No launch has GPU times.");
   const { low, high, bins } = histogram;
-  const edge = (place) => Math.max(low, 1) * (Math.max(high, 1) / Math.max(low, 1)) ** (place / bins.length);
-  const most = Math.max(...bins);
-  const width = Math.min(560 / bins.length, 60);
-  const bars = bins.map((count, place) => {
-    const height = count && Math.max(2, (130 * count) / most);
-    const tip = element("title", {}, `${formatCount(count)} from ${formatTime(edge(place))} to ${formatTime(edge(place + 1))}`);
-    return element("rect", { x: 60 + place * width, y: 140 - height, width: width - 1, height }, tip);
+  const shortest = Math.max(low, 1);
+  const ratio = Math.max(high, 1) / shortest;
+  const binStart = (bin) => formatTime(shortest * ratio ** (bin / bins.length));
+  const largestCount = Math.max(...bins);
+  const barWidth = Math.min((PLOT_RIGHT - PLOT_LEFT) / bins.length, WIDEST_BAR);
+  const xOfBin = (bin) => PLOT_LEFT + bin * barWidth;
+
+  const bars = bins.map((count, bin) => {
+    const height = count === 0 ? 0 : Math.max(SHORTEST_BAR, (TALLEST_BAR * count) / largestCount);
+    const tip = `${formatCount(count)} from ${binStart(bin)} to ${binStart(bin + 1)}`;
+    const shape = { x: xOfBin(bin), y: BARS_BOTTOM - height, width: barWidth - 1, height };
+    return element("rect", shape, element("title", {}, tip));
   });
-  const marks = low === high ? [0.5] : [0, 10, 20, 30, 40];
-  return element(
-    "svg",
-    { viewBox: "0 0 650 175", role: "img", "aria-label": "Histogram of durations" },
+  // A single bar gets one mark, under its middle.
+  const markedBins = low === high ? [0.5] : MARKED_BINS;
+  return chart(
+    175,
+    "Histogram of durations",
     bars,
-    element("line", { x1: 60, x2: 620, y1: 140, y2: 140 }),
-    chartLabel(54, 18, "end", formatCount(most)),
-    marks.map((place) => chartLabel(60 + place * width, 154, "middle", formatTime(edge(place)))),
-    chartLabel(340, 171, "middle", "duration, on a logarithmic scale"),
+    element("line", { x1: PLOT_LEFT, x2: PLOT_RIGHT, y1: BARS_BOTTOM, y2: BARS_BOTTOM }),
+    chartLabel(Y_LABELS_END, 18, "end", formatCount(largestCount)),
+    markedBins.map((bin) => chartLabel(xOfBin(bin), BARS_BOTTOM + 14, "middle", binStart(bin))),
+    chartLabel(PLOT_MIDDLE, BARS_BOTTOM + 31, "middle", "duration, on a logarithmic scale"),
   );
+}
+
+// An axis that runs between two powers of ten, with a little room beyond the values.
+function logarithmicAxis(values, firstPosition, lastPosition) {
+  const lowPower = Math.floor(Math.log10(Math.min(...values)) - 0.05);
+  const highPower = Math.ceil(Math.log10(Math.max(...values)) + 0.05);
+  const marks = [];
+  for (let power = lowPower; power <= highPower; power++) marks.push(10 ** power);
+
+  function at(value) {
+    const share = (Math.log10(value) - lowPower) / (highPower - lowPower);
+    return firstPosition + share * (lastPosition - firstPosition);
+  }
+  return { at, marks };
+}
+
+function gridLines(xAxis, yAxis) {
+  const parts = [];
+  for (const mark of xAxis.marks) {
+    const x = xAxis.at(mark);
+    parts.push(element("line", { x1: x, x2: x, y1: ROOFLINE_TOP, y2: ROOFLINE_BOTTOM }));
+    parts.push(chartLabel(x, ROOFLINE_BOTTOM + 15, "middle", formatReal(mark)));
+  }
+  for (const mark of yAxis.marks) {
+    const y = yAxis.at(mark);
+    parts.push(element("line", { x1: PLOT_LEFT, x2: PLOT_RIGHT, y1: y, y2: y }));
+    parts.push(chartLabel(Y_LABELS_END, y + 4, "end", formatReal(mark)));
+  }
+  return parts;
+}
+
+// How many operations a GEMM does for each byte that it moves.
+function intensity(tflops, gbPerSecond) {
+  return (GIGA_PER_TERA * tflops) / gbPerSecond;
+}
+
+// A slope where the bandwidth limits the speed, and from the ridge on a level line.
+function roofPath(xAxis, yAxis, bestTflops, bestBandwidth) {
+  const leftmost = Math.max(xAxis.marks[0], intensity(yAxis.marks[0], bestBandwidth));
+  const start = `${xAxis.at(leftmost)} ${yAxis.at((leftmost * bestBandwidth) / GIGA_PER_TERA)}`;
+  const ridge = `${xAxis.at(intensity(bestTflops, bestBandwidth))} ${yAxis.at(bestTflops)}`;
+  return element("path", { d: `M${start}L${ridge}H${PLOT_RIGHT}` });
 }
 
 // The roofs are the best bandwidth and the best speed in this run, not the hardware's limits.
 function rooflineChart(gemms, onChoose) {
-  const points = gemms.filter(({ row }) => row.tflops > 0 && row.gb_per_s > 0).slice(0, 5000);
-  if (!points.length) return element("p", { class: "hint" }, "No GEMM has both its sizes and GPU times.");
-  const intensity = ({ row }) => (1000 * row.tflops) / row.gb_per_s;
-  const axis = (values, from, to) => {
-    const low = Math.floor(Math.log10(Math.min(...values)) - 0.05);
-    const high = Math.ceil(Math.log10(Math.max(...values)) + 0.05);
-    const at = (value) => from + ((Math.log10(value) - low) / (high - low)) * (to - from);
-    return { at, marks: Array.from({ length: high - low + 1 }, (_, step) => 10 ** (low + step)) };
-  };
-  const x = axis(points.map(intensity), 60, 620);
-  const y = axis(points.map(({ row }) => row.tflops), 260, 15);
-  const [speed, bandwidth, time] = ["tflops", "gb_per_s", "total_ns"].map((key) => Math.max(...points.map(({ row }) => row[key])));
-  const left = Math.max(x.marks[0], (1000 * y.marks[0]) / bandwidth);
-  const roof = `M${x.at(left)} ${y.at((left * bandwidth) / 1000)}L${x.at((1000 * speed) / bandwidth)} ${y.at(speed)}H620`;
-  const dots = points.map((gemm) => {
-    const place = { cx: x.at(intensity(gemm)), cy: y.at(gemm.row.tflops), r: 3 + 7 * Math.sqrt(gemm.row.total_ns / time) };
-    return element("circle", { ...place, onclick: () => onChoose(gemm) }, element("title", {}, `${gemm.problem}: ${formatReal(gemm.row.tflops)} TFLOP/s`));
+  const shown = gemms.filter(({ row }) => row.tflops > 0 && row.gb_per_s > 0).slice(0, MOST_DOTS);
+  if (shown.length === 0) return hint("No GEMM has both its sizes and GPU times.");
+
+  const speeds = shown.map(({ row }) => row.tflops);
+  const intensities = shown.map(({ row }) => intensity(row.tflops, row.gb_per_s));
+  const xAxis = logarithmicAxis(intensities, PLOT_LEFT, PLOT_RIGHT);
+  const yAxis = logarithmicAxis(speeds, ROOFLINE_BOTTOM, ROOFLINE_TOP);
+  const bestTflops = Math.max(...speeds);
+  const bestBandwidth = Math.max(...shown.map(({ row }) => row.gb_per_s));
+  const longestTotal = Math.max(...shown.map(({ row }) => row.total_ns));
+
+  const dots = shown.map((gemm, index) => {
+    const attributes = {
+      cx: xAxis.at(intensities[index]),
+      cy: yAxis.at(speeds[index]),
+      r: 3 + 7 * Math.sqrt(gemm.row.total_ns / longestTotal),
+      onclick: () => onChoose(gemm),
+    };
+    const tip = `${gemm.problem}: ${formatReal(gemm.row.tflops)} TFLOP/s`;
+    return element("circle", attributes, element("title", {}, tip));
   });
-  return element(
-    "svg",
-    { viewBox: "0 0 650 300", role: "img", "aria-label": "Speed of each GEMM against its arithmetic intensity" },
-    x.marks.flatMap((mark) => [element("line", { x1: x.at(mark), x2: x.at(mark), y1: 15, y2: 260 }), chartLabel(x.at(mark), 275, "middle", formatReal(mark))]),
-    y.marks.flatMap((mark) => [element("line", { x1: 60, x2: 620, y1: y.at(mark), y2: y.at(mark) }), chartLabel(54, y.at(mark) + 4, "end", formatReal(mark))]),
-    element("path", { d: roof }),
+  const best = `${formatReal(bestBandwidth)} GB/s and ${formatReal(bestTflops)} TFLOP/s`;
+  const legend = `TFLOP/s. Dashes: this run's best, ${best}. Size: total time.`;
+  return chart(
+    300,
+    "Speed of each GEMM against its arithmetic intensity",
+    gridLines(xAxis, yAxis),
+    roofPath(xAxis, yAxis, bestTflops, bestBandwidth),
     dots,
-    chartLabel(60, 10, "start", `TFLOP/s. Dashes: this run's best, ${formatReal(bandwidth)} GB/s and ${formatReal(speed)} TFLOP/s. Size: total time.`),
-    chartLabel(340, 294, "middle", "operations for each byte"),
+    chartLabel(PLOT_LEFT, 10, "start", legend),
+    chartLabel(PLOT_MIDDLE, ROOFLINE_BOTTOM + 34, "middle", "operations for each byte"),
   );
 }

@@ -1,124 +1,251 @@
-/* global element, section, sortableTable, formatTime, formatSize, formatCount, formatReal, histogramChart, rooflineChart, Timeline */
+// The page's sections. `summary` is what `hsatap summary --format json` prints.
+/* global element, section, hint, textColumn, numberColumn, sortableTable */
+/* global formatTime, formatSize, formatCount, formatReal, formatPercent */
+/* global histogramChart, rooflineChart, Timeline */
 
-const [{ summary, kernels, gemms }, slices] = JSON.parse(document.getElementById("data").textContent);
-const timeline = slices.lanes.length ? new Timeline(slices) : null;
-const gpus = summary.processes.flatMap((process) => process.gpus.map((gpu) => ({ ...gpu, process })));
-const sumOf = (rows, get) => rows.reduce((sum, row) => sum + get(row), 0);
-const percent = (share) => `${formatReal(100 * share)}%`;
-const hint = (text) => element("p", { class: "hint" }, text);
+const [{ summary, kernels, gemms }, slices] = JSON.parse(
+  document.getElementById("data").textContent,
+);
+const timeline = slices.lanes.length > 0 ? new Timeline(slices) : null;
+const gpus = summary.processes.flatMap((process) =>
+  process.gpus.map((gpu) => ({ ...gpu, process })),
+);
+
+function sumOf(rows, key) {
+  let sum = 0;
+  for (const row of rows) sum += row[key];
+  return sum;
+}
+
+function banner(text) {
+  return element("p", { class: "banner" }, text);
+}
+
+function card(label, value) {
+  return element("div", {}, element("b", {}, value), label);
+}
+
+function codeParagraph(text) {
+  return element("p", {}, element("code", {}, text));
+}
 
 function overview() {
-  const [busy, idle] = [sumOf(gpus, (gpu) => gpu.busy_ns), sumOf(gpus, (gpu) => gpu.idle_ns)];
+  const busy = sumOf(gpus, "busy_ns");
+  const idle = sumOf(gpus, "idle_ns");
+  const blocked = sumOf(summary.processes, "blocking_ns");
   const cards = [
-    ["calls", formatCount(summary.calls)],
-    ["launches", formatCount(summary.launches)],
-    ["copies", formatCount(summary.copies)],
-    ["GPU busy", formatTime(busy)],
-    ["GPU use, first to last kernel", busy ? percent(busy / (busy + idle)) : "–"],
-    ["host blocked", summary.calls ? formatTime(sumOf(summary.processes, (process) => process.blocking_ns)) : "–"],
+    card("calls", formatCount(summary.calls)),
+    card("launches", formatCount(summary.launches)),
+    card("copies", formatCount(summary.copies)),
+    card("GPU busy", formatTime(busy)),
+    card("GPU use, first to last kernel", busy ? formatPercent(busy / (busy + idle)) : "–"),
+    card("host blocked", summary.calls ? formatTime(blocked) : "–"),
   ];
-  const notes = [summary.virtual_gpu && "GPU times are virtual: this ran on a stand-in for the driver, not on hardware.", summary.alignment];
+
+  const notes = [];
+  if (summary.virtual_gpu) {
+    notes.push("GPU times are virtual: this ran on a stand-in for the driver, not on hardware.");
+  }
+  if (summary.alignment) notes.push(summary.alignment);
+
+  const verdictClass = summary.complete ? "hint" : "banner missing";
   return element(
     "header",
     {},
     element("h1", {}, summary.commands[0]?.join(" ") || "hsatap report"),
-    element("p", { class: summary.complete ? "hint" : "banner missing" }, `The trace is ${summary.verdict}.`),
-    notes.filter(Boolean).map((note) => element("p", { class: "banner" }, note)),
-    element("div", { class: "cards" }, cards.map(([label, value]) => element("div", {}, element("b", {}, value), label))),
+    element("p", { class: verdictClass }, `The trace is ${summary.verdict}.`),
+    notes.map(banner),
+    element("div", { class: "cards" }, cards),
   );
 }
 
 function timelineSection() {
-  const help = "Scroll or press W and S to zoom, and drag or press A and D to move. Click a kernel or a call to link the two, and double-click to zoom to them. Threads show the program's own calls.";
-  const merged = `There are too many events to keep each: neighbours within ${formatTime(slices.resolution)} are merged, and have no links. The tables count them all.`;
-  return section("timeline", "Timeline", timeline.tools, timeline.scroller, timeline.status, hint(help), slices.resolution > 0 && element("p", { class: "banner" }, merged));
+  if (!timeline) return null;
+  const help =
+    "Scroll or press W and S to zoom, and drag or press A and D to move. " +
+    "Click a kernel or a call to link the two, and double-click to zoom to them. " +
+    "Threads show the program's own calls.";
+  const merging =
+    "There are too many events to keep each: " +
+    `neighbours within ${formatTime(slices.resolution)} are merged, and have no links. ` +
+    "The tables count them all.";
+  return section(
+    "timeline",
+    "Timeline",
+    timeline.tools,
+    timeline.scroller,
+    timeline.status,
+    hint(help),
+    slices.resolution > 0 && banner(merging),
+  );
 }
 
-// A table whose chosen row is shown in full under it.
-function withDetail(columns, rows, describe) {
+// A table whose chosen row is shown in full. `describe` makes the elements that do that.
+function tableWithDetail(columns, rows, describe) {
   const detail = element("div", { class: "detail" });
   const choose = (row) => detail.replaceChildren(...describe(row).filter(Boolean));
   choose(rows[0]);
   return { table: sortableTable(columns, rows, choose), detail, choose };
 }
 
+function describeKernel(row) {
+  return [codeParagraph(row.name), row.object && hint(row.object), histogramChart(row.histogram)];
+}
+
 function kernelSection() {
-  const rows = summary.kernels.map((row, place) => ({ ...row, short: kernels[place].name, histogram: kernels[place].histogram }));
-  const all = sumOf(rows, (row) => row.total_ns) || 1;
+  if (kernels.length === 0) return null;
+  const rows = summary.kernels.map((row, index) => ({
+    ...row,
+    shortName: kernels[index].name,
+    histogram: kernels[index].histogram,
+  }));
+  const grandTotal = sumOf(rows, "total_ns") || 1;
   const columns = [
-    ["Kernel", (row) => row.short, "text"],
-    ["Calls", (row) => row.calls, formatCount],
-    ["Total", (row) => row.total_ns, formatTime],
-    ["Share", (row) => row.total_ns / all, percent],
-    ["Median", (row) => row.median_ns, formatTime],
-    ["Longest", (row) => row.max_ns, formatTime],
-    ...[["VGPRs", "vgprs"], ["SGPRs", "sgprs"], ["LDS", "lds"], ["Scratch", "scratch"]].map(([title, key]) => [title, (row) => row[key], formatCount]),
+    textColumn("Kernel", "shortName"),
+    numberColumn("Calls", "calls", formatCount),
+    numberColumn("Total", "total_ns", formatTime),
+    numberColumn("Share", (row) => row.total_ns / grandTotal, formatPercent),
+    numberColumn("Median", "median_ns", formatTime),
+    numberColumn("Longest", "max_ns", formatTime),
+    numberColumn("VGPRs", "vgprs", formatCount),
+    numberColumn("SGPRs", "sgprs", formatCount),
+    numberColumn("LDS", "lds", formatCount),
+    numberColumn("Scratch", "scratch", formatCount),
   ];
-  const { table, detail } = withDetail(columns, rows, (row) => [element("p", {}, element("code", {}, row.name)), row.object && hint(row.object), histogramChart(row.histogram)]);
+  const { table, detail } = tableWithDetail(columns, rows, describeKernel);
   return section("kernels", "Kernels", table, detail);
 }
 
-function gemmSection() {
-  const numbers = [
-    ["Calls", "calls", formatCount], ["Total", "total_ns", formatTime], ["Median", "median_ns", formatTime], ["TFLOP/s", "tflops", formatReal],
-    ["GB/s", "gb_per_s", formatReal], ["Edge waste", "edge_waste", percent], ["Workgroups", "workgroups", formatCount], ["Split-K", "split_k", formatCount],
-  ];
-  const columns = [
-    ["Problem", (gemm) => gemm.problem ?? "unknown", "text"],
-    ["Kernel", (gemm) => gemm.kernel, "text"],
-    ...numbers.map(([title, key, format]) => [title, (gemm) => gemm.row[key], format]),
-  ];
-  const { table, detail, choose } = withDetail(columns, gemms, ({ problem, row, histogram }) => [
-    element("p", {}, element("b", {}, problem ?? `Unknown: ${row.unknown}`), row.solutions && `, solution ${row.solutions.join(" or ")}`),
+function describeGemm({ problem, row, histogram }) {
+  const title = element("b", {}, problem ?? `Unknown: ${row.unknown}`);
+  const solutions = row.solutions && `, solution ${row.solutions.join(" or ")}`;
+  return [
+    element("p", {}, title, solutions),
     row.hints.length > 0 && element("p", {}, `Why it may be slow: ${row.hints.join("; ")}.`),
-    row.bench && element("p", {}, element("code", {}, row.bench)),
+    row.bench && codeParagraph(row.bench),
     histogramChart(histogram),
-  ]);
-  return section("gemms", "GEMMs", table, element("div", { class: "pair" }, element("div", {}, rooflineChart(gemms, choose)), detail));
+  ];
+}
+
+function gemmSection() {
+  if (gemms.length === 0) return null;
+  const columns = [
+    textColumn("Problem", (gemm) => gemm.problem ?? "unknown"),
+    textColumn("Kernel", "kernel"),
+    numberColumn("Calls", ({ row }) => row.calls, formatCount),
+    numberColumn("Total", ({ row }) => row.total_ns, formatTime),
+    numberColumn("Median", ({ row }) => row.median_ns, formatTime),
+    numberColumn("TFLOP/s", ({ row }) => row.tflops, formatReal),
+    numberColumn("GB/s", ({ row }) => row.gb_per_s, formatReal),
+    numberColumn("Edge waste", ({ row }) => row.edge_waste, formatPercent),
+    numberColumn("Workgroups", ({ row }) => row.workgroups, formatCount),
+    numberColumn("Split-K", ({ row }) => row.split_k, formatCount),
+  ];
+  const { table, detail, choose } = tableWithDetail(columns, gemms, describeGemm);
+  const roofline = element("div", {}, rooflineChart(gemms, choose));
+  return section("gemms", "GEMMs", table, element("div", { class: "pair" }, roofline, detail));
+}
+
+// The calls and kernels that had not finished in processes that did not exit.
+function workInFlight() {
+  const rows = [];
+  for (const process of summary.processes) {
+    if (process.state === "exited") continue;
+    const add = (text) => rows.push({ level: "in flight", pid: process.pid, text });
+    for (const call of process.open_calls) add(`thread ${call.tid}: ${call.call}`);
+    for (const launch of process.first_unfinished_kernels) {
+      add(`queue ${launch.queue}: ${launch.name}`);
+    }
+  }
+  return rows;
+}
+
+function findingSection() {
+  const rows = [...summary.items, ...workInFlight()];
+  const columns = [
+    textColumn("Level", "level"),
+    numberColumn("PID", "pid", String),
+    textColumn("What", "text", "wrap"),
+  ];
+  const content = rows.length > 0 ? sortableTable(columns, rows) : hint("None.");
+  return section("findings", "Findings", content);
+}
+
+function showGap(gap) {
+  const start = gap.start_ns - summary.start_ns;
+  const margin = gap.length_ns / 4;
+  timeline.show({ start: start - margin, end: start + gap.length_ns + margin });
+  timeline.tools.scrollIntoView({ block: "center" });
 }
 
 function gapSection() {
-  const gaps = gpus.flatMap((gpu) => gpu.gaps.map((gap) => ({ ...gap, gpu }))).sort((a, b) => b.length_ns - a.length_ns);
+  const gaps = gpus.flatMap((gpu) =>
+    gpu.gaps.map((gap) => ({ ...gap, pid: gpu.process.pid, gpu: gpu.gpu })),
+  );
+  if (gaps.length === 0) return null;
+  gaps.sort((left, right) => right.length_ns - left.length_ns);
   const columns = [
-    ["Gap", (gap) => gap.length_ns, formatTime],
-    ["PID", (gap) => gap.gpu.process.pid, String],
-    ["GPU", (gap) => gap.gpu.gpu, String],
-    ["Waited on", (gap) => gap.waited_on, "text"],
+    numberColumn("Gap", "length_ns", formatTime),
+    numberColumn("PID", "pid", String),
+    numberColumn("GPU", "gpu", String),
+    textColumn("Waited on", "waited_on"),
   ];
-  const show = ({ start_ns, length_ns }) => {
-    timeline.show(start_ns - summary.start_ns - length_ns / 4, start_ns - summary.start_ns + 1.25 * length_ns);
-    timeline.tools.scrollIntoView({ block: "center" });
-  };
-  return gaps.length > 0 && section("gaps", "Longest idle gaps", sortableTable(columns, gaps, show), hint("Click a gap to see it on the timeline."));
+  const table = sortableTable(columns, gaps, showGap);
+  return section("gaps", "Longest idle gaps", table, hint("Click a gap to see it on the timeline."));
 }
 
-function plainSection(id, title, rows, columns) {
-  const getter = (key) => (typeof key === "string" ? (row) => row[key] : key);
-  return rows.length > 0 && section(id, title, sortableTable(columns.map(([heading, key, format]) => [heading, getter(key), format]), rows));
+function tableSection(id, title, rows, columns) {
+  return rows.length > 0 ? section(id, title, sortableTable(columns, rows)) : null;
 }
 
-const inFlight = summary.processes.filter((process) => process.state !== "exited").flatMap(({ pid, open_calls, first_unfinished_kernels }) => [
-  ...open_calls.map((call) => ({ level: "in flight", pid, text: `thread ${call.tid}: ${call.call}` })),
-  ...first_unfinished_kernels.map((launch) => ({ level: "in flight", pid, text: `queue ${launch.queue}: ${launch.name}` })),
-]);
-const findings = plainSection("findings", "Findings", [...summary.items, ...inFlight], [["Level", "level", "text"], ["PID", "pid", String], ["What", "text", "wrap"]]);
+function lastKernelEnd(process) {
+  if (process.gpus.length === 0) return null;
+  return Math.max(...process.gpus.map((gpu) => gpu.last_end_ns)) - summary.start_ns;
+}
+
+function processSection() {
+  return tableSection("processes", "Processes", summary.processes, [
+    textColumn("Program", "program"),
+    textColumn("Host", "host"),
+    numberColumn("Rank", "rank", String),
+    numberColumn("PID", "pid", String),
+    numberColumn("Launches", "launches", formatCount),
+    numberColumn("GPU busy", (process) => sumOf(process.gpus, "busy_ns"), formatTime),
+    numberColumn("Blocked", "blocking_ns", formatTime),
+    numberColumn("Peak memory", "peak_memory", formatSize),
+    numberColumn("Last kernel ends", lastKernelEnd, formatTime),
+  ]);
+}
+
+function rangeSection() {
+  return tableSection("ranges", "Ranges", summary.ranges, [
+    textColumn("Range", "name"),
+    numberColumn("Count", "count", formatCount),
+    numberColumn("Host time", "host_ns", formatTime),
+    numberColumn("Launches", "launches", formatCount),
+    numberColumn("Kernel time", "kernel_ns", formatTime),
+  ]);
+}
+
+function callSection() {
+  return tableSection("calls", "The program's calls", summary.functions, [
+    textColumn("Function", "name"),
+    numberColumn("Calls", "calls", formatCount),
+    numberColumn("Total", "total_ns", formatTime),
+    numberColumn("Longest", "max_ns", formatTime),
+  ]);
+}
+
+// A section with nothing to show is null.
 const sections = [
   overview(),
-  timeline && timelineSection(),
-  gemms.length > 0 && gemmSection(),
-  kernels.length > 0 && kernelSection(),
-  findings || section("findings", "Findings", hint("None.")),
+  timelineSection(),
+  gemmSection(),
+  kernelSection(),
+  findingSection(),
   gapSection(),
-  plainSection("processes", "Processes", summary.processes, [
-    ["Program", "program", "text"], ["Host", "host", "text"], ["Rank", "rank", String], ["PID", "pid", String], ["Launches", "launches", formatCount],
-    ["GPU busy", (row) => sumOf(row.gpus, (gpu) => gpu.busy_ns), formatTime], ["Blocked", "blocking_ns", formatTime], ["Peak memory", "peak_memory", formatSize],
-    ["Last kernel ends", (row) => (row.gpus.length ? Math.max(...row.gpus.map((gpu) => gpu.last_end_ns)) - summary.start_ns : null), formatTime],
-  ]),
-  plainSection("ranges", "Ranges", summary.ranges, [
-    ["Range", "name", "text"], ["Count", "count", formatCount], ["Host time", "host_ns", formatTime], ["Launches", "launches", formatCount], ["Kernel time", "kernel_ns", formatTime],
-  ]),
-  plainSection("calls", "The program's calls", summary.functions, [
-    ["Function", "name", "text"], ["Calls", "calls", formatCount], ["Total", "total_ns", formatTime], ["Longest", "max_ns", formatTime],
-  ]),
+  processSection(),
+  rangeSection(),
+  callSection(),
 ];
 document.querySelector("main").append(...sections.filter(Boolean));

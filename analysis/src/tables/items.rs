@@ -3,7 +3,7 @@
 use hsatap_trace::Trace;
 
 use super::{Row, listing};
-use crate::answers::survey::{Item, verdict};
+use crate::answers::findings::Findings;
 
 listing! {
     /// A row for each runtime that was traced, then one for each thing that `check` has to say, and
@@ -23,29 +23,25 @@ listing! {
     }
 }
 
-/// The rows of [`ITEMS`], from the items of a survey of `trace`.
-pub fn item_rows<'a>(trace: &'a Trace, items: &'a [Item]) -> Vec<Row<'a>> {
+/// The rows of [`ITEMS`], from the findings about `trace`.
+pub fn item_rows<'a>(trace: &'a Trace, findings: &Findings) -> Vec<Row<'a>> {
     let mut rows = Vec::new();
     for process in &trace.processes {
         let pid = Some(process.about.pid);
         for runtime in &process.runtimes {
-            rows.push(row(
-                "runtime",
-                Some(&runtime.api),
-                pid,
-                runtime.path.clone(),
-            ));
+            let path = runtime.path.clone();
+            rows.push(row("runtime", Some(&runtime.api), pid, path));
         }
     }
-    for item in items {
-        let pid = item.process.map(|index| trace.processes[index].about.pid);
-        rows.push(row(
-            item.level.name(),
-            Some(item.kind),
-            pid,
-            item.text.clone(),
-        ));
+    for located in findings.iter() {
+        let finding = &located.finding;
+        let pid = located
+            .process
+            .map(|index| trace.processes[index].about.pid);
+        let level = finding.level().name();
+        rows.push(row(level, Some(finding.kind()), pid, finding.to_string()));
     }
-    rows.push(row("verdict", None, None, verdict(items)));
+    let verdict = findings.completeness().to_string();
+    rows.push(row("verdict", None, None, verdict));
     rows
 }

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `reference` | Writes `docs/columns.md` |
 //! | `of_trace/` | A file for each listing of a trace, and the list of them, [`TABLES`] |
+//! | `summary` | The object that `summary --format json` prints |
 //! | [`changes`], [`items`] | The listings of `diff` and of `check` |
 //! | [`object_files`], [`libraries`] | The listings of code object files and of Tensile libraries |
 //! | `table` | Where a listing's rows come from, and the one pass that makes them |

@@ -2,16 +2,20 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use hsatap_analysis::answers::findings::{Findings, Level};
 use hsatap_analysis::filter::Filter;
-use hsatap_analysis::survey::{Item, Level, Survey, verdict};
+use hsatap_analysis::survey::{Activity, Survey};
+use hsatap_analysis::tables::items::{ITEMS, item_rows};
 use hsatap_analysis::units::count;
-use hsatap_analysis::value::Value;
 
-use crate::commands::selection::Opened;
-use crate::print::output::{self, Format, Rows, line};
+use super::exit_status;
+use crate::input::Opened;
+use crate::print::output::{self, line};
+use crate::print::printer::{Format, Printer};
 use crate::print::words::contents;
 
 #[derive(Args)]
@@ -26,93 +30,84 @@ pub struct Arguments {
     fail_on_findings: bool,
 }
 
-/// Returns whether the check fails.
-pub fn run(arguments: &Arguments) -> Result<bool> {
-    let mut trace = Opened::new(&arguments.trace)?;
-    trace.reports_damage = true;
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let trace = Opened::new(&arguments.trace)?.without_damage_warnings();
     let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
-    trace.bar.finish_and_clear();
-    let items = survey.items();
-    let printed = if arguments.format == Format::Table {
-        page(&survey, &items)
-    } else {
-        rows(arguments.format, &survey, &items)
+    trace.clear_progress();
+
+    let findings = survey.findings();
+    let printed = match arguments.format {
+        Format::Table => print_page(&mut output::stdout(), &survey, &findings),
+        format => print_rows(format, &survey, &findings),
     };
     output::unless_closed(printed)?;
-    Ok(items.iter().any(|item| {
-        item.level == Level::Missing || arguments.fail_on_findings && item.level == Level::Finding
-    }))
+
+    let has = |level| findings.count(level) > 0;
+    let fails = has(Level::Missing) || (arguments.fail_on_findings && has(Level::Finding));
+    Ok(exit_status(fails))
 }
 
-fn rows(format: Format, survey: &Survey, items: &[Item]) -> io::Result<()> {
-    let columns = ["level", "kind", "pid", "text"];
-    let mut rows = Rows::new(format, columns.map(String::from).into())?;
-    for process in &survey.trace.processes {
-        for runtime in &process.runtimes {
-            rows.push(vec![
-                "runtime".into(),
-                Value::from(&*runtime.api),
-                process.about.pid.into(),
-                Value::from(&*runtime.path),
-            ])?;
-        }
+fn print_rows(format: Format, survey: &Survey, findings: &Findings) -> io::Result<()> {
+    let mut printer = Printer::new(format, &ITEMS.listing, &[])?;
+    for row in item_rows(survey.trace, findings) {
+        printer.push_row(row)?;
     }
-    items
-        .iter()
-        .map(|item| item.to_value(survey))
-        .try_for_each(|item| rows.push(columns.map(|column| item.get(column).clone()).into()))?;
-    rows.push(vec![
-        "verdict".into(),
-        Value::Null,
-        Value::Null,
-        verdict(items).into(),
-    ])?;
-    rows.finish()
+    printer.finish()
 }
 
-fn page(survey: &Survey, items: &[Item]) -> io::Result<()> {
-    let mut out = output::stdout();
-    let about = |process| {
-        items
-            .iter()
-            .filter(move |item| item.process == process)
-            .map(|item| format!("  {:8} {}", item.level.name(), item.text))
-    };
+fn print_page(out: &mut impl Write, survey: &Survey, findings: &Findings) -> io::Result<()> {
     line(
-        &mut out,
+        out,
         format_args!("{}: {}", survey.trace.path.display(), contents(survey)),
     )?;
-    about(None).try_for_each(|text| line(&mut out, text))?;
+    print_findings(out, findings, None)?;
     for activity in &survey.processes {
-        let (process, outcome) = (activity.process, &activity.outcome);
         writeln!(out)?;
-        line(
-            &mut out,
-            format_args!("{} on {}", process.label(), process.about.host),
-        )?;
-        for runtime in &process.runtimes {
-            line(
-                &mut out,
-                format_args!("  {:8} {} ({})", runtime.api, runtime.path, runtime.route),
-            )?;
-        }
-        process
-            .virtual_driver
-            .iter()
-            .try_for_each(|driver| line(&mut out, format_args!("  driver   {driver}")))?;
-        let launches = [
-            count(outcome.launch_calls, "kernel launch"),
-            count(outcome.graph_launches, "graph launch"),
-        ];
-        writeln!(
-            out,
-            "  work     {} by HIP, {} on the queues",
-            launches.join(" and "),
-            count(activity.launches, "dispatch")
-        )?;
-        about(Some(process.index)).try_for_each(|text| line(&mut out, text))?;
+        print_process(out, activity)?;
+        print_findings(out, findings, Some(activity.process.index))?;
     }
     writeln!(out)?;
-    line(&mut out, format_args!("Verdict: {}", verdict(items)))?;
+    line(out, format_args!("Verdict: {}", findings.completeness()))?;
     out.flush()
+}
+
+/// Prints the findings about one process, or with `None` those about the whole trace.
+fn print_findings(
+    out: &mut impl Write,
+    findings: &Findings,
+    process: Option<usize>,
+) -> io::Result<()> {
+    for finding in findings.about(process) {
+        print_labelled(out, finding.level().name(), &finding.to_string())?;
+    }
+    Ok(())
+}
+
+fn print_process(out: &mut impl Write, activity: &Activity) -> io::Result<()> {
+    let process = activity.process;
+    line(
+        out,
+        format_args!("{} on {}", process.label(), process.about.host),
+    )?;
+    for runtime in &process.runtimes {
+        print_labelled(
+            out,
+            &runtime.api,
+            &format!("{} ({})", runtime.path, runtime.route),
+        )?;
+    }
+    if let Some(driver) = &process.virtual_driver {
+        print_labelled(out, "driver", driver)?;
+    }
+    let work = format!(
+        "{} and {} by HIP, {} on the queues",
+        count(activity.outcome.launch_calls, "kernel launch"),
+        count(activity.outcome.graph_launches, "graph launch"),
+        count(activity.launches, "dispatch")
+    );
+    print_labelled(out, "work", &work)
+}
+
+fn print_labelled(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
+    line(out, format_args!("  {label:8} {text}"))
 }

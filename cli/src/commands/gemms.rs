@@ -4,19 +4,36 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hsatap_analysis::filter::Filter;
-use hsatap_analysis::gemms::{Gemm, Gemms, find_solutions, libraries_of};
-use hsatap_analysis::listing::{GEMMS, gemm_row};
+use hsatap_analysis::gemms::{Gemm, Solutions, find_solutions, libraries_of};
 use hsatap_analysis::names::ShortNames;
+use hsatap_analysis::tables::{GEMMS, Heading, Scope, gemm_row, gemms_of, or_dash};
 use hsatap_analysis::units::{count, number, time};
-use hsatap_analysis::walk::{Calls, Event};
 use hsatap_tensile::library::Library;
 
-use crate::commands::listings::explain;
-use crate::commands::selection::{Opened, Selection};
-use crate::print::output::{self, Format, Printer, cells, or_dash, say};
+use crate::input::Selection;
+use crate::print::output::{self, say};
+use crate::print::printer::{Format, Printer};
+use crate::print::table::{cells, left, right};
+use crate::print::tensile_name::explain;
+
+const HEADINGS: &[Heading] = &[
+    right("CALLS"),
+    right("TOTAL"),
+    right("MEDIAN"),
+    right("TFLOP/s"),
+    right("GB/s"),
+    right("M"),
+    right("N"),
+    right("K"),
+    right("BATCH"),
+    right("WASTE"),
+    right("WG/CU"),
+    right("SPLIT"),
+    right("WAVES"),
+    left("KERNEL"),
+];
 
 /// In a longer table, only the first rows get their details unless all are asked for.
 const DETAILED_ROWS: usize = 5;
@@ -35,174 +52,179 @@ pub struct Arguments {
     #[arg(long)]
     full_names: bool,
     /// Print the problems as a file for the bench tools' --yaml
-    #[arg(long, value_name = "TOOL", num_args = 0..=1, require_equals = true, default_missing_value = "any", conflicts_with = "format")]
-    #[arg(value_parser = ["rocblas", "hipblaslt", "any"])]
+    #[arg(long, value_name = "TOOL", value_parser = ["rocblas", "hipblaslt", "any"])]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "any")]
+    #[arg(conflicts_with = "format")]
     yaml: Option<String>,
 }
 
-/// The GEMMs of a trace. Filters on names apply to the main kernel, so that no call loses a helper.
-pub fn collect<'t>(
-    trace: &'t Opened,
-    filter: &Filter,
-    names: &ShortNames,
-) -> Result<Vec<Gemm<'t>>> {
-    let mut gemms = Gemms::default();
-    trace.walk_some(filter, Calls::ByEnd, |_, event| {
-        if let Event::Launch(launch) = event
-            && filter.work(&launch.origin, launch.ending)
-        {
-            gemms.add(launch);
-        }
-        Ok(())
-    })?;
-    let mut gemms = gemms.finish();
-    gemms.retain(|gemm| filter.launch(&gemm.first, names));
-    Ok(gemms)
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let given = arguments
-        .library
-        .iter()
-        .map(|folder| Library::open_all(folder))
-        .collect::<Result<Vec<_>, _>>()?;
-    let (trace, filter) = arguments.selection.open(false)?;
-    let (names, format) = (ShortNames::new(&[&trace]), arguments.selection.format);
-    let mut gemms = collect(&trace, &filter, &names)?;
-    if !given.is_empty() {
-        find_solutions(&mut gemms, &Vec::from_iter(given.into_iter().flatten()))?;
+    let mut given_libraries = Vec::new();
+    for folder in &arguments.library {
+        given_libraries.extend(Library::open_all(folder)?);
+    }
+    let selection = &arguments.selection;
+    let trace = selection.open()?;
+    let scope = Scope::new(&trace, selection.filter(&trace)?);
+    let mut gemms = gemms_of(&scope)?;
+    trace.clear_progress();
+
+    // A library that the user gave must be readable. One that the trace names need not be.
+    if !arguments.library.is_empty() {
+        find_solutions(&mut gemms, &given_libraries)?;
     } else if let Err(error) = find_solutions(&mut gemms, &libraries_of(&trace)) {
         say(format_args!("warning: {error}"));
     }
+
     if let Some(tool) = &arguments.yaml {
-        return yaml(&gemms, tool);
+        return print_yaml(&gemms, tool);
     }
-    trace.warn_if_virtual(format)?;
-    let mut printer = Printer::new(
-        format,
-        &GEMMS,
-        "CALLS,TOTAL,MEDIAN,TFLOP/s,GB/s,M,N,K,BATCH,WASTE,WG/CU,SPLIT,WAVES,<KERNEL",
-    )?;
-    for (place, gemm) in gemms.iter().enumerate() {
-        let name = gemm
-            .first
-            .symbol()
-            .filter(|_| arguments.full_names)
-            .unwrap_or(names.of(gemm.first.symbol()));
-        printer.push(|| gemm_row(gemm), || row(gemm, name))?;
+    trace.warn_if_virtual(selection.format)?;
+    print_gemms(&gemms, &scope.names, arguments)?;
+    say_what_is_lacking(&gemms);
+    Ok(())
+}
+
+fn print_gemms(gemms: &[Gemm], names: &ShortNames, arguments: &Arguments) -> io::Result<()> {
+    let format = arguments.selection.format;
+    let mut printer = Printer::new(format, &GEMMS, HEADINGS)?;
+    for (index, gemm) in gemms.iter().enumerate() {
+        let name = match gemm.first.symbol() {
+            Some(symbol) if arguments.full_names => symbol,
+            symbol => names.of(symbol),
+        };
+        printer.push(|| gemm_row(gemm), || table_row(gemm, name))?;
         if let Err(reason) = gemm.problem {
-            printer.remark(format_args!("      unknown: {reason}"))?;
+            print_detail(&mut printer, "unknown", reason)?;
         }
-        if format == Format::Table && (arguments.details || place < DETAILED_ROWS) {
-            details(&mut printer, gemm)?;
+        if format == Format::Table && (arguments.details || index < DETAILED_ROWS) {
+            print_details(&mut printer, gemm)?;
         }
         if arguments.full_names {
             explain(&mut printer, name)?;
         }
     }
-    printer.finish()?;
-    match gemms.iter().filter(|gemm| gemm.solutions.is_none()).count() {
-        _ if gemms.is_empty() => {
-            say("no Tensile GEMM kernel was launched; `hsatap kernels` lists those that were")
-        }
-        0 => {}
-        lacking => say(format_args!(
-            "found no solution for {}; give the Tensile library with --library DIR",
-            count(lacking as u64, "row")
-        )),
-    }
-    Ok(())
+    printer.finish()
 }
 
-fn row(gemm: &Gemm, name: &str) -> Vec<String> {
+fn say_what_is_lacking(gemms: &[Gemm]) {
+    let unsolved = gemms.iter().filter(|gemm| gemm.solutions.is_none()).count();
+    if gemms.is_empty() {
+        say("no Tensile GEMM kernel was launched; `hsatap kernels` lists those that were");
+    } else if unsolved > 0 {
+        let rows = count(unsolved as u64, "row");
+        say(format_args!(
+            "found no solution for {rows}; give the Tensile library with --library DIR"
+        ));
+    }
+}
+
+fn table_row(gemm: &Gemm, name: &str) -> Vec<String> {
     let problem = gemm.problem.as_ref().ok();
-    let size = |size: Option<u32>| size.map_or("?".into(), |size| size.to_string());
-    let rate = |rate: Option<f64>| {
-        or_dash(rate.map(|rate| format!("{rate:.*}", if rate < 1.0 { 4 } else { 1 })))
-    };
+    let waste = gemm
+        .edge_waste()
+        .map(|waste| format!("{:.0}%", waste * 100.0));
+    let compute_units = or_dash(gemm.first.gpu.map(|gpu| gpu.compute_units));
+    let waves = gemm
+        .occupancy()
+        .map(|occupancy| format!("{}/{}", occupancy.waves, occupancy.most));
     cells![
         number(gemm.calls),
         or_dash(gemm.durations.total().map(time)),
         or_dash(gemm.durations.median().map(time)),
-        rate(gemm.tflops()),
-        rate(gemm.bandwidth()),
-        size(problem.map(|problem| problem.m)),
-        size(problem.map(|problem| problem.n)),
-        size(problem.and_then(|problem| problem.k)),
-        size(problem.map(|problem| problem.batch)),
-        or_dash(
-            gemm.edge_waste()
-                .map(|waste| format!("{:.0}%", waste * 100.0))
-        ),
-        format!(
-            "{}/{}",
-            gemm.workgroups(),
-            or_dash(gemm.first.gpu.map(|gpu| gpu.compute_units))
-        ),
+        or_dash(gemm.tflops().map(format_rate)),
+        or_dash(gemm.bandwidth().map(format_rate)),
+        format_size(problem.map(|problem| problem.m)),
+        format_size(problem.map(|problem| problem.n)),
+        format_size(problem.and_then(|problem| problem.k)),
+        format_size(problem.map(|problem| problem.batch)),
+        or_dash(waste),
+        format!("{}/{compute_units}", gemm.workgroups()),
         gemm.tuning.split_k,
-        or_dash(
-            gemm.occupancy()
-                .map(|occupancy| format!("{}/{}", occupancy.waves, occupancy.most))
-        ),
+        or_dash(waves),
         name,
     ]
 }
 
-fn details(printer: &mut Printer, gemm: &Gemm) -> io::Result<()> {
-    let hints = Some(gemm.hints().join("; ")).filter(|hints| !hints.is_empty());
-    let solutions = gemm.solutions.as_ref().map(|found| {
-        let numbers: Vec<String> = found.numbers.iter().map(i64::to_string).collect();
-        let files: Vec<String> = found
-            .files
-            .iter()
-            .map(|file| file.display().to_string())
-            .collect();
-        format!("{} in {}", numbers.join(" or "), files.join(" or "))
-    });
-    let logic = gemm
-        .solutions
-        .iter()
-        .flat_map(|found| &found.logic)
-        .map(|(file, position)| format!("{file}, solution {position}"));
-    let logic = Some(logic.collect::<Vec<_>>().join(" or ")).filter(|logic| !logic.is_empty());
-    let lines = [
-        ("why slow", hints),
-        ("solution", solutions),
-        ("logic", logic),
-        ("repeat", gemm.bench().map(|bench| bench.line())),
-    ];
-    lines
-        .into_iter()
-        .filter_map(|(label, text)| Some(format!("      {label}: {}", text?)))
-        .try_for_each(|line| printer.remark(line))
+fn format_rate(rate: f64) -> String {
+    if rate < 1.0 {
+        format!("{rate:.4}")
+    } else {
+        format!("{rate:.1}")
+    }
 }
 
-fn yaml(gemms: &[Gemm], tool: &str) -> Result<()> {
-    let all: Vec<_> = gemms.iter().filter_map(Gemm::bench).collect();
-    if all.len() < gemms.len() {
+fn format_size(size: Option<u32>) -> String {
+    size.map_or("?".into(), |size| size.to_string())
+}
+
+fn print_details(printer: &mut Printer, gemm: &Gemm) -> io::Result<()> {
+    let hints = gemm.hints();
+    if !hints.is_empty() {
+        print_detail(printer, "why slow", &hints.join("; "))?;
+    }
+    if let Some(solutions) = &gemm.solutions {
+        print_solutions(printer, solutions)?;
+    }
+    if let Some(bench) = gemm.bench() {
+        print_detail(printer, "repeat", &bench.line())?;
+    }
+    Ok(())
+}
+
+fn print_solutions(printer: &mut Printer, solutions: &Solutions) -> io::Result<()> {
+    let numbers = alternatives(&solutions.numbers);
+    let files = alternatives(solutions.files.iter().map(|file| file.display()));
+    print_detail(printer, "solution", &format!("{numbers} in {files}"))?;
+
+    if !solutions.logic.is_empty() {
+        let places = solutions
+            .logic
+            .iter()
+            .map(|(file, position)| format!("{file}, solution {position}"));
+        print_detail(printer, "logic", &alternatives(places))?;
+    }
+    Ok(())
+}
+
+fn alternatives(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let texts = items.into_iter().map(|item| item.to_string());
+    Vec::from_iter(texts).join(" or ")
+}
+
+fn print_detail(printer: &mut Printer, label: &str, text: &str) -> io::Result<()> {
+    printer.remark(format_args!("      {label}: {text}"))
+}
+
+/// Prints each problem of one bench tool once. With `any`, the trace must have only one tool's.
+fn print_yaml(gemms: &[Gemm], tool: &str) -> Result<()> {
+    let mut benches = Vec::from_iter(gemms.iter().filter_map(Gemm::bench));
+    let undecoded = gemms.len() - benches.len();
+    if undecoded > 0 {
+        let problems = count(undecoded as u64, "problem");
         say(format_args!(
-            "left out {} that could not be decoded",
-            count((gemms.len() - all.len()) as u64, "problem")
+            "left out {problems} that could not be decoded"
         ));
     }
-    let chosen: Vec<_> = all
-        .iter()
-        .filter(|bench| tool == "any" || bench.tool.starts_with(tool))
-        .collect();
-    let Some(first) = chosen.first() else {
+
+    benches.retain(|bench| tool == "any" || bench.tool.starts_with(tool));
+    let Some(first) = benches.first() else {
         bail!("the trace has no problem for that bench tool")
     };
-    if chosen.iter().any(|bench| bench.tool != first.tool) {
-        bail!(
-            "the trace has problems of both libraries; choose --yaml=rocblas or --yaml=hipblaslt"
-        );
-    }
-    let (mut out, mut seen) = (output::stdout(), BTreeSet::new());
+    ensure!(
+        benches.iter().all(|bench| bench.tool == first.tool),
+        "the trace has problems of both libraries; choose --yaml=rocblas or --yaml=hipblaslt"
+    );
+
+    let mut out = output::stdout();
     writeln!(out, "# For {} --yaml", first.tool)?;
-    chosen
-        .iter()
-        .map(|bench| bench.yaml())
-        .filter(|item| seen.insert(item.clone()))
-        .try_for_each(|item| writeln!(out, "{item}"))?;
+    let mut printed = BTreeSet::new();
+    for bench in &benches {
+        let item = bench.yaml();
+        if !printed.contains(&item) {
+            writeln!(out, "{item}")?;
+            printed.insert(item);
+        }
+    }
     Ok(out.flush()?)
 }

@@ -1,24 +1,93 @@
 //! `objects`: the code objects and kernels of traces and of files.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use hsatap_analysis::listing::{
-    Kind, Listing, OBJECT_KERNELS, OBJECTS, Row, object_kernel_rows, object_rows,
-};
+use hsatap_analysis::Trace;
+use hsatap_analysis::exchange::new_output::write_new;
+use hsatap_analysis::tables::Cell::Plain;
+use hsatap_analysis::tables::{self, Row, TextColumn, object_files};
 use hsatap_analysis::units::count;
-use hsatap_analysis::value::Value;
+use hsatap_codeobj::Region;
 use hsatap_codeobj::container::{self, Found};
-use hsatap_codeobj::elf::SymbolKind;
-use hsatap_codeobj::target::{Fit, Target};
-use hsatap_codeobj::{Region, demangle, metadata};
-use hsatap_format::files::{self, plain};
+use hsatap_codeobj::target::Target;
+use hsatap_format::files;
 
-use crate::commands::selection::Opened;
-use crate::print::output::{Format, Printer, say};
+use crate::input::Opened;
+use crate::print::output::say;
+use crate::print::printer::{Format, View, ViewPrinter};
+
+const TRACE_OBJECTS: View = View {
+    listing: &tables::OBJECTS,
+    columns: &[
+        TextColumn::right("PID", Plain("pid")),
+        TextColumn::right("GPU", Plain("gpu")),
+        TextColumn::left("TARGET", Plain("target")),
+        TextColumn::right("SIZE", Plain("size")),
+        TextColumn::right("KERNELS", Plain("kernels")),
+        TextColumn::left("FILE", Plain("file")),
+    ],
+};
+
+const TRACE_KERNELS: View = View {
+    listing: &tables::OBJECT_KERNELS,
+    columns: &[
+        TextColumn::right("PID", Plain("pid")),
+        TextColumn::left("TARGET", Plain("target")),
+        TextColumn::left("LAUNCHED", Plain("launched")),
+        TextColumn::left("KERNEL", Plain("name")),
+    ],
+};
+
+const FILE_OBJECTS: View = View {
+    listing: &object_files::OBJECTS.listing,
+    columns: &[
+        TextColumn::right("BUNDLE", Plain("bundle")),
+        TextColumn::left("TARGET", Plain("target")),
+        TextColumn::right("VERSION", Plain("version")),
+        TextColumn::right("SIZE", Plain("size")),
+        TextColumn::right("KERNELS", Plain("kernels")),
+        TextColumn::left("FILE", Plain("file")),
+    ],
+};
+
+const FILE_KERNELS: View = View {
+    listing: &object_files::KERNELS.listing,
+    columns: &[
+        TextColumn::left("TARGET", Plain("target")),
+        TextColumn::right("VGPR", Plain("vgprs")),
+        TextColumn::right("SGPR", Plain("sgprs")),
+        TextColumn::right("LDS", Plain("lds")),
+        TextColumn::right("SCRATCH", Plain("scratch")),
+        TextColumn::left("KERNEL", Plain("name")),
+    ],
+};
+
+const FILE_GLOBALS: View = View {
+    listing: &object_files::GLOBALS.listing,
+    columns: &[
+        TextColumn::left("TARGET", Plain("target")),
+        TextColumn::left("KIND", Plain("kind")),
+        TextColumn::right("SIZE", Plain("size")),
+        TextColumn::left("NAME", Plain("name")),
+    ],
+};
+
+const FILE_CHOICES: View = View {
+    listing: &object_files::CHOICES.listing,
+    columns: &[
+        TextColumn::right("BUNDLE", Plain("bundle")),
+        TextColumn::left("LOADS", Plain("target")),
+        TextColumn::left("FILE", Plain("file")),
+        TextColumn::left("WHY", Plain("reason")),
+    ],
+};
+
+const COPY_BUFFER_LEN: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -48,372 +117,217 @@ fn parse_gpu(text: &str) -> Result<Target, String> {
         .ok_or("expected a GPU such as gfx90a or gfx942:sramecc+:xnack-".into())
 }
 
-use Kind::{Flag, Integer, Text};
+impl Arguments {
+    /// Whether the paths are traces, and not files.
+    fn names_traces(&self) -> Result<bool> {
+        let mut folder_count = 0;
+        for path in &self.paths {
+            let metadata = path
+                .metadata()
+                .with_context(|| path.display().to_string())?;
+            folder_count += usize::from(metadata.is_dir());
+        }
+        let is_mixed = folder_count > 0 && folder_count < self.paths.len();
+        ensure!(!is_mixed, "give either traces or files, not both");
+        Ok(folder_count > 0)
+    }
 
-/// A listing, the headings of its table, and the columns under them.
-type View = (Listing, &'static str, &'static [&'static str]);
+    fn view_of_traces(&self) -> Result<View> {
+        ensure!(
+            !self.globals && self.gpu.is_none(),
+            "--globals and --gpu take files; `objects --extract DIR TRACE` makes them from a trace"
+        );
+        Ok(if self.kernels {
+            TRACE_KERNELS
+        } else {
+            TRACE_OBJECTS
+        })
+    }
 
-const TRACE_OBJECTS: View = (
-    OBJECTS,
-    "PID,GPU,<TARGET,SIZE,KERNELS,<FILE",
-    &["pid", "gpu", "target", "size", "kernels", "file"],
-);
-const TRACE_KERNELS: View = (
-    OBJECT_KERNELS,
-    "PID,<TARGET,<LAUNCHED,<KERNEL",
-    &["pid", "target", "launched", "name"],
-);
-const FILE_OBJECTS: View = (
-    Listing {
-        name: "objects",
-        columns: &[
-            ("file", Text),
-            ("target", Text),
-            ("version", Integer),
-            ("size", Integer),
-            ("kernels", Integer),
-            ("bundle", Integer),
-            ("offset", Integer),
-            ("compressed", Flag),
-        ],
-    },
-    "BUNDLE,<TARGET,VERSION,SIZE,KERNELS,<FILE",
-    &["bundle", "target", "version", "size", "kernels", "file"],
-);
-const FILE_KERNELS: View = (
-    Listing {
-        name: "kernels",
-        columns: &[
-            ("file", Text),
-            ("target", Text),
-            ("symbol", Text),
-            ("name", Text),
-            ("vgprs", Integer),
-            ("sgprs", Integer),
-            ("lds", Integer),
-            ("scratch", Integer),
-            ("kernarg_size", Integer),
-        ],
-    },
-    "<TARGET,VGPR,SGPR,LDS,SCRATCH,<KERNEL",
-    &["target", "vgprs", "sgprs", "lds", "scratch", "name"],
-);
-const FILE_GLOBALS: View = (
-    Listing {
-        name: "globals",
-        columns: &[
-            ("file", Text),
-            ("target", Text),
-            ("symbol", Text),
-            ("name", Text),
-            ("kind", Text),
-            ("size", Integer),
-        ],
-    },
-    "<TARGET,<KIND,SIZE,<NAME",
-    &["target", "kind", "size", "name"],
-);
-const FILE_CHOICES: View = (
-    Listing {
-        name: "choices",
-        columns: &[
-            ("file", Text),
-            ("bundle", Integer),
-            ("target", Text),
-            ("reason", Text),
-        ],
-    },
-    "BUNDLE,<LOADS,<FILE,<WHY",
-    &["bundle", "target", "file", "reason"],
-);
-
-struct Lister<'a> {
-    arguments: &'a Arguments,
-    view: View,
-    printer: Printer,
-    extracted: u64,
+    fn view_of_files(&self) -> View {
+        if self.kernels {
+            FILE_KERNELS
+        } else if self.globals {
+            FILE_GLOBALS
+        } else if self.gpu.is_some() {
+            FILE_CHOICES
+        } else {
+            FILE_OBJECTS
+        }
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let is_folder = |path: &PathBuf| {
-        Ok(path
-            .metadata()
-            .with_context(|| path.display().to_string())?
-            .is_dir())
-    };
-    let folders = arguments
-        .paths
-        .iter()
-        .map(is_folder)
-        .collect::<Result<Vec<bool>>>()?;
-    let of_traces = folders[0];
-    ensure!(
-        folders.iter().all(|is_folder| *is_folder == of_traces),
-        "give either traces or files, not both"
-    );
-    let view = match arguments {
-        Arguments { kernels: true, .. } => {
-            if of_traces {
-                TRACE_KERNELS
-            } else {
-                FILE_KERNELS
-            }
-        }
-        Arguments {
-            globals: false,
-            gpu: None,
-            ..
-        } => {
-            if of_traces {
-                TRACE_OBJECTS
-            } else {
-                FILE_OBJECTS
-            }
-        }
-        _ if of_traces => bail!(
-            "--globals and --gpu take files; `objects --extract DIR TRACE` makes them from a trace"
-        ),
-        Arguments { globals: true, .. } => FILE_GLOBALS,
-        _ => FILE_CHOICES,
+    let are_traces = arguments.names_traces()?;
+    let view = if are_traces {
+        arguments.view_of_traces()?
+    } else {
+        arguments.view_of_files()
     };
     let mut lister = Lister {
         arguments,
-        printer: Printer::new(arguments.format, &view.0, view.1)?,
-        view,
-        extracted: 0,
+        printer: ViewPrinter::new(arguments.format, view)?,
+        extracted_count: 0,
     };
-    let listed = arguments.paths.iter().try_for_each(|path| {
-        match if of_traces {
-            lister.trace(path)
-        } else {
-            lister.file(path)
-        } {
-            Err(error) if error.is::<hsatap_codeobj::Error>() => {
-                Err(anyhow!("{}: {error}", path.display()))
-            }
-            other => other,
-        }
-    });
+
+    // The rows from before a failure are still printed.
+    let listed = lister.list_all(are_traces);
     lister.printer.finish()?;
-    arguments.extract.iter().for_each(|folder| {
-        say(format_args!(
-            "extracted {} to {}",
-            count(lister.extracted, "object"),
-            folder.display()
-        ))
-    });
+    if let Some(folder) = &arguments.extract {
+        let objects = count(lister.extracted_count, "object");
+        say(format_args!("extracted {objects} to {}", folder.display()));
+    }
     listed
 }
 
-impl Lister<'_> {
-    fn print(&mut self, row: Row) -> io::Result<()> {
-        self.printer.push_row(&self.view.0, row, self.view.2)
-    }
+/// The code objects of one bundle, of which a GPU loads one.
+struct Bundle {
+    number: usize,
+    targets: Vec<Target>,
+}
 
-    fn extract(&mut self, name: &str, mut bytes: impl Read) -> Result<()> {
-        let Some(folder) = &self.arguments.extract else {
-            return Ok(());
-        };
-        let path = folder.join(plain(&name.replace("+", "-on")));
-        let mut write = || {
-            fs::create_dir_all(folder)?;
-            hsatap_analysis::draft::write_new(&path, |file| {
-                Ok(io::copy(&mut bytes, file).map(drop)?)
-            })
-            .map_err(anyhow::Error::from)
-        };
-        write()?;
-        self.extracted += 1;
+struct Lister<'a> {
+    arguments: &'a Arguments,
+    printer: ViewPrinter,
+    extracted_count: u64,
+}
+
+impl Lister<'_> {
+    fn list_all(&mut self, are_traces: bool) -> Result<()> {
+        for path in &self.arguments.paths {
+            if are_traces {
+                self.list_trace(path)?;
+            } else {
+                self.list_file(path)
+                    .map_err(|error| naming_the_file(error, path))?;
+            }
+        }
         Ok(())
     }
 
-    fn trace(&mut self, path: &Path) -> Result<()> {
+    fn print<'a>(&mut self, rows: impl IntoIterator<Item = Row<'a>>) -> io::Result<()> {
+        for row in rows {
+            self.printer.push(row)?;
+        }
+        Ok(())
+    }
+
+    fn list_trace(&mut self, path: &Path) -> Result<()> {
         let trace = Opened::new(path)?;
-        let (mut kept, mut lacking) = (std::collections::BTreeSet::new(), 0);
         for process in &trace.processes {
             if self.arguments.kernels {
-                object_kernel_rows(process).try_for_each(|row| self.print(row))?;
+                self.print(tables::object_kernel_rows(process))?;
             } else {
-                object_rows(process).try_for_each(|row| self.print(row))?;
+                self.print(tables::object_rows(process))?;
             }
-            lacking += process
-                .code
-                .objects
-                .values()
-                .filter(|object| object.load.hash == 0)
-                .count();
-            kept.extend(
-                process
-                    .code
-                    .objects
-                    .values()
-                    .filter(|o| o.load.hash != 0)
-                    .map(|o| files::object_name(o.load.hash, o.load.file_size)),
-            );
         }
-        if self.arguments.extract.is_some() {
-            for name in kept {
-                let stored = path.join(files::OBJECTS).join(&name);
-                self.extract(
-                    &name,
-                    File::open(&stored).with_context(|| stored.display().to_string())?,
-                )?;
-            }
-            ensure!(
-                lacking == 0,
-                "{}: it does not hold {}; record with --keep-objects",
-                path.display(),
-                count(lacking as u64, "code object")
-            );
+        if let Some(folder) = &self.arguments.extract {
+            self.extract_from_trace(&trace, folder)?;
         }
         Ok(())
     }
 
-    fn file(&mut self, path: &Path) -> Result<()> {
+    fn extract_from_trace(&mut self, trace: &Trace, folder: &Path) -> Result<()> {
+        let mut kept_names = BTreeSet::new();
+        let mut lacking_count = 0;
+        for object in trace
+            .processes
+            .iter()
+            .flat_map(|process| process.code.objects.values())
+        {
+            // Only an object whose bytes were kept has a hash.
+            if object.load.hash == 0 {
+                lacking_count += 1;
+            } else {
+                kept_names.insert(files::object_name(object.load.hash, object.load.file_size));
+            }
+        }
+
+        for name in kept_names {
+            let path = trace.path.join(files::OBJECTS).join(&name);
+            let file = File::open(&path).with_context(|| path.display().to_string())?;
+            self.extract(file, folder, &name)?;
+        }
+        ensure!(
+            lacking_count == 0,
+            "{}: it does not hold {}; record with --keep-objects",
+            trace.path.display(),
+            count(lacking_count, "code object")
+        );
+        Ok(())
+    }
+
+    fn list_file(&mut self, path: &Path) -> Result<()> {
+        let arguments = self.arguments;
         let name = &*path.to_string_lossy();
         ensure!(path.is_file(), "{name}: not a file");
         let file = File::open(path).with_context(|| name.to_string())?;
-        let mut offers: Vec<(usize, Target)> = Vec::new();
-        if self.arguments.paths.len() > 1 && (self.arguments.kernels || self.arguments.globals) {
-            self.printer.remark(format_args!("{name}:"))?;
+        // These two tables have no column for the file.
+        if arguments.paths.len() > 1 && (arguments.kernels || arguments.globals) {
+            self.printer.printer.remark(format_args!("{name}:"))?;
         }
+
+        let mut bundles: Vec<Bundle> = Vec::new();
         container::for_each(Region::new(&file, file.metadata()?.len()), |found| {
-            let stem = path.file_name().unwrap_or_default().to_string_lossy();
-            self.extract(
-                &format!("{stem}-{}-{}.hsaco", found.bundle, found.target),
-                io::BufReader::with_capacity(1 << 20, found.region),
-            )?;
-            offers.push((found.bundle, found.target.clone()));
-            self.object(name, &found)
+            match bundles.last_mut() {
+                Some(last) if last.number == found.bundle => {
+                    last.targets.push(found.target.clone())
+                }
+                _ => bundles.push(Bundle {
+                    number: found.bundle,
+                    targets: vec![found.target.clone()],
+                }),
+            }
+            self.list_object(path, &found)
         })?;
-        let Some(gpu) = &self.arguments.gpu else {
-            return Ok(());
-        };
-        Ok(offers
-            .chunk_by(|a, b| a.0 == b.0)
-            .try_for_each(|bundle| self.print(choice(name, bundle, gpu)))?)
+
+        if let Some(gpu) = &arguments.gpu {
+            for bundle in &bundles {
+                let row = object_files::choice_row(name, bundle.number, &bundle.targets, gpu);
+                self.printer.push(row)?;
+            }
+        }
+        Ok(())
     }
 
-    fn object(&mut self, file: &str, found: &Found) -> Result<()> {
-        let target = &*found.target.to_string();
-        if self.arguments.kernels {
-            for kernel in found
-                .elf
-                .iter()
-                .map(metadata::kernels)
-                .next()
-                .transpose()?
-                .unwrap_or_default()
-            {
-                let metadata::Kernel {
-                    vgprs,
-                    sgprs,
-                    lds,
-                    scratch,
-                    kernarg_size,
-                    ..
-                } = kernel;
-                let names = [
-                    file.into(),
-                    target.into(),
-                    kernel.symbol().into(),
-                    demangle(kernel.symbol()).into(),
-                ];
-                self.print(
-                    names
-                        .into_iter()
-                        .chain(
-                            [vgprs, sgprs, Some(lds), Some(scratch), Some(kernarg_size)]
-                                .map(Value::from),
-                        )
-                        .collect(),
-                )?;
-            }
-        } else if self.arguments.gpu.is_none() {
-            let symbols = found
-                .elf
-                .map(|elf| elf.symbols())
-                .transpose()?
-                .unwrap_or_default();
-            if !self.arguments.globals {
-                let kernels = found.elf.map(|_| {
-                    symbols
-                        .iter()
-                        .filter(|symbol| symbol.kind == SymbolKind::Kernel)
-                        .count() as u64
-                });
-                let (version, offset) = (
-                    found.elf.map(|elf| elf.version().into()),
-                    (!found.compressed).then(|| found.region.start()),
-                );
-                let numbers = [
-                    version,
-                    Some(found.region.size()),
-                    kernels,
-                    Some(found.bundle as u64),
-                    offset,
-                ]
-                .map(Value::from);
-                return Ok(self.print(
-                    [file.into(), target.into()]
-                        .into_iter()
-                        .chain(numbers)
-                        .chain([found.compressed.into()])
-                        .collect(),
-                )?);
-            }
-            for symbol in symbols.iter().filter(|symbol| {
-                [SymbolKind::Variable, SymbolKind::Undefined].contains(&symbol.kind)
-            }) {
-                let kind = if symbol.kind == SymbolKind::Variable {
-                    "variable"
-                } else {
-                    "undefined"
-                };
-                self.print(vec![
-                    file.into(),
-                    target.into(),
-                    Value::from(&*symbol.name),
-                    demangle(&symbol.name).into(),
-                    kind.into(),
-                    symbol.size.into(),
-                ])?;
-            }
+    fn list_object(&mut self, path: &Path, found: &Found) -> Result<()> {
+        let arguments = self.arguments;
+        if let Some(folder) = &arguments.extract {
+            let stem = path.file_name().unwrap_or_default().to_string_lossy();
+            let name = format!("{stem}-{}-{}.hsaco", found.bundle, found.target);
+            self.extract(
+                BufReader::with_capacity(COPY_BUFFER_LEN, found.region),
+                folder,
+                &name,
+            )?;
         }
+
+        let file = &*path.to_string_lossy();
+        if arguments.kernels {
+            self.print(object_files::kernel_rows(file, found)?)?;
+        } else if arguments.globals {
+            self.print(object_files::global_rows(file, found)?)?;
+        } else if arguments.gpu.is_none() {
+            self.print(object_files::object_rows(file, found)?)?;
+        }
+        Ok(())
+    }
+
+    fn extract(&mut self, mut bytes: impl Read, folder: &Path, name: &str) -> Result<()> {
+        // A plain name has no `+`, and `xnack+` must still differ from `xnack`.
+        let path = folder.join(files::plain(&name.replace('+', "-on")));
+        fs::create_dir_all(folder)?;
+        write_new(&path, |file| Ok(io::copy(&mut bytes, file)?))?;
+        self.extracted_count += 1;
         Ok(())
     }
 }
 
-/// Which object of one bundle a GPU gets.
-fn choice<'a>(file: &'a str, bundle: &[(usize, Target)], gpu: &Target) -> Row<'a> {
-    let fits = bundle
-        .iter()
-        .filter_map(|(_, target)| Some((target.fit(gpu).ok()?, target)));
-    let best = fits.rev().max_by_key(|(fit, _)| *fit);
-    let open = |target: &Target| {
-        target.xnack.is_some() && gpu.xnack.is_none()
-            || target.sramecc.is_some() && gpu.sramecc.is_none()
-    };
-    let reason = match best {
-        Some((_, target)) if open(target) => {
-            "if the GPU has those features; name them to be sure".into()
-        }
-        Some((Fit::Exact, _)) => "it is built for this processor".into(),
-        Some((Fit::Generic, _)) => "it is built for this processor's family".into(),
-        Some((Fit::Portable, _)) => "HIP compiles SPIR-V when it loads it".into(),
-        None => format!(
-            "none fits: {}",
-            bundle
-                .iter()
-                .filter_map(|(_, target)| target.fit(gpu).err())
-                .collect::<Vec<_>>()
-                .join("; ")
-        ),
-    };
-    vec![
-        file.into(),
-        (bundle[0].0 as u64).into(),
-        best.map(|(_, target)| target.to_string()).into(),
-        reason.into(),
-    ]
+/// The parser's errors do not know which file it was given.
+fn naming_the_file(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    if error.is::<hsatap_codeobj::Error>() {
+        anyhow!("{}: {error}", path.display())
+    } else {
+        error
+    }
 }

@@ -1,23 +1,23 @@
 //! `sql`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use hsatap_analysis::export::sqlite;
+use hsatap_analysis::exchange::sqlite;
+use hsatap_analysis::tables::{TABLES, table_names};
 
-use crate::commands::selection::Opened;
-use crate::print::output::{self, Format, Printer, Rows, cell};
-use crate::print::table::Table;
+use crate::input::Opened;
+use crate::print::printer::{Format, Printer};
+use crate::print::table::left;
 
 #[derive(Args)]
 pub struct Arguments {
     /// The trace folder
     #[arg(required_unless_present = "schema")]
     trace: Option<PathBuf>,
-    /// One SELECT on calls, launches, copies, ranges, kernels, gemms, processes, objects or object_kernels
-    #[arg(required_unless_present = "schema")]
+    #[arg(required_unless_present = "schema", help = query_help())]
     query: Option<String>,
     /// Print the tables and their columns
     #[arg(long)]
@@ -27,26 +27,29 @@ pub struct Arguments {
     format: Format,
 }
 
+fn query_help() -> String {
+    let mut names = table_names(TABLES);
+    let last = names.pop().unwrap_or_default();
+    format!("One SELECT on {} or {last}", names.join(", "))
+}
+
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (Some(trace), Some(query), false) = (&arguments.trace, &arguments.query, arguments.schema)
-    else {
-        return Ok(io::stdout().write_all(sqlite::schema().as_bytes())?);
+    match (&arguments.trace, &arguments.query) {
+        (Some(trace), Some(query)) if !arguments.schema => {
+            print_answer(trace, query, arguments.format)
+        }
+        _ => Ok(io::stdout().write_all(sqlite::schema().as_bytes())?),
+    }
+}
+
+fn print_answer(path: &Path, query: &str, format: Format) -> Result<()> {
+    let trace = Opened::new(path)?;
+    let start_printing = |columns: Vec<String>| {
+        trace.clear_progress();
+        trace.say_if_virtual();
+        let headings = Vec::from_iter(columns.iter().map(|column| left(column)));
+        Printer::with_columns(format, columns.clone(), &headings)
     };
-    let trace = Opened::new(trace)?;
-    let begin = |columns: Vec<String>| {
-        trace.bar.finish_and_clear();
-        trace.virtual_notice().into_iter().for_each(output::say);
-        Ok(match arguments.format {
-            Format::Table => Printer::Table(
-                Table::with(columns.into_iter().map(|column| (column, true))),
-                output::stdout(),
-            ),
-            format => Printer::Rows(Rows::new(format, columns)?.into()),
-        })
-    };
-    let printer = sqlite::query(&trace, query, begin, |printer, row| match printer {
-        Printer::Table(table, out) => table.push(out, row.iter().map(cell).collect()),
-        Printer::Rows(rows) => rows.push(row),
-    })?;
+    let printer = sqlite::query(&trace, query, start_printing, Printer::push_row)?;
     Ok(printer.finish()?)
 }

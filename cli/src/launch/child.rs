@@ -31,10 +31,6 @@ extern "C" fn note_inherited_sigpipe() {
     INHERITED_SIGPIPE.get_or_init(|| Disposition::of(SIGPIPE));
 }
 
-pub fn set_of(signals: &[c_int]) -> libc::sigset_t {
-    SignalSet::of(signals).0
-}
-
 /// A second process in our process group, which tells whom a signal was sent to.
 ///
 /// A signal for the whole group, such as Ctrl-C, reaches the program by itself and must not be sent

@@ -82,6 +82,8 @@ listing! {
         virtual_gpu Flag: copy.process.virtual_driver.is_some(),
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: copy.process.index as u64,
+        /// How far its start is before `submit_ns`, as in `launches`.
+        skew_ns Integer: copy.skew(),
     }
 }
 

@@ -71,6 +71,11 @@ listing! {
         virtual_gpu Flag: launch.process.virtual_driver.is_some(),
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: launch.process.index as u64,
+        /// The size of a cluster in workgroups, as `[x, y, z]`, or null if the launch has no clusters.
+        cluster Nested: launch.cluster().map(|size| Value::list(size.map(u32::from))),
+        /// How far the GPU's start is before `submit_ns`, which only an error between the two clocks
+        /// can cause: 0 if it is not before, and null if either time is unknown.
+        skew_ns Integer: launch.skew(),
     }
 }
 
@@ -81,4 +86,41 @@ fn write_rows(scope: &Scope, _: &Process, event: &Event, sink: &mut Sink) -> Res
         sink(launch_row(launch))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use hsatap_trace::builder::{ProcessBuilder, trace_of};
+    use serde_json::json;
+
+    use super::*;
+    use crate::filter::Filter;
+
+    fn column(process: ProcessBuilder, name: &str) -> serde_json::Value {
+        let trace = trace_of([process]);
+        let mut values = Vec::new();
+        let listed = TABLE.each_row(&Scope::new(&trace, Filter::default()), |row| {
+            values.push(json!(TABLE.listing().get(&row, name)));
+            Ok(())
+        });
+        listed.unwrap();
+        values.into()
+    }
+
+    #[test]
+    fn only_a_launch_in_clusters_has_their_size() {
+        let mut process = ProcessBuilder::new(7);
+        process.dispatch("plain", 1000);
+        process.dispatch_in_clusters("clustered", 2000, [4, 2, 1]);
+        assert_eq!(column(process, "cluster"), json!([null, [4, 2, 1]]));
+    }
+
+    #[test]
+    fn skew_is_how_far_a_start_is_before_its_submission() {
+        let mut process = ProcessBuilder::new(7);
+        process.launch("on time", 1000, 1500..1600);
+        process.launch("early", 3000, 2700..3100);
+        process.dispatch("unfinished", 4000);
+        assert_eq!(column(process, "skew_ns"), json!([0, 300, null]));
+    }
 }

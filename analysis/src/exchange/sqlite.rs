@@ -1,0 +1,182 @@
+//! SQLite, with a table for each listing; and queries on a trace in the same schema.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use hsatap_trace::value::Value;
+use hsatap_trace::{Error, Result, Trace};
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, params_from_iter};
+
+use super::exporter::{Exporter, Output};
+use crate::filter::Filter;
+use crate::tables::{Kind, Listing, Row, TABLES, Table, each_row};
+
+pub(super) static EXPORTER: Exporter = Exporter {
+    name: "sqlite",
+    help: "A database with a table for each listing",
+    output: Output::File(write),
+    advice: None,
+};
+
+fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
+    let database = create_database(path)?;
+    fill(&database, trace, filter, TABLES)
+}
+
+/// The statements that make the tables.
+pub fn schema() -> String {
+    let listings = TABLES.iter().map(|table| table.listing());
+    listings.map(create_table_statement).collect()
+}
+
+/// Runs a query. `begin` gets its columns' names, and makes what `push` is given with each row.
+pub fn query<T>(
+    trace: &Trace,
+    sql: &str,
+    begin: impl FnOnce(Vec<String>) -> io::Result<T>,
+    mut push: impl FnMut(&mut T, Row) -> io::Result<()>,
+) -> Result<T> {
+    // An empty path is a temporary file, so the size of the trace is no matter.
+    let database = create_database(Path::new(""))?;
+    check_is_select(&database, sql)?;
+    let tables = tables_read_by(&database, sql).map_err(database_error)?;
+    fill(&database, trace, &Filter::default(), &tables)?;
+
+    let mut statement = database.prepare(sql).map_err(database_error)?;
+    let column_count = statement.column_count();
+    let column_names = statement.column_names().into_iter().map(String::from);
+    let mut sink = begin(column_names.collect())?;
+
+    let mut rows = statement.query([]).map_err(database_error)?;
+    while let Some(row) = rows.next().map_err(database_error)? {
+        let mut values = Vec::with_capacity(column_count);
+        for column in 0..column_count {
+            let cell = row.get_ref(column).map_err(database_error)?;
+            values.push(value_of(cell));
+        }
+        push(&mut sink, values)?;
+    }
+    Ok(sink)
+}
+
+fn database_error(error: rusqlite::Error) -> Error {
+    Error::Output(io::Error::other(error))
+}
+
+fn query_error(cause: impl Display) -> Error {
+    let message = format!("the query: {cause}; `hsatap sql --schema` shows the tables");
+    Error::Output(io::Error::other(message))
+}
+
+fn create_table_statement(listing: &Listing) -> String {
+    let mut columns = Vec::new();
+    for (name, kind) in listing.columns {
+        let column_type = match kind {
+            Kind::Integer | Kind::Flag => " INTEGER",
+            Kind::Real => " REAL",
+            Kind::Text | Kind::Nested => " TEXT",
+            // With no type, a result that is a number stays one.
+            Kind::Any => "",
+        };
+        columns.push(format!("\"{name}\"{column_type}"));
+    }
+    format!("CREATE TABLE {} ({});\n", listing.name, columns.join(", "))
+}
+
+fn insert_statement(listing: &Listing) -> String {
+    let placeholders = vec!["?"; listing.columns.len()].join(",");
+    format!("INSERT INTO {} VALUES ({placeholders})", listing.name)
+}
+
+/// Makes a database in which every table is empty.
+fn create_database(path: &Path) -> Result<Connection> {
+    let database = Connection::open(path).map_err(database_error)?;
+    // A database that is not finished is thrown away, so it needs no guard against a crash.
+    let setup = format!(
+        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {}",
+        schema()
+    );
+    database.execute_batch(&setup).map_err(database_error)?;
+    Ok(database)
+}
+
+fn fill(database: &Connection, trace: &Trace, filter: &Filter, tables: &[&Table]) -> Result {
+    let mut inserts = Vec::new();
+    for table in tables {
+        let insert = database.prepare(&insert_statement(table.listing()));
+        inserts.push(insert.map_err(database_error)?);
+    }
+
+    database.execute_batch("BEGIN").map_err(database_error)?;
+    each_row(trace, filter, tables, |table, _process, row| {
+        let cells = params_from_iter(row.iter().map(cell_of));
+        inserts[table].execute(cells).map_err(database_error)?;
+        Ok(())
+    })?;
+    // Launches, copies and nested calls all refer to a call by its ID.
+    let finish = "COMMIT; CREATE INDEX calls_by_id ON calls (id)";
+    database.execute_batch(finish).map_err(database_error)
+}
+
+/// Refuses a statement that could write anything, such as `ATTACH`, before the trace is read.
+fn check_is_select(database: &Connection, sql: &str) -> Result {
+    let statement = database.prepare(sql).map_err(query_error)?;
+    if !statement.readonly() || statement.column_count() == 0 {
+        return Err(query_error("it must be one SELECT"));
+    }
+    Ok(())
+}
+
+/// The tables that a query needs. Only those are filled.
+fn tables_read_by(database: &Connection, sql: &str) -> rusqlite::Result<Vec<&'static Table>> {
+    let lowered = sql.to_lowercase();
+    let is_separator = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
+    let words: Vec<&str> = lowered.split(is_separator).collect();
+
+    let mut tables = Vec::new();
+    for &table in TABLES {
+        // The word alone is not enough. `calls` is also a column of other tables, and is by far
+        // the slowest table to fill.
+        let listing = table.listing();
+        if words.contains(&listing.name) && fails_without(database, listing, sql)? {
+            tables.push(table);
+        }
+    }
+    Ok(tables)
+}
+
+/// Whether SQLite refuses a query while a table, which must still be empty, is gone.
+fn fails_without(database: &Connection, listing: &Listing, sql: &str) -> rusqlite::Result<bool> {
+    database.execute_batch(&format!("DROP TABLE {}", listing.name))?;
+    let fails = database.prepare(sql).is_err();
+    database.execute_batch(&create_table_statement(listing))?;
+    Ok(fails)
+}
+
+fn cell_of<'a>(value: &'a Value) -> ToSqlOutput<'a> {
+    let cell = match *value {
+        Value::Null => ValueRef::Null,
+        Value::Bool(flag) => ValueRef::Integer(flag.into()),
+        Value::Int(number) => ValueRef::Integer(number),
+        // SQLite's integers are signed, so a larger number is kept as text.
+        Value::Uint(number) if number <= i64::MAX as u64 => ValueRef::Integer(number as i64),
+        Value::Float(number) => ValueRef::Real(number),
+        Value::Word(word) => ValueRef::from(word),
+        Value::Text(ref text) => ValueRef::from(&**text),
+        _ => return ToSqlOutput::from(value.to_cell().into_owned()),
+    };
+    ToSqlOutput::Borrowed(cell)
+}
+
+fn value_of(cell: ValueRef<'_>) -> Value<'_> {
+    match cell {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Int(number),
+        ValueRef::Real(number) => Value::Float(number),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            Value::Text(String::from_utf8_lossy(bytes))
+        }
+    }
+}

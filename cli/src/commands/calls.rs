@@ -1,0 +1,102 @@
+//! `calls`.
+
+use anyhow::Result;
+use clap::Args;
+use hsatap_analysis::call::Call;
+use hsatap_analysis::filter::Filter;
+use hsatap_analysis::stacks::Symbolizer;
+use hsatap_analysis::tables::{CALLS, Heading, Scope, call_row, or_dash, seconds_since};
+use hsatap_analysis::units::time;
+use hsatap_analysis::value::Value;
+use hsatap_analysis::walk::{Calls, Event};
+use hsatap_format::ops::Domain;
+
+use crate::input::Selection;
+use crate::print::printer::Printer;
+use crate::print::table::{cells, left, right};
+use crate::print::words::indent;
+
+const HEADINGS: &[Heading] = &[
+    right("START s"),
+    right("TIME"),
+    right("TID"),
+    right("ID"),
+    left("CALL"),
+];
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Only these APIs
+    #[arg(long, value_delimiter = ',', value_parser = Domain::NAMES)]
+    api: Vec<String>,
+    /// Only the calls that the program itself made
+    #[arg(long)]
+    outermost: bool,
+    /// Only the calls that returned an error
+    #[arg(long)]
+    failed: bool,
+}
+
+impl Arguments {
+    fn wants(&self, call: &Call) -> bool {
+        if self.outermost && call.depth > 0 {
+            return false;
+        }
+        !self.failed || call.status().is_some_and(|status| status != 0)
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let selection = &arguments.selection;
+    let trace = selection.open()?;
+    trace.make_way_for_rows();
+    let filter = Filter {
+        apis: arguments.api.clone(),
+        ..selection.filter(&trace)?
+    };
+    let scope = Scope::new(&trace, filter);
+    let origin = trace.origin();
+    let mut symbolizer = Symbolizer::default();
+
+    let mut printer = Printer::new(selection.format, &CALLS, HEADINGS)?;
+    scope.walk(Calls::ByStart, |process, event| {
+        if let Event::Call(call) = event
+            && scope.filter.call(call)
+            && arguments.wants(call)
+        {
+            printer.push(
+                || call_row(call, &mut symbolizer),
+                || table_row(call, origin),
+            )?;
+            for address in call.stack {
+                let frame = symbolizer.frame(process, *address);
+                printer.remark(format_args!("        from {frame}"))?;
+            }
+        }
+        Ok(())
+    })?;
+    trace.clear_progress();
+    Ok(printer.finish()?)
+}
+
+fn table_row(call: &Call, origin: u64) -> Vec<String> {
+    cells![
+        seconds_since(origin, call.start),
+        or_dash(call.duration().map(time)),
+        call.tid,
+        call.id,
+        describe(call)
+    ]
+}
+
+/// A call as strace would show it, indented under the call that made it.
+fn describe(call: &Call) -> String {
+    let outcome = match call.result() {
+        _ if call.end.is_none() => " <unfinished>".into(),
+        Value::Null => String::new(),
+        result => format!(" = {result}"),
+    };
+    format!("{}{}{outcome}", indent(call.depth), call.signature())
+}

@@ -1,0 +1,210 @@
+//! A comparison of two runs for people, as text or as Markdown.
+
+use std::io::{self, Write};
+
+use hsatap_analysis::diff::{Change, FALSE_ALARM_RATE, LEAST_CHANGE, Verdict};
+use hsatap_analysis::tables::{Heading, or_dash};
+use hsatap_analysis::units::time;
+
+use crate::print::output::{clean, line};
+use crate::print::table::{cells, left, print_section, right};
+
+const HEADINGS: &[Heading] = &[
+    left("VERDICT"),
+    right("MEDIAN A"),
+    right("MEDIAN B"),
+    right("MEDIAN"),
+    right("MEAN"),
+    right("CALLS"),
+    left("KERNEL OR PROBLEM"),
+    left("LIKELY REASON"),
+];
+const MARKDOWN_HEADER: &str = "\
+| Verdict | Median A | Median B | Median | Mean | Calls | Kernel or problem | Likely reason |
+|---|--:|--:|--:|--:|--:|---|---|";
+/// The columns from this one on hold text from the traces.
+const FIRST_FREE_TEXT_COLUMN: usize = 6;
+const REASON_LIMIT: usize = 3;
+
+pub struct Page {
+    totals: Vec<String>,
+    rows: Vec<Vec<String>>,
+    footnote: String,
+}
+
+impl Page {
+    /// `changes` are in the order of their verdicts, and `top` of each verdict are shown.
+    pub fn new(changes: &[Change], top: usize, notice: Option<String>) -> Self {
+        let mut totals = vec![
+            verdict_counts(changes),
+            gpu_time(changes),
+            typical_change(changes),
+        ];
+        totals.extend(notice);
+
+        // What did not change is shown only if there is nothing else to show.
+        let is_news = |change: &Change| change.verdict() < Verdict::TooFew;
+        let has_news = changes.iter().any(is_news);
+        let mut rows = Vec::new();
+        for group in changes.chunk_by(|a, b| a.verdict() == b.verdict()) {
+            if !has_news || is_news(&group[0]) {
+                rows.extend(group.iter().take(top).map(table_row));
+            }
+        }
+
+        let footnote = format!(
+            "{} of {} shown. A change counts if it is at least {}%, \
+             and has p < {FALSE_ALARM_RATE} after allowing for every comparison.",
+            rows.len(),
+            changes.len(),
+            100.0 * LEAST_CHANGE,
+        );
+        Self {
+            totals,
+            rows,
+            footnote,
+        }
+    }
+
+    pub fn print_text(&self, out: &mut impl Write, title: &str) -> io::Result<()> {
+        for total in &self.totals {
+            line(out, total)?;
+        }
+        print_section(out, title, HEADINGS, &self.rows)?;
+        writeln!(out, "\n{}", self.footnote)
+    }
+
+    pub fn print_markdown(&self, out: &mut impl Write) -> io::Result<()> {
+        for total in &self.totals {
+            line(out, format_args!("- {total}"))?;
+        }
+        writeln!(out, "\n{MARKDOWN_HEADER}")?;
+        for row in &self.rows {
+            let mut cells = row.clone();
+            for cell in &mut cells[FIRST_FREE_TEXT_COLUMN..] {
+                *cell = markdown_code(cell);
+            }
+            writeln!(out, "| {} |", cells.join(" | "))?;
+        }
+        writeln!(out, "\n{}", self.footnote)
+    }
+}
+
+fn table_row(change: &Change) -> Vec<String> {
+    let [median_a, median_b] = change.both(|side| side.durations.median().map(time));
+    let [calls_a, calls_b] = change.both(|side| Some(side.calls));
+    let calls = if calls_a == calls_b {
+        or_dash(calls_a)
+    } else {
+        format!("{} -> {}", or_dash(calls_a), or_dash(calls_b))
+    };
+    let has_changed = matches!(change.verdict(), Verdict::Slower | Verdict::Faster);
+    let reasons = if has_changed && change.reasons.is_empty() {
+        "none in the traces".into()
+    } else {
+        change.reasons[..change.reasons.len().min(REASON_LIMIT)].join("; ")
+    };
+    cells![
+        change.verdict().name(),
+        or_dash(median_a),
+        or_dash(median_b),
+        or_dash(change.median_change().map(signed_percent)),
+        or_dash(change.mean_change().map(signed_percent)),
+        calls,
+        change.label,
+        reasons
+    ]
+}
+
+fn signed_percent(percent: f64) -> String {
+    format!("{percent:+.1}%")
+}
+
+fn verdict_counts(changes: &[Change]) -> String {
+    let mut phrases = Vec::new();
+    for verdict in Verdict::ALL {
+        let count = changes
+            .iter()
+            .filter(|change| change.verdict() == verdict)
+            .count();
+        if verdict != Verdict::TooFew {
+            phrases.push(format!("{count} {}", verdict.name()));
+        } else if count > 0 {
+            phrases.push(format!("{count} with too few launches to tell"));
+        }
+    }
+    phrases.join(", ")
+}
+
+fn gpu_time(changes: &[Change]) -> String {
+    let mut before = 0_u64;
+    let mut after = 0_u64;
+    for change in changes {
+        let [total_a, total_b] = change.both(|side| side.durations.total());
+        before = before.saturating_add(total_a.unwrap_or(0));
+        after = after.saturating_add(total_b.unwrap_or(0));
+    }
+    let percent = 100.0 * (after as f64 / before.max(1) as f64 - 1.0);
+    format!(
+        "GPU time: {} -> {} ({})",
+        time(before),
+        time(after),
+        signed_percent(percent)
+    )
+}
+
+fn typical_change(changes: &[Change]) -> String {
+    describe_percents(changes.iter().filter_map(Change::median_change).collect())
+}
+
+/// The mean is geometric, so that twice as slow and twice as fast cancel.
+fn describe_percents(mut percents: Vec<f64>) -> String {
+    // A time that fell to 0 has no logarithm.
+    percents.retain(|percent| *percent > -100.0);
+    if percents.is_empty() {
+        return "Nothing is in both traces".into();
+    }
+    percents.sort_by(f64::total_cmp);
+
+    let count = percents.len();
+    let log_sum: f64 = percents
+        .iter()
+        .map(|percent| (percent / 100.0).ln_1p())
+        .sum();
+    let mean = signed_percent((log_sum / count as f64).exp_m1() * 100.0);
+    let median = signed_percent((percents[count / 2] + percents[(count - 1) / 2]) / 2.0);
+    format!("Over the {count} in both: mean change {mean}, median change {median}")
+}
+
+/// Text that a Markdown table shows as it is, and that links to nobody.
+fn markdown_code(text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    let text = clean(text).replace('|', "\\|");
+    let backtick_runs = text.split(|letter| letter != '`');
+    let longest_run = backtick_runs.map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run + 1);
+    format!("{fence} {text} {fence}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mean_change_is_geometric() {
+        assert_eq!(
+            describe_percents(vec![300.0, -100.0, 0.0]),
+            "Over the 2 in both: mean change +100.0%, median change +150.0%"
+        );
+        assert_eq!(describe_percents(Vec::new()), "Nothing is in both traces");
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_markdown_cell() {
+        assert_eq!(markdown_code("@someone"), "` @someone `");
+        assert_eq!(markdown_code("a|b``c\n"), r"``` a\|b``c\n ```");
+        assert_eq!(markdown_code(""), "");
+    }
+}

@@ -1,0 +1,130 @@
+//! `kernels`.
+
+use anyhow::Result;
+use clap::Args;
+use hsatap_analysis::kernels::KernelUse;
+use hsatap_analysis::names::clipped;
+use hsatap_analysis::statistics::Distribution;
+use hsatap_analysis::tables::{Heading, KERNELS, Scope, kernel_row, kernels_of, or_dash};
+use hsatap_analysis::units::{number, time};
+
+use crate::input::Selection;
+use crate::print::printer::Printer;
+use crate::print::table::{cells, left, right};
+use crate::print::tensile_name::explain;
+use crate::print::words::{kernel_name, percentage};
+
+const HEADINGS: &[Heading] = &[
+    right("CALLS"),
+    right("TOTAL"),
+    right("MEDIAN"),
+    right("SPREAD"),
+    right("VGPR"),
+    right("SGPR"),
+    right("LDS"),
+    right("SCRATCH"),
+    right("OBJECT"),
+    left("KERNEL"),
+];
+
+/// How much of a Tensile kernel's symbol stands under its short name.
+const SYMBOL_LEN_LIMIT: usize = 100;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Show whole names, and explain the parameters in Tensile's
+    #[arg(long)]
+    full_names: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let selection = &arguments.selection;
+    let trace = selection.open()?;
+    let scope = Scope::new(&trace, selection.filter(&trace)?);
+    let kernels = kernels_of(&scope)?;
+    trace.clear_progress();
+    trace.warn_if_virtual(selection.format)?;
+
+    let mut printer = Printer::new(selection.format, &KERNELS, HEADINGS)?;
+    // The paths of code objects are long, so the table has numbers, and the paths come after it.
+    let mut objects = Vec::new();
+    for kernel in &kernels {
+        let launch = &kernel.first;
+        let object = launch
+            .object_label()
+            .map(|label| footnote_number(&mut objects, label));
+        let name = kernel_name(launch, &scope.names, arguments.full_names);
+        printer.push(|| kernel_row(kernel), || table_row(kernel, object, name))?;
+
+        let Some(symbol) = launch.symbol() else {
+            continue;
+        };
+        if arguments.full_names {
+            explain(&mut printer, symbol)?;
+        } else if name.starts_with("gemm ") {
+            printer.remark(format_args!("       {}", clipped(symbol, SYMBOL_LEN_LIMIT)))?;
+        }
+    }
+
+    if !objects.is_empty() {
+        printer.remark("")?;
+    }
+    for (number, label) in (1..).zip(objects) {
+        printer.remark(format_args!("object {number}: {label}"))?;
+    }
+    Ok(printer.finish()?)
+}
+
+/// A note's number, from 1. A new one is added to the list.
+fn footnote_number<T: PartialEq>(notes: &mut Vec<T>, note: T) -> usize {
+    if let Some(index) = notes.iter().position(|known| *known == note) {
+        return index + 1;
+    }
+    notes.push(note);
+    notes.len()
+}
+
+fn table_row(kernel: &KernelUse, object: Option<usize>, name: &str) -> Vec<String> {
+    cells![
+        number(kernel.calls),
+        or_dash(kernel.durations.total().map(time)),
+        or_dash(kernel.durations.median().map(time)),
+        or_dash(spread(&kernel.durations)),
+        or_dash(kernel.vgprs()),
+        or_dash(kernel.sgprs()),
+        kernel.lds,
+        kernel.scratch,
+        or_dash(object),
+        name,
+    ]
+}
+
+/// The quartiles' distance as a share of the median.
+fn spread(durations: &Distribution) -> Option<String> {
+    let distance = durations.quantile(0.75)? - durations.quantile(0.25)?;
+    Some(percentage(distance, durations.quantile(0.5)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_keeps_its_number() {
+        let mut notes = Vec::new();
+        let numbers = ["a", "b", "a", "c"].map(|label| footnote_number(&mut notes, label));
+        assert_eq!(numbers, [1, 2, 1, 3]);
+    }
+
+    #[test]
+    fn an_outlier_does_not_widen_the_spread() {
+        let mut durations = Distribution::default();
+        assert_eq!(spread(&durations), None);
+        for duration in [90, 90, 90, 100, 100, 110, 110, 110, 5000] {
+            durations.add(duration);
+        }
+        assert_eq!(spread(&durations).unwrap(), "20.0%");
+    }
+}

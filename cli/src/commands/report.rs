@@ -1,0 +1,36 @@
+//! `report`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use hsatap_analysis::report;
+
+use crate::input::{Opened, Processes};
+use crate::interrupt;
+use crate::print::output::say;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The trace folder
+    trace: PathBuf,
+    /// The HTML file to write. It must not exist yet
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    processes: Processes,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let output = &arguments.output;
+    interrupt::remove_temporaries_beside(output);
+    let trace = Opened::new(&arguments.trace)?;
+    let filter = arguments.processes.filter(&trace)?;
+    report::write(&trace, &filter, output)?;
+    trace.clear_progress();
+    say(format_args!(
+        "wrote {}; open it in a browser",
+        output.display()
+    ));
+    Ok(())
+}

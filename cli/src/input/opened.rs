@@ -1,0 +1,112 @@
+//! A trace that a command has opened, with its progress bar and its warnings.
+
+use std::io::{self, IsTerminal};
+use std::ops::Deref;
+use std::path::Path;
+
+use hsatap_analysis::process::Process;
+use hsatap_analysis::{Result, Trace};
+use indicatif::{ProgressBar, ProgressDrawTarget};
+
+use super::raise_file_limit;
+use crate::print::output::{self, say};
+use crate::print::printer::Format;
+
+/// A trace of fewer chunks is read before a bar could be seen.
+const CHUNKS_FOR_A_BAR: u64 = 500;
+
+/// An open trace. When it is dropped, it warns of the damage that was found in it.
+pub struct Opened {
+    trace: Trace,
+    bar: ProgressBar,
+    warns_of_damage: bool,
+}
+
+impl Opened {
+    pub fn new(path: &Path) -> Result<Self> {
+        raise_file_limit();
+        // A process that was killed can have left its last records in memory, where a reboot would
+        // lose them. A failure is no reason to stop: the trace may be read-only, and is still read.
+        let _ = hsatap_trace::store::recover(path);
+
+        let mut trace = Trace::open(path)?;
+        let chunk_count = trace.processes.iter().map(Process::chunk_count).sum();
+        let bar = if chunk_count < CHUNKS_FOR_A_BAR {
+            ProgressBar::hidden()
+        } else {
+            output::progress("reading", chunk_count)
+        };
+        let same_bar = bar.clone();
+        trace.on_progress = Some(Box::new(move || same_bar.inc(1)));
+        Ok(Self {
+            trace,
+            bar,
+            warns_of_damage: true,
+        })
+    }
+
+    /// For a command that reports damage itself.
+    pub fn without_damage_warnings(mut self) -> Self {
+        self.warns_of_damage = false;
+        self
+    }
+
+    /// For a command that prints rows while it reads, which a bar on the same terminal would disturb.
+    pub fn make_way_for_rows(&self) {
+        if io::stdout().is_terminal() {
+            self.bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
+    }
+
+    /// Call this when the trace has been read, before anything is printed.
+    pub fn clear_progress(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    /// The warning that goes with any GPU time that is shown.
+    pub fn virtual_notice(&self) -> Option<String> {
+        let driver = self.virtual_driver()?;
+        Some(format!(
+            "GPU times are virtual: this ran on {driver}, not on hardware"
+        ))
+    }
+
+    /// Gives that warning on standard error.
+    pub fn say_if_virtual(&self) {
+        if let Some(notice) = self.virtual_notice() {
+            say(notice);
+        }
+    }
+
+    /// Gives that warning above a table, and for any other format on standard error.
+    pub fn warn_if_virtual(&self, format: Format) -> io::Result<()> {
+        if format != Format::Table {
+            self.say_if_virtual();
+        } else if let Some(notice) = self.virtual_notice() {
+            output::line(&mut io::stdout(), notice)?;
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Opened {
+    type Target = Trace;
+
+    fn deref(&self) -> &Trace {
+        &self.trace
+    }
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        self.clear_progress();
+        if !self.warns_of_damage {
+            return;
+        }
+        for damage in self.damage().iter() {
+            say(format_args!(
+                "warning: {damage}; only the intact part was read"
+            ));
+        }
+    }
+}
