@@ -8,6 +8,9 @@ use crate::config::{self, mask};
 use crate::os::{self, ErrnoGuard, Once, clock, failure, process};
 use crate::{code, emit, gpu, plugins, recorder};
 
+/// The drain thread has no standard error, so word of a failure there waits for the exit.
+static UNDELIVERED_WARNING: Once<String> = Once::new();
+
 /// This runs in every process of a job, so it does no more than it must.
 #[allow(unsafe_code)]
 #[ctor::ctor(unsafe)]
@@ -43,6 +46,9 @@ pub fn start() {
 /// The trace does not depend on this running, and calls that come after it are still recorded.
 extern "C" fn at_exit() {
     let _errno = ErrnoGuard::new();
+    if let Some(warning) = UNDELIVERED_WARNING.get() {
+        os::warn(warning);
+    }
     failure::guard(recorder::note_exit);
     if recorder::existing().is_some() && !process::after_all_destructors(after_destructors) {
         failure::guard(recorder::close);
@@ -76,7 +82,10 @@ fn stop_after_failure(cause: &str) {
     mask::stop();
     // The reader knows a failure by the start of this text.
     let text = format!("recording stopped after a fault in hsatap itself: {cause}");
-    os::warn(format_args!("{text}; the program goes on untraced"));
+    let warning = format!("{text}; the program goes on untraced");
+    if !os::warn(&warning) {
+        UNDELIVERED_WARNING.get_or_init(|| warning);
+    }
     if let Some(recorder) = recorder::get() {
         recorder.write(Notice { text });
     }
