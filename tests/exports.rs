@@ -1,19 +1,32 @@
 //! Each export, the report and SQL, judged by the program that reads it.
+//!
+//! What that program finds is compared with the trace's own listings, event for event.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use hsatap_analysis::exchange::EXPORTERS;
 
 use crate::support::*;
 
+/// The start of the name of a range in `markers.cpp`.
 const HOSTILE: &str = "=cmd|'</script>";
+/// How the names of the kernels start with which HIP copies and fills.
+const HIP_KERNEL_PREFIX: &str = "__amd_rocclr_";
 
+/// Runs a script of `tests/consumers`, and returns the JSON on its last line.
 fn consume(case: &Case, script: &str, words: &[&str]) -> Value {
     let python =
         std::env::var_os("HSATAP_TEST_PYTHON").expect("scripts/test sets HSATAP_TEST_PYTHON");
+    let script = project().join("tests/consumers").join(script);
     let ran = run(case
         .host("timeout")
         .arg("300")
         .arg(python)
-        .arg(project().join("tests/consumers").join(script))
+        .arg(script)
         .args(words))
     .ok();
     serde_json::from_str(ran.out.lines().last().unwrap()).unwrap()
@@ -21,12 +34,14 @@ fn consume(case: &Case, script: &str, words: &[&str]) -> Value {
 
 /// Three processes: one with ranges, one with copies and one with GEMMs.
 fn mixed() -> Case {
-    let case = Case::new(B).on("gfx900");
-    case.run(&format!(
-        "hsatap tensile create {}/examples/logic -o lib --architecture gfx900",
-        project().display()
-    ))
-    .ok();
+    let case = Case::new(ROCM_6_4).on("gfx900");
+    let logic = project().join("examples/logic");
+    let create = format!(
+        "hsatap tensile create {} -o lib --architecture gfx900",
+        logic.display()
+    );
+    case.run(&create).ok();
+
     let case = case.with("ROCBLAS_TENSILE_LIBPATH", "lib");
     for program in [
         "@markers.cpp libroctx64.so ranges",
@@ -38,62 +53,195 @@ fn mixed() -> Case {
     case
 }
 
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+/// The values at some JSON pointers in each row, as text.
+fn pick<'a>(rows: impl IntoIterator<Item = &'a Value>, pointers: &[&str]) -> Vec<String> {
+    let mut picked = Vec::new();
+    for row in rows {
+        let values: Value = pointers
+            .iter()
+            .map(|pointer| json!(row.pointer(pointer)))
+            .collect();
+        picked.push(values.to_string());
+    }
+    picked
+}
+
+/// Asserts that there are rows, and that both sides have the same ones in any order.
+#[track_caller]
+fn assert_same_rows(mut found: Vec<String>, mut expected: Vec<String>) {
+    assert!(!expected.is_empty(), "there is nothing to compare");
+    found.sort();
+    expected.sort();
+    for (found, expected) in found.iter().zip(&expected) {
+        assert_eq!(found, expected);
+    }
+    assert_eq!(found.len(), expected.len());
+}
+
 #[test]
 fn perfetto_has_every_event_with_flows_arguments_and_memory() {
-    let (case, launches) = (mixed(), |case: &Case| case.rows("launches").len() as i64);
+    let case = mixed();
     case.hsatap("export t --to perfetto -o out").ok();
     let found = consume(&case, "read.py", &["perfetto", "out"]);
+    let slices = list(&found["slices"]);
+    let on_tracks = |part: &'static str| {
+        slices
+            .iter()
+            .filter(move |slice| text(&slice["track"]).contains(part))
+    };
+
+    let calls = case.rows("calls");
+    let ranges = case.rows("ranges");
+    let launches = case.rows("launches");
+    let copies = case.rows("copies");
     assert_eq!(
-        found["slices"]["hipLaunchKernel"],
-        case.count("hipLaunchKernel")
+        slices.len(),
+        calls.len() + ranges.len() + launches.len() + copies.len()
     );
-    assert_eq!(
-        (int(&found["slices"]["step"]), int(&found["unclosed"])),
-        (3, 0)
+
+    let slice_times = ["/name", "/start", "/end"];
+    let row_times = ["/name", "/start_ns", "/end_ns"];
+    assert_same_rows(
+        pick(on_tracks("calls"), &slice_times),
+        pick(&calls, &row_times),
     );
-    assert!(
-        int(&found["flows"]) >= launches(&case)
-            && int(&found["arguments"]) > launches(&case)
-            && int(&found["peak"]) >= 1 << 20,
-        "{found}"
+    assert_same_rows(
+        pick(on_tracks("ranges"), &slice_times),
+        pick(&ranges, &row_times),
     );
+    assert_same_rows(
+        pick(
+            named(slices, "hipMalloc"),
+            &["/start", "/args/size", "/args/result"],
+        ),
+        pick(
+            named(&calls, "hipMalloc"),
+            &["/start_ns", "/args/size", "/result"],
+        ),
+    );
+    assert_same_rows(
+        pick(
+            on_tracks("stream"),
+            &[
+                "/start",
+                "/end",
+                "/flows/0",
+                "/args/grid",
+                "/args/workgroup",
+            ],
+        ),
+        pick(
+            &launches,
+            &["/start_ns", "/end_ns", "/call", "/grid", "/workgroup"],
+        ),
+    );
+    assert_same_rows(
+        pick(on_tracks("copies"), &["/name", "/flows/0", "/args/bytes"]),
+        pick(&copies, &["/direction", "/call", "/bytes"]),
+    );
+
+    // The arrow to each kernel and copy starts at the very call that submitted it.
+    for work in launches.iter().chain(&copies) {
+        let call = calls.iter().find(|call| call["id"] == work["call"]);
+        let starts = on_tracks("calls").filter(|slice| slice["flows"][0] == work["call"]);
+        assert_eq!(pick(starts, &slice_times), pick(call, &row_times), "{work}");
+    }
+
+    let summary = case.summary();
+    let peaks = list(&summary["processes"])
+        .iter()
+        .map(|process| int(&process["peak_memory"]));
+    assert_eq!(list(&found["memory"]).iter().map(int).max(), peaks.max());
+
     if is_full() {
         let shown = consume(&case, "browse.py", &["perfetto_ui", "out"]);
+        let flows = launches.len() + copies.len();
         assert_eq!(
-            int(&shown["slices"]),
-            found["slices"]
-                .as_object()
-                .unwrap()
-                .values()
-                .map(int)
-                .sum::<i64>()
-        );
-        assert!(
-            int(&shown["flows"]) >= launches(&case) && shown["errors"] == 0,
-            "{shown}"
+            shown,
+            json!({"slices": slices.len(), "flows": flows, "errors": 0})
         );
     }
 }
 
 #[test]
 fn chrome_json_is_in_kinetos_dialect() {
-    let case = Case::new(B);
+    let case = Case::new(ROCM_6_4);
     case.record("--kernel-time 100us", "@decode_loop.cpp").ok();
     fs::create_dir(case.path("out")).unwrap();
     case.hsatap("export t --to chrome -o out/trace.json").ok();
-    let whole: Value =
+    let file: Value =
         serde_json::from_slice(&fs::read(case.path("out/trace.json")).unwrap()).unwrap();
-    let kernels = whole["traceEvents"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|event| event["cat"] == "kernel");
-    assert_eq!(kernels.count(), case.rows("launches --name scale").len());
+
+    // The file has microseconds from an origin, where the listings have nanoseconds.
+    let nanoseconds = |time: &Value| (time.as_f64().unwrap() * 1000.0).round() as i64;
+    let mut events = list(&file["traceEvents"]).to_vec();
+    for event in events.iter_mut().filter(|event| event["ph"] == "X") {
+        let start = int(&file["baseTimeNanoseconds"]) + nanoseconds(&event["ts"]);
+        event["start"] = start.into();
+        event["end"] = (start + nanoseconds(&event["dur"])).into();
+    }
+    let of_category =
+        |category: &'static str| events.iter().filter(move |event| event["cat"] == category);
+
+    // HIP's own kernels are shown as the copies that they carry out.
+    let mut kernels = case.rows("launches");
+    kernels.retain(|launch| !text(&launch["name"]).starts_with(HIP_KERNEL_PREFIX));
+    assert_eq!(kernels.len(), 160);
+    assert_same_rows(
+        pick(
+            of_category("kernel"),
+            &[
+                "/name",
+                "/start",
+                "/end",
+                "/args/correlation",
+                "/args/block",
+            ],
+        ),
+        pick(
+            &kernels,
+            &["/name", "/start_ns", "/end_ns", "/call", "/workgroup"],
+        ),
+    );
+    let mut calls = case.rows("calls --outermost");
+    calls.retain(|call| !call["end_ns"].is_null());
+    let finished_calls =
+        of_category("cuda_runtime").filter(|call| !text(&call["name"]).ends_with("(unfinished)"));
+    assert_same_rows(
+        pick(
+            finished_calls,
+            &["/name", "/start", "/end", "/args/correlation"],
+        ),
+        pick(&calls, &["/name", "/start_ns", "/end_ns", "/id"]),
+    );
+    let mut copies = case.rows("copies");
+    copies.retain(|copy| !copy["start_ns"].is_null());
+    assert_same_rows(
+        pick(
+            of_category("gpu_memcpy").chain(of_category("gpu_memset")),
+            &["/start", "/end", "/args/bytes"],
+        ),
+        pick(&copies, &["/start_ns", "/end_ns", "/bytes"]),
+    );
+
     if is_full() {
         let found = consume(&case, "read.py", &["hta", "out"]);
+        assert_eq!(found["launches"], kernels.len() + copies.len());
+        // It rounds each start up and each end down to a whole microsecond.
+        let durations = kernels
+            .iter()
+            .map(|kernel| int(&kernel["end_ns"]) - int(&kernel["start_ns"]));
+        let lost_us = durations.sum::<i64>() as f64 / 1000.0 - found["busy_us"].as_f64().unwrap();
         assert!(
-            int(&found["launches"]) >= 160
-                && (15_000.0..20_000.0).contains(&found["busy_us"].as_f64().unwrap()),
+            (0.0..2.0 * kernels.len() as f64).contains(&lost_us),
             "{found}"
         );
     }
@@ -102,117 +250,206 @@ fn chrome_json_is_in_kinetos_dialect() {
 #[test]
 fn every_sql_engine_gives_the_same_answer() {
     let case = mixed();
-    let ours = case.hsatap("sql t --format json 'SELECT name, count(*) AS launches FROM launches GROUP BY name ORDER BY name'").ok().rows();
-    assert_eq!(
-        ours.iter().map(|row| int(&row["launches"])).sum::<i64>(),
-        case.rows("launches").len() as i64
-    );
+    let mut counts = BTreeMap::new();
+    for launch in case.rows("launches") {
+        *counts.entry(text(&launch["name"]).to_owned()).or_insert(0) += 1;
+    }
+    let expected = json!(Vec::from_iter(counts));
+
+    let query = "SELECT name, count(*) AS launches FROM launches GROUP BY name ORDER BY name";
+    let ours = case
+        .hsatap(&format!("sql t --format json '{query}'"))
+        .ok()
+        .rows();
     let ours: Value = ours
         .iter()
         .map(|row| json!([row["name"], row["launches"]]))
         .collect();
+    assert_eq!(ours, expected);
+
     case.hsatap("export t --to sqlite -o out.db").ok();
     case.hsatap("export t --to parquet -o out").ok();
-    let engines = [["sqlite", "out.db"], ["duckdb", "out"], ["spark", "out"]];
-    for engine in &engines[..2 + usize::from(is_full())] {
-        assert_eq!(consume(&case, "read.py", engine), ours, "{engine:?}");
+    assert_eq!(consume(&case, "read.py", &["sqlite", "out.db"]), expected);
+    assert_eq!(consume(&case, "read.py", &["duckdb", "out"]), expected);
+    if is_full() {
+        assert_eq!(consume(&case, "read.py", &["spark", "out"]), expected);
     }
-    let keys = |row: &Value| row.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
-    for table in ["calls", "launches", "kernels", "ranges", "gemms"] {
-        let first = case
-            .hsatap(&format!(
-                "sql t --format json 'SELECT * FROM {table} LIMIT 1'"
-            ))
+
+    for table in ["calls", "launches", "copies", "kernels", "ranges", "gemms"] {
+        let queried = case
+            .hsatap(&format!("sql t --format csv 'SELECT * FROM {table}'"))
             .ok()
-            .rows();
-        assert_eq!(keys(&first[0]), keys(&case.rows(table)[0]));
+            .out;
+        let listed = case.hsatap(&format!("{table} t --format csv")).ok().out;
+        assert_same_rows(csv_rows(&queried), csv_rows(&listed));
     }
+}
+
+/// A CSV file's header and rows, with booleans spelled as SQL has them.
+fn csv_rows(file: &str) -> Vec<String> {
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(file.as_bytes());
+    let mut rows = Vec::new();
+    for record in reader.records().map(Result::unwrap) {
+        let cells = record.iter().map(|cell| match cell {
+            "true" => "1",
+            "false" => "0",
+            other => other,
+        });
+        rows.push(Vec::from_iter(cells).join(","));
+    }
+    rows
+}
+
+#[test]
+fn sql_only_reads_and_keeps_text_as_text() {
+    let case = Case::new(ROCM_6_4);
+    case.record("", "@markers.cpp libroctx64.so ranges").ok();
     case.hsatap("sql t 'SELECT name FROM ranges'")
         .ok()
         .says(HOSTILE)
         .never_says("\x1b");
-    case.hsatap("sql t 'SELECT nothing FROM calls'")
+    case.hsatap("sql t 'SELECT no_such FROM calls'")
         .code(2)
-        .says("nothing");
-    case.hsatap("sql t \"ATTACH 'other.db' AS other\"").code(2);
+        .says("no such column: no_such");
+    case.hsatap("sql t \"ATTACH 'other.db' AS other\"")
+        .code(2)
+        .says("it must be one SELECT");
     assert!(!case.path("other.db").exists());
 }
 
 #[test]
-fn rocprofv3_files_import_as_the_same_kernels() {
+fn rocprofv3_files_import_as_the_same_events() {
     let case = mixed();
     case.hsatap("export t --to rocprofv3 -o out").ok();
-    let names = case.run("find out -type f").ok().out;
-    for file in [
-        "kernel_trace",
-        "hip_api_trace",
-        "hsa_api_trace",
-        "marker_api_trace",
+
+    // The first process has markers, and no copies by DMA.
+    let pid = int(&case.rows("ranges")[0]["pid"]);
+    let files = case
+        .run(&format!("find out -name '{pid}_*' -printf '%f\\n'"))
+        .ok()
+        .out;
+    let expected = [
         "agent_info",
-        "kernel_stats",
         "domain_stats",
-    ] {
-        assert!(names.contains(&format!("_{file}.csv")), "{names}");
-    }
+        "hip_api_stats",
+        "hip_api_trace",
+        "hsa_api_stats",
+        "hsa_api_trace",
+        "kernel_stats",
+        "kernel_trace",
+        "marker_api_stats",
+        "marker_api_trace",
+    ];
+    assert_same_rows(
+        files.lines().map(String::from).collect(),
+        expected.map(|name| format!("{pid}_{name}.csv")).into(),
+    );
+
     case.hsatap("import out -o back").ok();
-    let totals = |trace: &str| {
-        let rows = case
-            .hsatap(&format!("kernels {trace} --format json"))
+    for (listing, own_columns) in [
+        ("launches", &["/gpu", "/grid", "/workgroup", "/scratch"][..]),
+        ("calls --api hip,hsa", &["/api"]),
+        ("ranges", &[]),
+    ] {
+        let columns = [
+            &["/pid", "/tid", "/name", "/start_ns", "/end_ns"],
+            own_columns,
+        ]
+        .concat();
+        let imported = case
+            .hsatap(&format!("{listing} back --format json"))
             .ok()
             .rows();
-        let mut totals: Vec<_> = rows
-            .iter()
-            .map(|row| {
-                (
-                    row["name"].to_string(),
-                    int(&row["calls"]),
-                    int(&row["total_ns"]),
-                )
-            })
-            .collect();
-        totals.sort();
-        totals
-    };
-    assert_eq!(totals("t"), totals("back"));
+        // rocprofv3's files have only what ended.
+        let mut original = case.rows(listing);
+        original.retain(|row| !row["end_ns"].is_null());
+        assert_same_rows(pick(&imported, &columns), pick(&original, &columns));
+    }
 }
 
 #[test]
 fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
-    let case = Case::new(B);
+    let case = Case::new(ROCM_6_4);
     case.record("", "@many_calls.cpp 1 200000").ok();
     fs::create_dir(case.path("small")).unwrap();
     fs::write(case.path("mine"), "mine").unwrap();
-    for format in ["perfetto", "chrome", "rocprofv3", "sqlite", "parquet"] {
-        case.hsatap(&format!("export t --to {format} -o mine"))
+
+    for format in EXPORTERS.iter().map(|exporter| exporter.name) {
+        let over_a_file = format!("export t --to {format} -o mine");
+        case.hsatap(&over_a_file)
             .code(2)
-            .says("mine");
-        let script = format!(
-            "mount -t tmpfs -o size=64k none small; {HSATAP} export t --to {format} -o small/out; echo status $? left $(ls -A small)."
+            .says("mine: it already exists");
+        assert_eq!(fs::read(case.path("mine")).unwrap(), b"mine");
+
+        let onto_a_full_disk = format!(
+            "mount -t tmpfs -o size=64k none small; \
+             {HSATAP} export t --to {format} -o small/out; \
+             echo status $? left $(ls -A small)."
         );
-        run(case
-            .host("unshare")
-            .args(["--map-root-user", "--mount", "sh", "-c", &script]))
-        .says("status 2 left .")
-        .says("small/out");
+        let in_own_namespace = ["--map-root-user", "--mount", "sh", "-c", &onto_a_full_disk];
+        let ran = run(case.host("unshare").args(in_own_namespace));
+        assert_eq!(ran.out, "status 2 left .\n", "{format}");
+        let cause = if format == "sqlite" {
+            "disk is full"
+        } else {
+            "No space left on device"
+        };
+        ran.says("hsatap: small/out: ").says(cause);
     }
-    assert_eq!(fs::read(case.path("mine")).unwrap(), b"mine");
+}
+
+/// How many packets of a Perfetto file are track events. Each packet is field 1 of the file.
+fn track_event_count(path: &Path) -> u64 {
+    const PACKET_TAG: u8 = 0x0a;
+    /// Only events have a timestamp, which follows the packet's sequence ID of 1.
+    const EVENT_START: [u8; 3] = [0x50, 0x01, 0x40];
+
+    let mut file = BufReader::new(fs::File::open(path).unwrap());
+    let mut packet = Vec::new();
+    let mut count = 0;
+    while !file.fill_buf().unwrap().is_empty() {
+        let mut header = file.by_ref().bytes().map(Result::unwrap);
+        assert_eq!(header.next(), Some(PACKET_TAG));
+        let mut len = 0;
+        for (index, byte) in header.enumerate() {
+            len |= usize::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                break;
+            }
+        }
+        packet.resize(len, 0);
+        file.read_exact(&mut packet).unwrap();
+        count += u64::from(packet.starts_with(&EVENT_START));
+    }
+    count
 }
 
 #[test]
 fn millions_of_calls_export_in_bounded_memory() {
-    let (case, calls) = (Case::new(C), if is_full() { 50_000_000 } else { 1_000_000 });
-    case.record("", &format!("@many_calls.cpp 2 {}", calls / 2))
+    let calls_per_thread = if is_full() { 25_000_000 } else { 500_000 };
+    let memory_limit = if is_full() { 512 << 20 } else { 40 << 20 };
+    let case = Case::new(ROCM_7_2);
+    case.record("", &format!("@many_calls.cpp 2 {calls_per_thread}"))
         .ok();
-    let limit = if is_full() {
-        "--data=536870912"
-    } else {
-        "--data=41943040"
-    };
-    run(case.host("prlimit").args([
-        limit, HSATAP, "export", "t", "--to", "perfetto", "-o", "out",
-    ]))
+
+    let export = ["export", "t", "--to", "perfetto", "-o", "out"];
+    run(case
+        .host("prlimit")
+        .arg(format!("--data={memory_limit}"))
+        .arg(HSATAP)
+        .args(export))
     .ok();
-    assert!(fs::metadata(case.path("out")).unwrap().len() > 43 * calls);
+
+    // Each call has an event for its start, and another for its end if it returned.
+    let summary = case.summary();
+    let open_calls = list(&summary["processes"][0]["open_calls"]).len() as i64;
+    assert!(int(&summary["calls"]) >= 2 * calls_per_thread);
+    assert_eq!(
+        track_event_count(&case.path("out")) as i64,
+        2 * int(&summary["calls"]) - open_calls
+    );
 }
 
 #[test]
@@ -220,38 +457,30 @@ fn the_report_works_offline_and_keeps_text_as_text() {
     let case = mixed();
     case.hsatap("report t -o report.html").ok();
     let page = consume(&case, "browse.py", &["report", "report.html"]);
-    assert_eq!(
-        json!([
-            page["errors"],
-            page["requests"],
-            page["scripts"],
-            page["zoomed"],
-            page["dots"]
-        ]),
-        json!([[], 1, 2, true, 1])
-    );
+
+    assert_eq!(page["errors"], json!([]));
+    assert_eq!(page["requests"], 1, "it needs more than its own file");
+    assert_eq!(page["scripts"], 2, "text from the trace became a script");
+    assert_eq!(page["zoomed"], true);
+    assert_eq!(page["dots"], 1);
+    let selection = text(&page["selection"]);
     assert!(
-        page["selection"]
-            .as_str()
-            .unwrap()
-            .contains("← hipLaunchKernel"),
-        "{}",
-        page["selection"]
+        selection.starts_with("empty") && selection.contains("← hipLaunchKernel"),
+        "{selection}"
     );
-    assert!(
-        page["calls"]
-            .as_array()
-            .unwrap()
+
+    let mut calls = Vec::from_iter(
+        case.rows("kernels")
             .iter()
-            .map(int)
-            .rev()
-            .is_sorted()
+            .map(|kernel| int(&kernel["calls"])),
     );
-    assert!(
-        [HOSTILE, "virtual"]
-            .iter()
-            .all(|text| page["text"].as_str().unwrap().contains(text))
-    );
+    calls.sort_by_key(|calls| Reverse(*calls));
+    assert_eq!(page["calls"], json!(calls));
+
+    let shown = text(&page["text"]);
+    assert!(shown.contains(HOSTILE));
+    assert!(shown.contains("GPU times are virtual"));
+    assert!(!shown.contains("are merged"));
 }
 
 #[test]
@@ -259,14 +488,14 @@ fn a_report_of_a_million_launches_says_that_it_merges() {
     if !is_full() {
         return;
     }
-    let case = Case::new(B);
+    let case = Case::new(ROCM_6_4);
     case.run("hsatap record -o t --virtual-gpu --kernel-time 200ns -- @graph.cpp 1000 1000 sync")
         .ok();
     case.hsatap("report t -o report.html").ok();
     let page = consume(&case, "browse.py", &["report", "report.html"]);
-    assert!(page["errors"] == json!([]) && page["text"].as_str().unwrap().contains("are merged"));
-    assert!(
-        int(&page["calls"][0]) == 1_000_000
-            && case.path("report.html").metadata().unwrap().len() < 20 << 20
-    );
+
+    assert_eq!(page["errors"], json!([]));
+    assert!(text(&page["text"]).contains("are merged"));
+    assert_eq!(page["calls"][0], 1_000_000);
+    assert!(case.path("report.html").metadata().unwrap().len() < 20 << 20);
 }

@@ -3,40 +3,62 @@
 import json
 import os
 import sys
-from collections import Counter
 
 QUERY = "SELECT name, count(*) AS launches FROM launches GROUP BY name ORDER BY name"
 
 
+def annotation_value(annotation):
+    """A number, a text or a list. Dictionaries are not needed, and come back as None."""
+    if annotation.array_values:
+        return [annotation_value(item) for item in annotation.array_values]
+    field = annotation.WhichOneof("value")
+    return getattr(annotation, field) if field else None
+
+
 def perfetto(path):
+    """Every slice and instant, and every value of the memory counters, by Perfetto's own definitions."""
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
     with open(path, "rb") as file:
         packets = Trace.FromString(file.read()).packet
-    names, begun, depth, flows, counters = {}, Counter(), Counter(), Counter(), []
-    tracks = {packet.track_descriptor.uuid for packet in packets}
-    arguments = 0
+
+    event_names = {}
+    argument_names = {}
+    tracks = {}
+    latest_slices = {}
+    slices = []
+    memory = []
     for packet in packets:
-        sequence = packet.trusted_packet_sequence_id
-        names.update({(sequence, name.iid): name.name for name in packet.interned_data.event_names})
+        for name in packet.interned_data.event_names:
+            event_names[name.iid] = name.name
+        for name in packet.interned_data.debug_annotation_names:
+            argument_names[name.iid] = name.name
+        if packet.HasField("track_descriptor"):
+            descriptor = packet.track_descriptor
+            tracks[descriptor.uuid] = "calls" if descriptor.HasField("thread") else descriptor.name
         if not packet.HasField("track_event"):
             continue
+
         event = packet.track_event
-        assert event.track_uuid in tracks
-        if event.type in (TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_INSTANT):
-            begun[event.name or names[sequence, event.name_iid]] += 1
+        track = tracks[event.track_uuid]
         if event.type == TrackEvent.TYPE_COUNTER:
-            counters.append(event.counter_value)
-        depth[event.track_uuid] += {TrackEvent.TYPE_SLICE_BEGIN: 1, TrackEvent.TYPE_SLICE_END: -1}.get(event.type, 0)
-        flows.update([*event.flow_ids, *event.terminating_flow_ids])
-        arguments += len(event.debug_annotations)
-    return {
-        "slices": begun,
-        "unclosed": sum(map(abs, depth.values())),
-        "flows": sum(ends > 1 for ends in flows.values()),
-        "peak": max(counters),
-        "arguments": arguments,
-    }
+            memory.append(event.counter_value)
+        elif event.type == TrackEvent.TYPE_SLICE_END:
+            # The export writes each end right after its beginning, and leaves the sorting to the reader.
+            latest_slices.pop(event.track_uuid)["end"] = packet.timestamp
+        else:
+            is_instant = event.type == TrackEvent.TYPE_INSTANT
+            found = {
+                "name": event.name or event_names[event.name_iid],
+                "track": track,
+                "start": packet.timestamp,
+                "end": packet.timestamp if is_instant else None,
+                "flows": [*event.flow_ids, *event.terminating_flow_ids],
+                "args": {argument_names[each.name_iid]: annotation_value(each) for each in event.debug_annotations},
+            }
+            latest_slices[event.track_uuid] = found
+            slices.append(found)
+    return {"slices": slices, "memory": memory}
 
 
 def hta(folder):
@@ -71,5 +93,8 @@ def spark(folder):
     return session.sql(QUERY).collect()
 
 
+READERS = {"perfetto": perfetto, "hta": hta, "sqlite": sqlite, "duckdb": duckdb, "spark": spark}
+
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](sys.argv[2])))
+    reader_name, path = sys.argv[1:]
+    print(json.dumps(READERS[reader_name](path)))
