@@ -275,10 +275,10 @@ fn real_logic_of_both_dialects_makes_a_library() {
         return;
     };
     let case = gfx900(ROCM_6_4).with("ROCBLAS_TENSILE_LIBPATH", "lib");
-    let create = format!(
-        "hsatap tensile create {} --architecture all",
-        logic.display()
-    );
+    // The stack may not see the folder of the data, but it sees that of the case.
+    run(case.host("cp").arg("-r").arg(logic).arg("logic")).ok();
+
+    let create = "hsatap tensile create logic --architecture all";
     case.run(&format!("{create} -o sources --sources-only"))
         .ok()
         .says("gfx900, gfx90a, gfx942");

@@ -14,7 +14,7 @@
 //! | [`check`] | Checks that a library's files agree with each other |
 //! | [`lookup`] | Finds the solutions of launched kernels |
 //! | [`library`] | Reads a library's folder |
-//! | [`mod@bench`] | Writes a problem as the arguments of AMD's benchmark tools |
+//! | [`bench`](mod@bench) | Writes a problem as the arguments of AMD's benchmark tools |
 //! | [`gemm`] | Reads a problem from a kernel's arguments |
 //! | [`name`] | What a kernel's name says |
 //! | [`data_type`] | The element types of matrices |
