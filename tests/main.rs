@@ -15,6 +15,7 @@ mod harmless;
 mod headers;
 mod hip;
 mod jobs;
+mod kpack;
 mod library_checks;
 mod library_creation;
 mod library_trimming;

@@ -1,6 +1,6 @@
 //! The listings of the code objects in files, as against those that a trace loaded.
 
-use hsatap_codeobj::container::Found;
+use hsatap_codeobj::container::{Found, Origin};
 use hsatap_codeobj::elf::{Symbol, SymbolKind};
 use hsatap_codeobj::target::{Fit, Target};
 use hsatap_codeobj::{Result, demangle, metadata};
@@ -11,7 +11,9 @@ listing! {
     /// A row for each code object in a file.
     pub const OBJECTS = "objects";
 
-    fn object_row<'a>(file: &'a str, found: &Found, kernels: Option<u64>) {} => {
+    fn object_row<'a>(file: &'a str, found: &Found, origin: Option<Origin>, kernels: Option<u64>) {
+        let archive = origin.and_then(|origin| origin.archive);
+    } => {
         /// The file, as it was named on the command line.
         file Text: file,
         /// The target that it was built for, such as `gfx90a:xnack-` or `gfx11-generic`.
@@ -24,15 +26,23 @@ listing! {
         kernels Integer: kernels,
         /// Which of the file's bundles holds it, from 0.
         bundle Integer: found.bundle as u64,
-        /// Where it starts in the file, or null if it is compressed.
+        /// Where it starts in the file, or in `archive` if there is one. Null if it is compressed.
         offset Integer: (!found.compressed).then_some(found.region.start()),
         /// Whether it is stored compressed.
         compressed Flag: found.compressed,
+        /// The kpack archive that holds it, or null if the file itself does.
+        archive Text: archive.map(|path| path.display().to_string()),
+        /// The library that a kpack archive holds it for, or null if it is in no archive.
+        library Text: origin.map(|origin| origin.entry.library().to_string()),
     }
 }
 
 /// The one row of [`OBJECTS`] for a code object that was found in `file`.
-pub fn object_rows<'a>(file: &'a str, found: &Found) -> Result<Vec<Row<'a>>> {
+pub fn object_rows<'a>(
+    file: &'a str,
+    found: &Found,
+    origin: Option<Origin>,
+) -> Result<Vec<Row<'a>>> {
     let mut kernels = None;
     if let Some(elf) = found.elf {
         let symbols = elf.symbols()?.into_iter();
@@ -42,7 +52,7 @@ pub fn object_rows<'a>(file: &'a str, found: &Found) -> Result<Vec<Row<'a>>> {
                 .count() as u64,
         );
     }
-    Ok(vec![object_row(file, found, kernels)])
+    Ok(vec![object_row(file, found, origin, kernels)])
 }
 
 listing! {

@@ -13,7 +13,7 @@ use hsatap_analysis::tables::Cell::Plain;
 use hsatap_analysis::tables::{self, Row, TextColumn, object_files};
 use hsatap_analysis::units::count;
 use hsatap_codeobj::Region;
-use hsatap_codeobj::container::{self, Found};
+use hsatap_codeobj::container::{self, Found, Origin};
 use hsatap_codeobj::target::Target;
 use hsatap_format::files;
 
@@ -55,6 +55,20 @@ const FILE_OBJECTS: View = View {
     ],
 };
 
+/// An archive holds the objects of several libraries, so its table says which each is for.
+const ARCHIVE_OBJECTS: View = View {
+    listing: &object_files::OBJECTS.listing,
+    columns: &[
+        TextColumn::right("BUNDLE", Plain("bundle")),
+        TextColumn::left("TARGET", Plain("target")),
+        TextColumn::right("VERSION", Plain("version")),
+        TextColumn::right("SIZE", Plain("size")),
+        TextColumn::right("KERNELS", Plain("kernels")),
+        TextColumn::left("FILE", Plain("file")),
+        TextColumn::left("LIBRARY", Plain("library")),
+    ],
+};
+
 const FILE_KERNELS: View = View {
     listing: &object_files::KERNELS.listing,
     columns: &[
@@ -91,7 +105,7 @@ const COPY_BUFFER_LEN: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Trace folders, or else code objects, offload bundles, and HIP programs and libraries
+    /// Trace folders, or else code objects, offload bundles, kpack archives, and HIP programs and libraries
     #[arg(required = true, value_name = "TRACE|FILE")]
     paths: Vec<PathBuf>,
     /// List each object's kernels
@@ -151,9 +165,16 @@ impl Arguments {
             FILE_GLOBALS
         } else if self.gpu.is_some() {
             FILE_CHOICES
+        } else if self.names_an_archive() {
+            ARCHIVE_OBJECTS
         } else {
             FILE_OBJECTS
         }
+    }
+
+    fn names_an_archive(&self) -> bool {
+        let mut extensions = self.paths.iter().filter_map(|path| path.extension());
+        extensions.any(|extension| extension == "kpack")
     }
 }
 
@@ -268,7 +289,8 @@ impl Lister<'_> {
         }
 
         let mut bundles: Vec<Bundle> = Vec::new();
-        container::for_each(Region::new(&file, file.metadata()?.len()), |found| {
+        let whole_file = Region::new(&file, file.metadata()?.len());
+        container::for_each_with_origin(whole_file, |found, origin| {
             match bundles.last_mut() {
                 Some(last) if last.number == found.bundle => {
                     last.targets.push(found.target.clone())
@@ -278,7 +300,7 @@ impl Lister<'_> {
                     targets: vec![found.target.clone()],
                 }),
             }
-            self.list_object(path, &found)
+            self.list_object(path, &found, origin)
         })?;
 
         if let Some(gpu) = &arguments.gpu {
@@ -290,7 +312,7 @@ impl Lister<'_> {
         Ok(())
     }
 
-    fn list_object(&mut self, path: &Path, found: &Found) -> Result<()> {
+    fn list_object(&mut self, path: &Path, found: &Found, origin: Option<Origin>) -> Result<()> {
         let arguments = self.arguments;
         if let Some(folder) = &arguments.extract {
             let stem = path.file_name().unwrap_or_default().to_string_lossy();
@@ -308,7 +330,7 @@ impl Lister<'_> {
         } else if arguments.globals {
             self.print(object_files::global_rows(file, found)?)?;
         } else if arguments.gpu.is_none() {
-            self.print(object_files::object_rows(file, found)?)?;
+            self.print(object_files::object_rows(file, found, origin)?)?;
         }
         Ok(())
     }
