@@ -3,10 +3,11 @@
 use hsatap_format::options::glob_matches;
 use hsatap_trace::call::Call;
 use hsatap_trace::launch::{Ending, Launch, Origin};
+use hsatap_trace::names::ShortNames;
 use hsatap_trace::process::Process;
 use hsatap_trace::transfer::Transfer;
 
-/// An empty list lets everything through.
+/// An event passes if it meets every condition. An empty list is no condition.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Parts of a name, or patterns with `*` and `?` for the whole of it.
@@ -25,29 +26,31 @@ pub struct Filter {
     pub to: Option<u64>,
 }
 
-fn allows<T: PartialEq>(list: &[T], value: Option<&T>) -> bool {
-    list.is_empty() || value.is_some_and(|value| list.contains(value))
+#[inline]
+fn allows<T: PartialEq>(list: &[T], value: &T) -> bool {
+    list.is_empty() || list.contains(value)
 }
 
 impl Filter {
     /// Whether a process passes.
     pub fn process(&self, process: &Process) -> bool {
-        allows(&self.pids, Some(&process.about.pid)) && allows(&self.ranks, process.rank().as_ref())
+        let has_rank = match process.rank() {
+            Some(rank) => allows(&self.ranks, &rank),
+            None => self.ranks.is_empty(),
+        };
+        has_rank && allows(&self.pids, &process.about.pid)
     }
 
     /// Whether a name passes.
     pub fn name(&self, name: &str) -> bool {
-        self.names.is_empty()
-            || self
-                .names
-                .iter()
-                .any(|pattern| name.contains(pattern) || glob_matches(pattern, name))
+        let matches = |pattern: &String| name.contains(pattern) || glob_matches(pattern, name);
+        self.names.is_empty() || self.names.iter().any(matches)
     }
 
     /// Whether something that a thread started at some time passes.
     #[inline]
     pub fn moment(&self, tid: u32, start: u64) -> bool {
-        allows(&self.tids, Some(&tid))
+        allows(&self.tids, &tid)
             && self.from.is_none_or(|from| start >= from)
             && self.to.is_none_or(|to| start <= to)
     }
@@ -56,43 +59,93 @@ impl Filter {
     #[inline]
     pub fn call(&self, call: &Call) -> bool {
         self.moment(call.tid, call.start)
-            && allows(&self.apis, Some(&call.function.api))
+            && allows(&self.apis, &call.function.api)
             && self.name(&call.function.name)
     }
 
-    /// Whether the thread and time of some work on the GPU pass.
+    /// Whether the thread and time of some work on the GPU pass. Its time is its start on the GPU,
+    /// or else its submission.
     pub fn work(&self, origin: &Origin, ending: Ending) -> bool {
-        self.moment(
-            origin.tid,
-            ending.times().map_or(origin.submitted, |times| times.0),
-        )
+        let time = match ending.times() {
+            Some((start, _end)) => start,
+            None => origin.submitted,
+        };
+        self.moment(origin.tid, time)
     }
 
     /// Whether a launch passes, by its symbol, its name or its short name.
     #[inline]
-    pub fn launch(&self, launch: &Launch, short: &hsatap_trace::names::ShortNames) -> bool {
-        let named = || {
-            [
-                launch.symbol(),
-                launch.name(),
-                Some(short.of(launch.symbol())),
-            ]
-            .into_iter()
-            .flatten()
-            .any(|name| self.name(name))
-        };
-        self.work(&launch.origin, launch.ending) && (self.names.is_empty() || named())
+    pub fn launch(&self, launch: &Launch, short: &ShortNames) -> bool {
+        if !self.work(&launch.origin, launch.ending) {
+            return false;
+        }
+        // This spares each launch the look-up of its short name.
+        if self.names.is_empty() {
+            return true;
+        }
+        let symbol = launch.symbol();
+        let names = [symbol, launch.name(), Some(short.of(symbol))];
+        names.into_iter().flatten().any(|name| self.name(name))
     }
 
     /// Whether a copy passes, by its direction or the function that asked for it.
     pub fn transfer(&self, transfer: &Transfer) -> bool {
-        let function = transfer
-            .origin
-            .function
-            .map(|(function, _)| &*function.name);
+        let direction = transfer.direction.unwrap_or_default();
+        let function = match transfer.origin.function {
+            Some((function, _entered)) => function.name.as_str(),
+            None => "",
+        };
         self.work(&transfer.origin, transfer.ending)
-            && [transfer.direction, function]
-                .iter()
-                .any(|name| self.name(name.unwrap_or_default()))
+            && (self.name(direction) || self.name(function))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hsatap_trace::builder::{ProcessBuilder, trace_of};
+    use hsatap_trace::walk::OwnedEvent;
+
+    use super::*;
+
+    /// The submission times of the launches that pass, of one that ran and one that did not.
+    fn passing(filter: Filter) -> Vec<u64> {
+        let mut process = ProcessBuilder::new(1);
+        process.launch("_Z5scalePf", 100, 500..600);
+        process.dispatch("reduce", 200);
+        let trace = trace_of([process]);
+        let names = ShortNames::new(&[&trace]);
+
+        let mut times = Vec::new();
+        for event in trace.events() {
+            if let OwnedEvent::Launch(launch) = event
+                && filter.launch(&launch, &names)
+            {
+                times.push(launch.origin.submitted);
+            }
+        }
+        times
+    }
+
+    #[test]
+    fn a_name_is_a_part_or_a_pattern_for_the_whole() {
+        let named = |name: &str| Filter {
+            names: vec![name.into()],
+            ..Filter::default()
+        };
+        assert_eq!(passing(named("_Z5")), [100]);
+        assert_eq!(passing(named("scale(float")), [100]);
+        assert_eq!(passing(named("r?d*")), [200]);
+        assert_eq!(passing(named("d?c*")), [0; 0]);
+    }
+
+    #[test]
+    fn work_with_no_start_counts_from_its_submission() {
+        let between = |from, to| Filter {
+            from: Some(from),
+            to: Some(to),
+            ..Filter::default()
+        };
+        assert_eq!(passing(between(100, 499)), [200]);
+        assert_eq!(passing(between(201, 500)), [100]);
     }
 }

@@ -1,7 +1,7 @@
 //! Answers questions about a trace, and converts it to and from other tools' formats.
 //!
-//! [`Trace::open`] reads everything but the events, and [`Trace::walk`] streams those. Both come
-//! from the crate `hsatap-trace`, whose modules are exported here too. Every view is built on a walk.
+//! [`Trace::open`] reads everything but the events, and [`Trace::events`] and [`Trace::walk`] stream
+//! those. They come from the crate `hsatap-trace`, whose modules are exported here too.
 //!
 //! A module uses only those below it:
 //!
