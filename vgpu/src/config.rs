@@ -28,6 +28,8 @@ pub struct Config {
     /// index.
     pub has_exact_doorbell: bool,
     pub clock: GpuClock,
+    /// How much too early kernels' times are reported. The runtime corrects drift, but not this.
+    pub skew_ns: u64,
     /// Kernels whose name holds this never finish.
     pub hanging_kernels: Option<String>,
     /// Kernels whose name holds this get their start and end swapped.
@@ -83,6 +85,7 @@ impl Config {
             overlaps: is_on("OVERLAP"),
             has_exact_doorbell: is_on("EXACT_DOORBELL"),
             clock: GpuClock { drift_ppm },
+            skew_ns: text("SKEW_NS").map_or(Ok(0), |text| parse_number("SKEW_NS", &text))?,
             hanging_kernels: text("HANG"),
             reversed_kernels: text("REVERSE"),
             faulting_kernels: text("FAULT").as_deref().map(parse_fault).transpose()?,

@@ -14,19 +14,19 @@ const UPLOAD_WORKGROUP: u16 = 64;
 
 pub struct Launched {
     pub times: Times,
+    skew_ns: u64,
     is_reversed: bool,
 }
 
 impl Launched {
     /// The times for the completion signal.
     pub fn reported_times(&self) -> Times {
-        if !self.is_reversed {
-            return self.times;
+        let mut start = self.times.start.saturating_sub(self.skew_ns);
+        let mut end = self.times.end.saturating_sub(self.skew_ns);
+        if self.is_reversed {
+            std::mem::swap(&mut start, &mut end);
         }
-        Times {
-            start: self.times.end,
-            end: self.times.start,
-        }
+        Times { start, end }
     }
 }
 
@@ -65,6 +65,7 @@ pub fn launch(gpu: &mut Gpu, ring: &Ring, dispatch: &Dispatch, number: usize) ->
 
     Launched {
         times: Times { start, end },
+        skew_ns: config.skew_ns,
         is_reversed: config.reversed_kernels.as_ref().is_some_and(name_holds),
     }
 }
