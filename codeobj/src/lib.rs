@@ -17,6 +17,7 @@
 //! | [`descriptor`] | A kernel's descriptor, and the occupancy that follows from it |
 //! | [`target`] | The names of GPUs, and which code runs on which |
 //! | `demangle`* | Readable C++ names |
+//! | `message_pack`* | Reads MessagePack, the form of metadata and of kpack's tables |
 //! | `source` | [`Source`] and [`Region`]: checked reads of only the bytes that are needed |
 #![forbid(unsafe_code)]
 

@@ -12,8 +12,9 @@
 //! | `queues` | The set of queues, and the thread that polls their doorbells |
 //! | `engine` | What that thread does with a packet: kernels, barriers, copies, and the log |
 //! | `events` | What the runtime sleeps on |
-//! | `config`, `models`, `clock` | The settings, the GPUs that can be presented, and their clock |
+//! | `config`, `clock` | The settings, and the GPUs' clock |
 //! | `lock`, `raw` | Locks; system calls, and checked access to memory that the runtime shares |
+//! | `models` | The GPUs that can be presented |
 //!
 //! A module uses only those below it. Only `entry` and `raw` may use `unsafe`.
 #![deny(unsafe_code)]

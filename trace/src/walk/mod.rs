@@ -9,8 +9,8 @@
 //! |---|---|
 //! | `iterator` | Runs a walk a step at a time, for a caller that pulls events |
 //! | `walker` | Merges the threads by time, and turns each record into events |
-//! | `call_stack` | The calls of one thread that have not returned yet |
 //! | `effects` | Follows what calls and packets do to a process |
+//! | `call_stack` | The calls of one thread that have not returned yet |
 //! | `ranges` | Pairs the calls that open and close ROCTx ranges |
 //! | `pending` | Holds kernels and copies from their submission until their times arrive |
 //! | `cursor` | A place in one thread's records |
