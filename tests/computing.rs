@@ -8,29 +8,30 @@ pub fn gfx900(stack: Stack) -> Case {
     Case::new(stack).on("gfx900").computing()
 }
 
-/// Runs `rocblas-bench` on seeded odd sizes and every transpose, traced, and checks its norm error.
+/// The error of a product against the CPU's, which is the last figure that `rocblas-bench` prints.
+fn norm_error(printed: &str) -> f64 {
+    let (_, after_heading) = printed.rsplit_once("norm_error").unwrap();
+    let figures = after_heading.lines().nth(1).unwrap();
+    let (_, last) = figures
+        .trim_end_matches([',', ' '])
+        .rsplit_once(',')
+        .unwrap();
+    last.trim().parse().unwrap()
+}
+
+/// Runs `rocblas-bench` on seeded odd sizes and every transpose, traced, and checks its products.
 pub fn verify_sgemms(case: &Case) {
     let mut random = fastrand::Rng::with_seed(9);
-    for index in 0..if is_full() { 24 } else { 4 } {
-        let [m, n, k] = [(); 3].map(|()| random.u32(1..70) * 2 + 1);
-        let [a, b] = [index & 1, index >> 1 & 1].map(|bit| ["N", "T"][bit]);
+    let transposes = [["N", "N"], ["T", "N"], ["N", "T"], ["T", "T"]];
+    let repeats = if is_full() { 6 } else { 1 };
+    for [a, b] in transposes.repeat(repeats) {
+        let [m, n, k] = std::array::from_fn(|_| random.u32(1..70) * 2 + 1);
         let line = format!(
-            "rocblas-bench -f gemm -r f32_r -v 1 -i 1 -j 0 --beta 0.5 -m {m} -n {n} -k {k} --transposeA {a} --transposeB {b}"
+            "rocblas-bench -f gemm -r f32_r -v 1 -i 1 -j 0 --beta 0.5 -m {m} -n {n} -k {k} \
+             --transposeA {a} --transposeB {b}"
         );
-        let out = case.record("--append", &line).ok().out;
-        let figures = out
-            .lines()
-            .rfind(|line| line.matches(',').count() > 5)
-            .unwrap();
-        let error: f64 = figures
-            .trim_end_matches([',', ' '])
-            .rsplit(',')
-            .next()
-            .unwrap()
-            .trim()
-            .parse()
-            .unwrap();
-        assert!(out.contains("norm_error") && error < 1e-5, "{line}:\n{out}");
+        let printed = case.record("--append", &line).ok().out;
+        assert!(norm_error(&printed) < 1e-5, "{line}:\n{printed}");
     }
     case.check().ok();
 }
@@ -54,31 +55,25 @@ fn the_examples_get_right_results_traced_and_untraced() {
 
 #[test]
 fn timing_only_computes_nothing_and_other_targets_say_so() {
-    gfx900(B)
-        .record("--timing-only", "@vector_add.hip")
-        .code(1)
-        .says("sums are wrong");
-    Case::new(B)
-        .computing()
-        .record("", "@vector_add.hip")
-        .code(1)
-        .says("gfx90a ran no kernel");
+    let timed = gfx900(ROCM_6_4).record("--timing-only", "@vector_add.hip");
+    timed.code(1).says("sums are wrong");
+
+    let other_target = Case::new(ROCM_6_4).computing();
+    let ran = other_target.record("", "@vector_add.hip");
+    ran.code(1).says("gfx90a ran no kernel");
 }
 
 #[test]
 fn amds_assembly_kernels_multiply_rightly() {
-    let case = gfx900(B);
+    let case = gfx900(ROCM_6_4);
     verify_sgemms(&case);
-    assert!(
-        case.rows("kernels")
-            .iter()
-            .any(|row| row["symbol"].as_str().unwrap().contains("ISA900"))
-    );
+    let is_assembly = |row: &Value| row["symbol"].as_str().unwrap().contains("ISA900");
+    assert!(case.rows("kernels").iter().any(is_assembly));
 }
 
 #[test]
 fn an_unknown_instruction_stops_the_run() {
-    let ran = gfx900(B).record("", "@misbehaving.hip unknown");
+    let ran = gfx900(ROCM_6_4).record("", "@misbehaving.hip unknown");
     assert!(!ran.status.success());
     ran.says("unknown_instruction")
         .says("at offset 0x")
@@ -87,69 +82,76 @@ fn an_unknown_instruction_stops_the_run() {
 
 #[test]
 fn a_stray_access_is_a_memory_fault() {
-    let case = gfx900(B);
-    assert!(
-        !case
-            .record("", "@misbehaving.hip stray")
-            .says("Memory access fault")
-            .status
-            .success()
-    );
-    case.hsatap("summary t")
-        .ok()
-        .says("stray_store")
-        .says("freed");
+    let case = gfx900(ROCM_6_4);
+    let ran = case.record("", "@misbehaving.hip stray");
+    assert!(!ran.status.success());
+    ran.says("Memory access fault");
+    let summary = case.hsatap("summary t").ok();
+    summary.says("stray_store").says("freed");
+}
+
+/// One instruction, as `llvm-objdump` shows it.
+struct Disassembled<'a> {
+    /// It is without the suffix for its encoding.
+    name: &'a str,
+    words: Vec<u32>,
+    /// The first number of each range of vector registers.
+    vector_registers: Vec<u16>,
+}
+
+impl<'a> Disassembled<'a> {
+    /// Parses a line such as `\tv_mov_b32_e32 v1, v[2:3] : 7E020302`.
+    fn parse(line: &'a str) -> Option<Self> {
+        let (text, encoding) = line.strip_prefix('\t')?.rsplit_once(": ")?;
+        let parse_word = |word| u32::from_str_radix(word, 16).ok();
+        let first_register = |operand: &str| {
+            let range = operand.strip_prefix('v')?.trim_start_matches('[');
+            range.split(':').next()?.parse().ok()
+        };
+
+        let parts = text.split([' ', '\t', ',', '|', '-', '(', ')']);
+        let mut parts = parts.filter(|part| !part.is_empty());
+        let mut name = parts.next()?;
+        for suffix in ["_e32", "_e64", "_sdwa", "_dpp"] {
+            name = name.trim_end_matches(suffix);
+        }
+        Some(Self {
+            name,
+            words: encoding.split(' ').map_while(parse_word).collect(),
+            vector_registers: parts.filter_map(first_register).collect(),
+        })
+    }
 }
 
 #[test]
 fn the_decoder_agrees_with_llvm_objdump() {
-    let (case, mut names) = (Case::new(B), BTreeSet::new());
     let files = if is_full() {
         "*Type_SS_*gfx900.*co"
     } else {
         "*Type_SS_*Ailk_Bljk*gfx900.*co"
     };
+    // Without their addresses, most lines are repeats.
     let script = format!(
-        "sh -c 'for file in $(find /usr/lib -name \"{files}\"); do $(ls /usr/bin/llvm-objdump-* | head -1) -d --mcpu=gfx900 $file; done | sed \"s|// *[0-9A-F]*:|:|\" | sort -u'"
+        r#"objdump=$(ls /usr/bin/llvm-objdump-* | head -1)
+        for file in $(find /usr/lib -name "{files}"); do $objdump -d --mcpu=gfx900 $file; done |
+            sed "s|// *[0-9A-F]*:|:|" | sort -u"#
     );
-    for line in case
-        .run(&script)
-        .ok()
-        .out
-        .lines()
-        .filter(|line| line.starts_with('\t'))
-    {
-        let Some((text, encoding)) = line.rsplit_once(": ") else {
+    let listing = Case::new(ROCM_6_4).run(&format!("sh -c '{script}'")).ok();
+
+    let mut names = BTreeSet::new();
+    for line in listing.out.lines() {
+        let Some(expected) = Disassembled::parse(line) else {
             continue;
         };
-        let words: Vec<u32> = encoding
-            .split(' ')
-            .map_while(|word| u32::from_str_radix(word, 16).ok())
-            .collect();
-        let decoded =
-            hsatap_gfx900::decode([words[0], words.get(1).copied().unwrap_or(0)]).expect(line);
-        let mut parts = text
-            .split([' ', '\t', ',', '|', '-', '(', ')'])
-            .filter(|part| !part.is_empty());
-        let name = parts.next().unwrap();
-        let name = ["_e32", "_e64", "_sdwa", "_dpp"]
-            .iter()
-            .fold(name, |name, ending| name.trim_end_matches(ending));
-        let register = |part: &str| {
-            part.strip_prefix('v')?
-                .trim_start_matches('[')
-                .split(':')
-                .next()?
-                .parse()
-                .ok()
-        };
-        let registers: Vec<u16> = parts.filter_map(register).collect();
+        let second_word = expected.words.get(1).copied().unwrap_or(0);
+        let decoded = hsatap_gfx900::decode([expected.words[0], second_word]).expect(line);
+        assert_eq!(decoded.name, expected.name, "{line}");
+        assert_eq!(decoded.len, 4 * expected.words.len() as u64, "{line}");
         assert_eq!(
-            (&*decoded.name, decoded.len, decoded.vector_registers),
-            (name, 4 * words.len() as u64, registers),
+            decoded.vector_registers, expected.vector_registers,
             "{line}"
         );
-        names.insert(name.to_string());
+        names.insert(expected.name);
     }
     assert!(names.len() > 90, "only {} opcodes", names.len());
 }

@@ -1,10 +1,11 @@
 //! Old, cut and corrupt traces.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use fastrand::Rng;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::listing::{call_row, copy_row, launch_row};
 use hsatap_analysis::survey::{Level, Survey};
@@ -12,324 +13,334 @@ use hsatap_analysis::walk::{Calls, Event};
 use hsatap_analysis::{Result, Trace};
 use hsatap_format::entry::{Entry, Events};
 use hsatap_format::{codec, frame, record};
+use hsatap_trace::store::sorted_names;
 
 use crate::support::*;
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = fs::read_dir(folder)
-        .unwrap()
-        .map(|item| item.unwrap().path())
-        .collect();
-    paths.sort();
-    paths
-        .into_iter()
-        .flat_map(|path| {
-            if path.is_dir() {
-                files_in(&path)
-            } else {
-                vec![path]
-            }
-        })
-        .collect()
+    let mut files = Vec::new();
+    for name in sorted_names(folder).unwrap() {
+        let path = folder.join(name);
+        if path.is_dir() {
+            files.extend(files_in(&path));
+        } else {
+            files.push(path);
+        }
+    }
+    files
 }
 
-/// The facts that a trace states, each with its time, and whether it admits to any damage.
-type Facts = std::collections::BTreeMap<String, i64>;
+/// What a trace says.
+#[derive(Debug, Default, PartialEq)]
+struct Reading {
+    /// Each fact, with its time on the host if it has one.
+    facts: BTreeMap<String, Option<u64>>,
+    damage: Vec<String>,
+}
 
-fn read(path: &Path) -> Result<(Facts, bool)> {
-    let (trace, mut facts) = (Trace::open(path)?, Facts::new());
-    trace.walk_all(Calls::ByStart, |event| {
+impl Reading {
+    /// Reads a trace, and makes every kind of row from it.
+    fn of(case: &Case) -> Result<Self> {
+        let trace = Trace::open(&case.path("t"))?;
+        let mut reading = Self::default();
+        trace.walk_all(Calls::ByStart, |event| {
+            reading.add(event);
+            Ok(())
+        })?;
+
+        let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
+        let items = survey.items();
+        survey.to_value(&items);
+        for item in items {
+            if item.kind == "damage" && item.level == Level::Missing {
+                reading.damage.push(item.text);
+            }
+        }
+        Ok(reading)
+    }
+
+    fn add(&mut self, event: Event) {
         match event {
             Event::Call(call) => {
-                let passed: Vec<_> = call
-                    .args()
-                    .filter(|(_, value)| value.as_f64().is_some())
-                    .collect();
-                facts.insert(
-                    format!("{} {} {}", call.id, call.function.name, call.tid),
-                    call.start as i64,
-                );
-                facts.extend(call.end.map(|end| {
-                    (
-                        format!("{} {passed:?} {}", call.id, call.result()),
-                        end as i64,
-                    )
-                }));
+                let began = format!("{} {} {}", call.id, call.function.name, call.tid);
+                self.facts.insert(began, Some(call.start));
+                if call.end.is_some() {
+                    let numbers = call.args().filter(|(_, value)| value.as_f64().is_some());
+                    let numbers = Vec::from_iter(numbers);
+                    let returned = format!("{} {numbers:?} {}", call.id, call.result());
+                    self.facts.insert(returned, call.end);
+                }
                 call_row(call, &mut Default::default());
             }
             Event::Launch(launch) => {
-                facts.extend(
-                    launch
-                        .symbol()
-                        .map(|symbol| (format!("{:?} {symbol}", launch.packet), 0)),
-                );
-                facts.extend(
-                    launch
-                        .ending
-                        .times()
-                        .map(|times| (format!("{:?} {times:?}", launch.packet), 0)),
-                );
+                let packet = format!("{:?}", launch.packet);
+                if let Some(symbol) = launch.symbol() {
+                    self.facts.insert(format!("{packet} {symbol}"), None);
+                }
+                if let Some(times) = launch.ending.times() {
+                    self.facts.insert(format!("{packet} {times:?}"), None);
+                }
                 launch_row(launch);
             }
-            Event::Transfer(copy) => drop(copy_row(copy)),
+            Event::Transfer(copy) => {
+                copy_row(copy);
+            }
             _ => {}
         }
-        Ok(())
-    })?;
-    let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
-    let items = survey.items();
-    survey.to_value(&items);
-    Ok((
-        facts,
-        items
-            .iter()
-            .any(|item| item.kind == "damage" && item.level == Level::Missing),
-    ))
+    }
+
+    /// The nanoseconds from its first time to its last.
+    fn span(&self) -> u64 {
+        let times = || self.facts.values().flatten();
+        times().max().unwrap() - times().min().unwrap()
+    }
 }
 
-/// One sealed trace, and one that a kill left with rings and segments.
-fn traces() -> [Case; 2] {
-    let [sealed, killed] = [Case::new(C), Case::new(C)];
-    sealed.record("", "@streams.cpp").ok();
-    run(&mut killed.bare(&killed.library(""), "@endings.cpp 600 kill"));
-    [sealed, killed]
+fn sealed_trace() -> Case {
+    let case = Case::new(ROCM_7_2);
+    case.record("", "@streams.cpp").ok();
+    case
+}
+
+/// A trace that a kill left with rings and segments.
+fn killed_trace() -> Case {
+    let case = Case::new(ROCM_7_2);
+    run(&mut case.preloaded("@endings.cpp 600 kill"));
+    case
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Harm {
+    /// The file ends at this offset.
+    Cut(usize),
+    /// The byte at this offset has these bits changed.
+    Flip(usize, u8),
+}
+
+/// Reads a trace while one of its files is harmed. `bytes` is what that file held.
+fn read_harmed(case: &Case, path: &Path, bytes: &[u8], harm: Harm) -> Result<Reading> {
+    let file = fs::File::options().write(true).open(path).unwrap();
+    let harmed = match harm {
+        Harm::Cut(offset) => {
+            file.set_len(offset as u64).unwrap();
+            offset..bytes.len()
+        }
+        Harm::Flip(offset, bits) => {
+            let changed = [bytes[offset] ^ bits];
+            file.write_all_at(&changed, offset as u64).unwrap();
+            offset..offset + 1
+        }
+    };
+    let reading = Reading::of(case);
+    let start = harmed.start as u64;
+    file.write_all_at(&bytes[harmed], start).unwrap();
+    reading
+}
+
+/// The first offsets of a file, and random others. Those are of bytes that are in use.
+fn offsets_to_harm(bytes: &[u8], random: &mut Rng) -> BTreeSet<usize> {
+    let used: Vec<usize> = (0..bytes.len()).filter(|at| bytes[*at] != 0).collect();
+    let count = if is_full() { 600 } else { 12 };
+    let mut offsets = BTreeSet::from_iter(0..count / 4);
+    offsets.retain(|offset| *offset <= used[used.len() - 1]);
+    for _ in 0..count {
+        offsets.insert(used[random.usize(..used.len())]);
+    }
+    offsets
+}
+
+/// Whether a harm can leave a file that is as valid as it was.
+fn may_go_unseen(name: &str, bytes: &[u8], harm: Harm) -> bool {
+    match harm {
+        // The state has words that only the living use. A ring has words after its last record,
+        // which are from an earlier lap or from a record that the kill cut short.
+        Harm::Flip(offset, _) => {
+            offset >= frame::FILE_HEADER_LEN && (name == "state" || name.starts_with("ring-"))
+        }
+        // A command that has not ended leaves its run file with one frame.
+        Harm::Cut(offset) => {
+            let frames = &bytes[frame::FILE_HEADER_LEN..];
+            name.starts_with("run-")
+                && offset == frame::FILE_HEADER_LEN + frame::frame_len(frames).unwrap()
+        }
+    }
 }
 
 #[test]
-fn a_cut_or_flipped_file_gives_the_intact_part_with_a_warning_or_an_error() {
-    let (mut random, mut tried) = (fastrand::Rng::with_seed(4), 0);
-    for case in traces() {
-        let (whole, _) = read(&case.path("t")).unwrap();
+fn a_cut_or_flipped_file_is_named_and_gives_nothing_false() {
+    let mut random = Rng::with_seed(4);
+    for case in [sealed_trace(), killed_trace()] {
+        let whole = Reading::of(&case).unwrap();
+        assert_eq!(whole.damage, [""; 0]);
+        // With clock pairs lost, times are taken from the pairs that are left.
+        let tolerance = whole.span() / 100;
+
         for path in files_in(&case.path("t")) {
-            let (bytes, file) = (
-                fs::read(&path).unwrap(),
-                fs::File::options().write(true).open(&path).unwrap(),
-            );
-            let used: Vec<usize> = (0..bytes.len())
-                .filter(|at| bytes[at / 64 * 64..].iter().take(64).any(|byte| *byte != 0))
-                .collect();
-            let count = if is_full() { 600 } else { 12 };
-            let places: BTreeSet<usize> = used
-                .iter()
-                .copied()
-                .take(count / 4)
-                .chain((0..count).map(|_| used[random.usize(..used.len())]))
-                .collect();
-            for (at, cut) in places.into_iter().flat_map(|at| [(at, false), (at, true)]) {
-                if cut {
-                    file.set_len(at as u64)
-                } else {
-                    file.write_all_at(&[bytes[at] ^ random.u8(1..)], at as u64)
+            let name = path.file_name().unwrap().to_str().unwrap();
+            let bytes = fs::read(&path).unwrap();
+            for offset in offsets_to_harm(&bytes, &mut random) {
+                for harm in [Harm::Cut(offset), Harm::Flip(offset, random.u8(1..))] {
+                    let context = format!("{harm:?} in {name}");
+                    let reading = read_harmed(&case, &path, &bytes, harm).expect(&context);
+
+                    if reading.damage.is_empty() {
+                        assert!(may_go_unseen(name, &bytes, harm), "{context} went unseen");
+                        assert!(reading == whole, "{context} changed the trace in silence");
+                        continue;
+                    }
+                    let is_named = reading.damage.iter().any(|text| text.contains(name));
+                    assert!(is_named, "{context}: {:?}", reading.damage);
+
+                    let holds_events = path.parent() != Some(&case.path("t"));
+                    assert!(holds_events || reading.facts == whole.facts, "{context}");
+                    for (fact, time) in &reading.facts {
+                        let Some(true_time) = whole.facts.get(fact) else {
+                            panic!("{context} made up {fact}");
+                        };
+                        let error = time.unwrap_or(0).abs_diff(true_time.unwrap_or(0));
+                        assert!(error <= tolerance, "{context} moved {fact} by {error}");
+                    }
                 }
-                .unwrap();
-                if let Ok((facts, warns)) = read(&case.path("t")) {
-                    // With clock pairs lost, a time can move a little. That is then warned of.
-                    let is_right = |(fact, time): (&String, &i64)| {
-                        whole.get(fact).is_some_and(|right| {
-                            (right - time).abs() <= if warns { 1_000_000 } else { 0 }
-                        })
-                    };
-                    assert!(
-                        facts.iter().all(is_right),
-                        "{path:?} at {at}, cut {cut}: {:?}",
-                        facts.iter().find(|fact| !is_right(*fact))
-                    );
-                    assert!(
-                        warns || facts.len() == whole.len(),
-                        "{path:?} at {at}, cut {cut}: a silent loss"
-                    );
-                }
-                file.write_all_at(
-                    &bytes[at..if cut { bytes.len() } else { at + 1 }],
-                    at as u64,
-                )
-                .unwrap();
-                tried += 1;
             }
         }
     }
-    println!("{tried} damaged traces read");
 }
 
-fn entries_of(mut frames: &[u8]) -> Vec<Entry> {
-    let mut all = Vec::new();
-    while let Some(len) = frame::frame_len(frames) {
-        match Entry::parse(frame::body_of(frames.split_off(..len).unwrap()).unwrap()).unwrap() {
-            Entry::Packed(packed) => {
-                all.extend(entries_of(&zstd::decode_all(&packed.data[..]).unwrap()))
-            }
-            Entry::Events(events) => all.push(
-                Events {
-                    compressed: false,
-                    data: zstd::decode_all(&events.data[..]).unwrap(),
-                    ..events
-                }
-                .into(),
-            ),
-            other => all.push(other),
-        }
+/// Now and then, an awkward value in place of a word.
+fn distort_word(word: u64, random: &mut Rng) -> u64 {
+    if random.u16(..300) > 0 {
+        return word;
     }
-    all
+    let choices = [0, 1, u64::MAX, 1 << 63, random.u64(..), word ^ 1];
+    random.choice(choices).unwrap()
+}
+
+fn distort_records(events: &Events, random: &mut Rng) -> Events {
+    // This is a little above the ops of the first version.
+    const OP_LIMIT: u64 = 8200;
+
+    let mut words = Vec::new();
+    for record in record::Records(&sealed::words_of(events)) {
+        let op = distort_word(record.op.into(), random) % OP_LIMIT;
+        let time = distort_word(record.time, random);
+        let mut body = record.body.to_vec();
+        for word in &mut body {
+            *word = distort_word(*word, random);
+        }
+        body.truncate(distort_word(body.len() as u64, random) as usize);
+        record::push(&mut words, op as u16, time, &body);
+    }
+    Events {
+        data: codec::Encoder::default().encode(&words, events.ticks),
+        ..events.clone()
+    }
+}
+
+/// An entry in which one byte has become an awkward number.
+fn distort_name(entry: &Entry, random: &mut Rng) -> Entry {
+    // These are 0, 127, and the largest numbers of 32 and of 64 bits, in LEB128.
+    const NUMBERS: [&[u8]; 4] = [
+        &[0],
+        &[0x7f],
+        &[0xff, 0xff, 0xff, 0xff, 0x0f],
+        &[0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1],
+    ];
+    let mut framed = Vec::new();
+    frame::put(&mut framed, entry);
+    let mut body = framed.split_off(frame::FRAME_HEADER_LEN);
+    let offset = random.usize(1..body.len());
+    body.splice(offset..=offset, random.choice(NUMBERS).unwrap().to_vec());
+    Entry::parse(&body).unwrap_or(Entry::Unknown)
 }
 
 /// Check sums keep random damage from the decoders, so this changes values and sums them anew.
 #[test]
 fn records_that_make_no_sense_cause_no_panic() {
-    let (case, mut random) = (Case::new(C), fastrand::Rng::with_seed(6));
-    run(case
-        .host("cp")
-        .arg("-r")
-        .arg(project().join("tests/traces/version-1"))
-        .arg("t"))
-    .ok();
-    let path = files_in(&case.path("t"))
-        .into_iter()
-        .find(|path| path.ends_with("sealed"))
-        .unwrap();
-    let (entries, mut read_through) = (
-        entries_of(&fs::read(&path).unwrap()[frame::FILE_HEADER_LEN..]),
-        0,
-    );
-    for _ in 0..if is_full() { 10_000 } else { 200 } {
-        let mutate = |entry: &Entry| match entry {
-            Entry::Events(events) => {
-                let (mut words, mut changed) = (Vec::new(), Vec::new());
-                codec::decode(&events.data, events.ticks, &mut words).unwrap();
-                for found in record::Records(&words) {
-                    let mut wild = |word: u64| {
-                        if random.u16(..300) > 0 {
-                            word
-                        } else {
-                            random
-                                .choice([0, 1, u64::MAX, 1 << 63, random.clone().u64(..), word ^ 1])
-                                .unwrap()
-                        }
-                    };
-                    let (op, time, body): (_, _, Vec<u64>) = (
-                        wild(found.op.into()) % 8200,
-                        wild(found.time),
-                        found.body.iter().map(|word| wild(*word)).collect(),
-                    );
-                    record::push(
-                        &mut changed,
-                        op as u16,
-                        time,
-                        &body[..(wild(body.len() as u64) as usize).min(body.len())],
-                    );
-                }
-                Events {
-                    data: codec::Encoder::default().encode(&changed, events.ticks),
-                    ..events.clone()
-                }
-                .into()
-            }
-            _ if random.u8(..30) > 0 => entry.clone(),
-            _ => {
-                let mut body = frame::file_of(std::slice::from_ref(entry))
-                    .split_off(frame::FILE_HEADER_LEN + frame::FRAME_HEADER_LEN);
-                let at = random.usize(1..body.len());
-                body.splice(
-                    at..=at,
-                    random
-                        .choice([
-                            &[0][..],
-                            &[0x7f],
-                            &[0xff, 0xff, 0xff, 0xff, 0x0f],
-                            &[0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1],
-                        ])
-                        .unwrap()
-                        .iter()
-                        .copied(),
-                );
-                Entry::parse(&body).unwrap_or(Entry::Unknown)
-            }
+    let case = Case::new(ROCM_7_2);
+    let sample = project().join("tests/traces/version-1");
+    run(case.host("cp").arg("-r").arg(sample).arg("t")).ok();
+    let whole = Reading::of(&case).unwrap();
+    let folder = &case.process_folders()[0];
+    let path = folder.join("sealed");
+    let entries = sealed::entries_in(&path);
+
+    // Unless the file reads the same when it is rewritten, the changes would reach no decoder.
+    fs::write(&path, frame::file_of(&entries)).unwrap();
+    assert!(Reading::of(&case).unwrap() == whole);
+
+    let mut random = Rng::with_seed(6);
+    for round in 0..if is_full() { 10_000 } else { 200 } {
+        let distort = |entry: &Entry| match entry {
+            Entry::Events(events) => distort_records(events, &mut random).into(),
+            _ if random.u8(..30) == 0 => distort_name(entry, &mut random),
+            _ => entry.clone(),
         };
-        fs::write(
-            &path,
-            frame::file_of(&entries.iter().map(mutate).collect::<Vec<_>>()),
-        )
-        .unwrap();
-        read_through += usize::from(read(&case.path("t")).is_ok());
+        let distorted: Vec<Entry> = entries.iter().map(distort).collect();
+        fs::write(&path, frame::file_of(&distorted)).unwrap();
+
+        match Reading::of(&case) {
+            Ok(reading) => assert!(reading != whole, "round {round} changed nothing"),
+            // A process cannot be read without these two, and nothing else may stop the reader.
+            Err(error) => {
+                let text = error.to_string();
+                let causes = ["its clock is damaged", "the schema is lost"];
+                let is_expected = causes.iter().any(|cause| text.contains(cause));
+                assert!(is_expected, "round {round}: {text}");
+            }
+        }
     }
-    assert!(read_through > 100);
 }
 
 #[test]
 fn the_commands_warn_of_damage_and_refuse_a_newer_format_by_name() {
-    let [case, _] = traces();
-    let sealed = files_in(&case.path("t"))
-        .into_iter()
-        .find(|path| path.ends_with("sealed"))
-        .unwrap();
-    let bytes = fs::read(&sealed).unwrap();
-    fs::write(&sealed, &bytes[..bytes.len() - 40]).unwrap();
-    case.hsatap("calls t")
-        .ok()
-        .says("hipMalloc")
-        .says("sealed: damaged at byte");
+    let case = sealed_trace();
+    let path = case.process_folders()[0].join("sealed");
+    let mut bytes = fs::read(&path).unwrap();
+
+    fs::write(&path, &bytes[..bytes.len() - 40]).unwrap();
+    let calls = case.hsatap("calls t").ok();
+    calls.says("hipMalloc").says("sealed: damaged at byte");
     case.check().code(1).says("sealed: damaged at byte");
-    fs::write(
-        &sealed,
-        [&frame::file_header(frame::VERSION + 1), &bytes[16..]].concat(),
-    )
-    .unwrap();
-    case.hsatap("summary t").code(2).says(&format!(
-        "sealed: trace format version {} needs a newer hsatap",
-        frame::VERSION + 1
-    ));
+
+    let newer = frame::VERSION + 1;
+    bytes[..frame::FILE_HEADER_LEN].copy_from_slice(&frame::file_header(newer));
+    fs::write(&path, bytes).unwrap();
+    let refusal = format!("sealed: trace format version {newer} needs a newer hsatap");
+    case.hsatap("summary t").code(2).says(&refusal);
 }
 
 /// `HSATAP_TEST_BLESS=1` rewrites what is expected. A key may be added; no value may change.
 #[test]
 fn a_trace_of_every_format_version_opens_whole() {
+    const VIEWS: [&str; 5] = [
+        "launches",
+        "copies",
+        "ranges",
+        "kernels",
+        "calls --api hip,roctx --outermost",
+    ];
     for version in 1..=frame::VERSION {
-        let (case, folder) = (
-            Case::new(C),
-            project().join(format!("tests/traces/version-{version}")),
-        );
-        let views = [
-            "launches",
-            "copies",
-            "ranges",
-            "kernels",
-            "calls --api hip,roctx --outermost",
-        ];
-        let found: Vec<Value> = views
-            .iter()
-            .flat_map(|view| {
-                case.hsatap(&format!("{view} {} --format json", folder.display()))
-                    .ok()
-                    .never_says("warning")
-                    .rows()
-            })
-            .collect();
-        let path = folder.with_extension("jsonl");
+        let case = Case::new(ROCM_7_2);
+        let trace = project().join(format!("tests/traces/version-{version}"));
+        let mut rows = Vec::new();
+        for view in VIEWS {
+            let listed = case.hsatap(&format!("{view} {} --format json", trace.display()));
+            rows.extend(listed.ok().never_says("warning").rows());
+        }
+
+        let expected_path = trace.with_extension("jsonl");
         if std::env::var_os("HSATAP_TEST_BLESS").is_some() {
-            fs::write(
-                &path,
-                found
-                    .iter()
-                    .map(|row| format!("{row}\n"))
-                    .collect::<String>(),
-            )
-            .unwrap();
+            let lines: String = rows.iter().map(|row| format!("{row}\n")).collect();
+            fs::write(&expected_path, lines).unwrap();
         }
-        let expected: Vec<Value> = fs::read_to_string(&path)
-            .unwrap()
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect();
-        assert_eq!(found.len(), expected.len());
-        for (found, expected) in found.iter().zip(&expected) {
-            assert!(
-                expected
-                    .as_object()
-                    .unwrap()
-                    .iter()
-                    .all(|(key, value)| found[key] == *value),
-                "{found} is not {expected}"
-            );
+        let expected = fs::read_to_string(&expected_path).unwrap();
+        assert_eq!(rows.len(), expected.lines().count());
+        for (row, line) in rows.iter().zip(expected.lines()) {
+            let expected_row: Value = serde_json::from_str(line).unwrap();
+            for (key, value) in expected_row.as_object().unwrap() {
+                assert_eq!(row.get(key), Some(value), "{key} in {row}");
+            }
         }
-        case.hsatap(&format!("check {}", folder.display())).ok();
+        case.hsatap(&format!("check {}", trace.display())).ok();
     }
 }

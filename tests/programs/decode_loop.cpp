@@ -4,18 +4,26 @@
 
 #include "kernels.h"
 
+// This takes a twentieth of a second of CPU time.
+static void allocate_many_buffers() {
+    clock_t end = clock() + CLOCKS_PER_SEC / 20;
+    while (clock() < end) {
+        void* buffer;
+        HIP(hipMalloc(&buffer, 64));
+    }
+}
+
 int main() {
-    const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
-    float *state, token;
+    float* state;
     HIP(hipMalloc(&state, 1 << 20));
+    const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
     if (rank && std::string(rank) == "2") sleep(3);
+
     for (int step = 0; step < 20; step++) {
         for (int layer = 0; layer < 8; layer++) launch_scale(state, 0.5f, 1024, nullptr);
+        float token;
         HIP(hipMemcpy(&token, state, sizeof token, hipMemcpyDeviceToHost));
-        for (auto end = clock() + CLOCKS_PER_SEC / 20; step == 5 && clock() < end;) {
-            void* buffer;
-            HIP(hipMalloc(&buffer, 64));
-        }
+        if (step == 5) allocate_many_buffers();
         usleep(step == 10 ? 200000 : 1000);
     }
     HIP(hipFree(state));

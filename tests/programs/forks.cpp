@@ -1,4 +1,7 @@
-// usage: forks first|_exit|kill|exit. Forks before HIP starts, or while four threads use it.
+// usage: forks first|_exit|kill|exit
+//
+// With `first`, forks before HIP starts. Otherwise forks while four threads use it, and the word
+// says how each child ends. Prints each child's wait status.
 #include <sys/wait.h>
 
 #include <atomic>
@@ -15,41 +18,61 @@ static void reap(pid_t child) {
     std::fflush(stdout);
 }
 
-int main(int, char** argv) {
-    std::string how = argv[1];
-    if (how == "first") {
-        for (int launches = 1; launches <= 3; launches++) {
-            pid_t child = fork();
-            if (child) {
-                reap(child);
-                continue;
-            }
-            for (int i = 0; i < launches; i++) launch_empty(nullptr);
-            HIP(hipDeviceSynchronize());
-            return 0;
-        }
-        return 0;
-    }
-    HIP(hipFree(nullptr));
-    std::atomic<bool> stop{false};
-    std::atomic<long> calls{0};
-    std::vector<std::thread> threads;
-    for (int i = 0; i < 4; i++)
-        threads.emplace_back([&] {
-            for (int device; !stop; calls++) HIP(hipGetDevice(&device));
-        });
-    for (int i = 0; i < 10; i++) {
+static void fork_before_starting() {
+    for (int launches = 1; launches <= 3; launches++) {
         pid_t child = fork();
         if (child == 0) {
-            alarm(2);
-            for (int n = 0; n < 100; n++) (void)hipGetErrorName(hipSuccess);
-            if (how == "kill") raise(SIGKILL);
-            if (how == "exit") std::exit(0);
-            _exit(0);
+            for (int launch = 0; launch < launches; launch++) launch_empty(nullptr);
+            HIP(hipDeviceSynchronize());
+            std::exit(0);
         }
         reap(child);
     }
-    stop = true;
-    for (auto& thread : threads) thread.join();
+}
+
+[[noreturn]] static void run_child(const std::string& how) {
+    // This only keeps a deadlock from hanging the test.
+    alarm(100);
+    for (int call = 0; call < 100; call++) (void)hipGetErrorName(hipSuccess);
+    if (how == "kill") raise(SIGKILL);
+    if (how == "exit") {
+        // HIP's destructors may wait for ever for threads that a child does not have.
+        alarm(2);
+        std::exit(0);
+    }
+    _exit(0);
+}
+
+static void fork_while_busy(const std::string& how) {
+    HIP(hipFree(nullptr));
+    std::atomic<bool> is_over{false};
+    std::atomic<long> calls{0};
+    auto keep_calling = [&] {
+        while (!is_over) {
+            int device;
+            HIP(hipGetDevice(&device));
+            calls++;
+        }
+    };
+    std::vector<std::thread> threads;
+    for (int count = 0; count < 4; count++) threads.emplace_back(keep_calling);
+
+    for (int count = 0; count < 10; count++) {
+        pid_t child = fork();
+        if (child == 0) run_child(how);
+        reap(child);
+    }
+
+    is_over = true;
+    for (std::thread& thread : threads) thread.join();
     std::fprintf(stderr, "calls %ld\n", calls.load());
+}
+
+int main(int, char** argv) {
+    std::string how = argv[1];
+    if (how == "first") {
+        fork_before_starting();
+    } else {
+        fork_while_busy(how);
+    }
 }

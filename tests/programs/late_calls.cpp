@@ -4,7 +4,8 @@
 
 #include "kernels.h"
 
-static std::atomic<int> stage;
+static std::atomic<bool> is_exiting;
+static std::atomic<bool> has_other_thread_called;
 
 static void mark(int place) { (void)hipGetErrorName(static_cast<hipError_t>(place)); }
 
@@ -15,19 +16,24 @@ struct Marker {
 
 static Marker static_marker{1};
 
+static void on_exit_of_process() {
+    mark(2);
+    is_exiting = true;
+    while (!has_other_thread_called) usleep(100);
+}
+
+static void call_during_exit() {
+    while (!is_exiting) usleep(100);
+    mark(4);
+    has_other_thread_called = true;
+    pause();
+}
+
 int main() {
     launch_empty(nullptr);
     HIP(hipDeviceSynchronize());
-    std::atexit([] {
-        mark(2);
-        for (stage = 1; stage != 2;) usleep(100);
-    });
+    std::atexit(on_exit_of_process);
     std::thread([] { thread_local Marker marker{3}; }).join();
-    std::thread([] {
-        while (stage != 1) usleep(100);
-        mark(4);
-        stage = 2;
-        pause();
-    }).detach();
+    std::thread(call_during_exit).detach();
     return 7;
 }

@@ -2,8 +2,11 @@
 #include "kernels.h"
 
 int main() {
-    for (int count; std::scanf("%d", &count) == 1; std::puts("done"), std::fflush(stdout)) {
-        while (count--) launch_empty(nullptr);
+    int count;
+    while (std::scanf("%d", &count) == 1) {
+        for (int launch = 0; launch < count; launch++) launch_empty(nullptr);
         HIP(hipDeviceSynchronize());
+        std::puts("done");
+        std::fflush(stdout);
     }
 }

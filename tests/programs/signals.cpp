@@ -1,16 +1,27 @@
-// Says when it is ready, and exits with the number of SIGINTs that it got.
+// Prints a line when it is ready, and one for each SIGINT. At SIGTERM, it exits with their number.
 #include <csignal>
 
 #include "kernels.h"
 
-static volatile sig_atomic_t count;
+static void say(const char* line) {
+    std::puts(line);
+    std::fflush(stdout);
+}
 
 int main() {
-    signal(SIGINT, [](int) { count = count + 1; });
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGINT);
+    sigaddset(&awaited, SIGTERM);
+    sigprocmask(SIG_BLOCK, &awaited, nullptr);
     HIP(hipFree(nullptr));
-    std::puts("ready");
-    std::fflush(stdout);
-    while (!count) usleep(1000);
-    for (int i = 0; i < 200; i++) usleep(1000);
-    return count;
+    say("ready");
+
+    int interrupts = 0;
+    int number;
+    while (sigwait(&awaited, &number) == 0 && number == SIGINT) {
+        interrupts++;
+        say("interrupted");
+    }
+    return interrupts;
 }
