@@ -21,6 +21,10 @@ impl Type {
         matches!(self, Self::Bits64 | Self::F64)
     }
 
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
     /// The sign bit of a float. Selects treat plain words as floats too.
     pub fn sign(self) -> u64 {
         match self {
@@ -31,22 +35,24 @@ impl Type {
     }
 }
 
+/// A value that an operation takes or gives. Between operations, every value is raw bits in a `u64`.
 pub trait Lane {
     const TYPE: Type;
-    fn take(bits: u64) -> Self;
-    fn give(self) -> u64;
+    fn from_raw(bits: u64) -> Self;
+    fn to_raw(self) -> u64;
 }
 
+/// Each line has a type, how operands of it are taken, and its conversions from and to raw bits.
 macro_rules! lanes {
-    ($($ty:ty, $kind:ident, |$bits:ident| $take:expr, |$value:ident| $give:expr;)*) => {$(
+    ($($ty:ty, $kind:ident, |$bits:ident| $from_raw:expr, |$value:ident| $to_raw:expr;)*) => {$(
         impl Lane for $ty {
             const TYPE: Type = Type::$kind;
 
             #[inline(always)]
-            fn take($bits: u64) -> Self { $take }
+            fn from_raw($bits: u64) -> Self { $from_raw }
 
             #[inline(always)]
-            fn give(self) -> u64 { let $value = self; $give }
+            fn to_raw(self) -> u64 { let $value = self; $to_raw }
         }
     )*};
 }

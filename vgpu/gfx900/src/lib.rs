@@ -2,20 +2,36 @@
 //!
 //! Workgroups run one after another, and the waves of each take turns between barriers. Every
 //! instruction takes effect at once, so there is nothing to wait for.
+//!
+//! A module uses only those below it:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `launch` | Sets waves up as the hardware does, and runs a grid of them |
+//! | `program` | Runs one wave, and keeps the instructions that it has decoded |
+//! | `decode` | Tells an instruction's encoding |
+//! | `scalar`, `vector`, `memory` | Turn the encodings of each kind into instructions |
+//! | `instruction` | A decoded instruction: its name, and a closure that runs it |
+//! | `wave` | A wave's registers |
+//! | `lane`, `half` | The types of the values in a register |
+//!
+//! The numbers of operations and the places of fields are those of AMD's manual of the "Vega"
+//! instruction set.
 #![forbid(unsafe_code)]
 
-mod access;
 mod decode;
 mod half;
+mod instruction;
 mod lane;
 mod launch;
-mod lds;
+mod memory;
+mod program;
 mod scalar;
 mod vector;
-mod vector_ops;
 mod wave;
 
-pub use decode::{Instruction, decode};
+pub use decode::decode;
+pub use instruction::Instruction;
 pub use launch::{Launch, run};
 
 /// Where the addresses of LDS start for flat instructions. The driver must say the same.

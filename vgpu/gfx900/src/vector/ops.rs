@@ -1,5 +1,7 @@
 //! What each vector operation computes in one lane. Codes are those of the long encoding.
 
+use std::cmp::Ordering;
+
 use crate::half::Half;
 use crate::lane::{Lane, Type};
 use crate::wave::{LANES, Values};
@@ -15,6 +17,8 @@ pub struct Op {
     pub run: Compute,
 }
 
+/// Picks an operation by its code. Each line has a code, and then what looks like a function of one
+/// lane.
 macro_rules! ops {
     ($code:expr; $($number:pat => $name:ident($($operand:tt: $ty:ty),*) -> $out:ty $body:block)*) => {
         Some(match $code {
@@ -24,9 +28,9 @@ macro_rules! ops {
                 operands: &[$(<$ty>::TYPE),*],
                 run: |operands, results| for lane in 0..LANES {
                     let mut each = operands.iter();
-                    $(let $operand = <$ty>::take(each.next().map_or(0, |values| values[lane]));)*
+                    $(let $operand = <$ty>::from_raw(each.next().map_or(0, |values| values[lane]));)*
                     let result: $out = $body;
-                    results[lane] = result.give();
+                    results[lane] = result.to_raw();
                 },
             },)*
             _ => return None,
@@ -34,6 +38,7 @@ macro_rules! ops {
     };
 }
 
+/// A result and its carry.
 type Carried = (u32, bool);
 
 fn u24(value: u32) -> u64 {
@@ -46,71 +51,68 @@ fn i24(value: i32) -> i64 {
 
 /// Splits a float into a fraction of at least a half, and an exponent.
 fn frexp(value: f64) -> (f64, i32) {
-    let scaled = if value.is_subnormal() {
-        value * 2f64.powi(64)
-    } else {
-        value
-    };
-    let exponent =
-        (scaled.to_bits() >> 52 & 2047) as i32 - 1022 - if value.is_subnormal() { 64 } else { 0 };
-    if scaled.is_normal() {
-        (
-            f64::from_bits(scaled.to_bits() & !(2047 << 52) | 1022 << 52),
-            exponent,
-        )
-    } else {
-        (value, 0)
+    const EXPONENT_BITS: u64 = 2047 << 52;
+    /// The biased exponent of the numbers from a half up to 1.
+    const HALF_EXPONENT: u64 = 1022;
+
+    let boost = if value.is_subnormal() { 64 } else { 0 };
+    let normal = value * 2f64.powi(boost);
+    if !normal.is_normal() {
+        return (value, 0);
     }
-}
-
-fn ldexp(value: f64, exponent: i32) -> f64 {
-    let third = exponent.clamp(-3000, 3000) / 3;
-    value * 2f64.powi(third) * 2f64.powi(third) * 2f64.powi(exponent.clamp(-3000, 3000) - 2 * third)
-}
-
-fn permute(high: u32, low: u32, selectors: u32) -> u32 {
-    let bytes = (high.give() << 32 | low.give()).to_le_bytes();
-    u32::from_le_bytes(
-        selectors
-            .to_le_bytes()
-            .map(|selector| match usize::from(selector) {
-                place @ 0..8 => bytes[place],
-                place @ 8..12 => (bytes[2 * (place - 8) + 1] as i8 >> 7) as u8,
-                place => {
-                    if place == 12 {
-                        0
-                    } else {
-                        255
-                    }
-                }
-            }),
+    let biased_exponent = (normal.to_bits() & EXPONENT_BITS) >> 52;
+    let fraction = f64::from_bits(normal.to_bits() & !EXPONENT_BITS | HALF_EXPONENT << 52);
+    (
+        fraction,
+        biased_exponent as i32 - HALF_EXPONENT as i32 - boost,
     )
+}
+
+/// The power of two may be too large for an `f64` though the result is not, so it comes in thirds.
+fn ldexp(value: f64, exponent: i32) -> f64 {
+    let exponent = exponent.clamp(-3000, 3000);
+    let third = exponent / 3;
+    value * 2f64.powi(third) * 2f64.powi(third) * 2f64.powi(exponent - 2 * third)
+}
+
+/// Each byte of `selectors` picks a byte of the two words, the sign of one of their halves, or a
+/// constant.
+fn permute(high: u32, low: u32, selectors: u32) -> u32 {
+    let bytes = (high.to_raw() << 32 | low.to_raw()).to_le_bytes();
+    let select = |selector: u8| match usize::from(selector) {
+        place @ 0..8 => bytes[place],
+        place @ 8..12 => (bytes[2 * (place - 8) + 1] as i8 >> 7) as u8,
+        12 => 0,
+        _ => 255,
+    };
+    u32::from_le_bytes(selectors.to_le_bytes().map(select))
 }
 
 /// A bit for each of less, equal, greater and unordered.
 fn relation<T: PartialOrd>(a: T, b: T) -> u32 {
-    a.partial_cmp(&b).map_or(8, |order| 1 << (order as i32 + 1))
+    match a.partial_cmp(&b) {
+        Some(Ordering::Less) => 1,
+        Some(Ordering::Equal) => 2,
+        Some(Ordering::Greater) => 4,
+        None => 8,
+    }
 }
 
-/// All ones if the float is of a class in the mask.
+/// All ones if the float is of a class in the mask. That has two bits for NaNs, and then one for
+/// each class from minus infinity to infinity.
 fn class(value: f64, least_normal: f64, mask: u32) -> u32 {
-    let size = [
-        value == 0.0,
-        value.abs() < least_normal,
-        value.is_finite(),
-        true,
-    ]
-    .iter()
-    .position(|is| *is)
-    .unwrap_or(0);
+    let steps_from_zero = match value.abs() {
+        0.0 => 0,
+        magnitude if magnitude < least_normal => 1,
+        magnitude if magnitude.is_finite() => 2,
+        _ => 3,
+    };
     let bits = if value.is_nan() {
-        3
+        0b11
+    } else if value.is_sign_negative() {
+        1 << (5 - steps_from_zero)
     } else {
-        1 << if value.is_sign_negative() {
-            5 - size
-        } else {
-            6 + size
-        }
+        1 << (6 + steps_from_zero)
     };
     if mask & bits != 0 { !0 } else { 0 }
 }
@@ -166,9 +168,9 @@ pub fn arithmetic(code: u16) -> Option<Op> {
         0x119 => v_add_co_u32(a: u32, b: u32) -> Carried { a.overflowing_add(b) }
         0x11a => v_sub_co_u32(a: u32, b: u32) -> Carried { a.overflowing_sub(b) }
         0x11b => v_subrev_co_u32(a: u32, b: u32) -> Carried { b.overflowing_sub(a) }
-        0x11c => v_addc_co_u32(a: u32, b: u32, c: bool) -> Carried { Lane::take(a.give() + b.give() + c.give()) }
-        0x11d => v_subb_co_u32(a: u32, b: u32, c: bool) -> Carried { Lane::take(a.give().wrapping_sub(b.give() + c.give())) }
-        0x11e => v_subbrev_co_u32(a: u32, b: u32, c: bool) -> Carried { Lane::take(b.give().wrapping_sub(a.give() + c.give())) }
+        0x11c => v_addc_co_u32(a: u32, b: u32, c: bool) -> Carried { Lane::from_raw(a.to_raw() + b.to_raw() + c.to_raw()) }
+        0x11d => v_subb_co_u32(a: u32, b: u32, c: bool) -> Carried { Lane::from_raw(a.to_raw().wrapping_sub(b.to_raw() + c.to_raw())) }
+        0x11e => v_subbrev_co_u32(a: u32, b: u32, c: bool) -> Carried { Lane::from_raw(b.to_raw().wrapping_sub(a.to_raw() + c.to_raw())) }
         0x11f => v_add_f16(a: Half, b: Half) -> Half { Half(a.0 + b.0) }
         0x120 => v_sub_f16(a: Half, b: Half) -> Half { Half(a.0 - b.0) }
         0x121 => v_subrev_f16(a: Half, b: Half) -> Half { Half(b.0 - a.0) }
@@ -244,14 +246,14 @@ pub fn arithmetic(code: u16) -> Option<Op> {
         0x17d => v_rcp_f16(a: Half) -> Half { Half(a.0.recip()) }
         0x1c1 => v_mad_f32(a: f32, b: f32, c: f32) -> f32 { a * b + c }
         0x1c2 => v_mad_i32_i24(a: i32, b: i32, c: i32) -> i32 { (i24(a) * i24(b) + i64::from(c)) as i32 }
-        0x1c3 => v_mad_u32_u24(a: u32, b: u32, c: u32) -> u32 { (u24(a) * u24(b) + c.give()) as u32 }
+        0x1c3 => v_mad_u32_u24(a: u32, b: u32, c: u32) -> u32 { (u24(a) * u24(b) + c.to_raw()) as u32 }
         0x1c8 => v_bfe_u32(a: u32, b: u32, c: u32) -> u32 { a.wrapping_shr(b) & (1u32.wrapping_shl(c) - 1) }
         0x1c9 => v_bfe_i32(a: i32, b: u32, c: u32) -> i32 { if c & 31 == 0 { 0 } else { a.wrapping_shr(b) << (32 - (c & 31)) >> (32 - (c & 31)) } }
         0x1ca => v_bfi_b32(a: u32, b: u32, c: u32) -> u32 { a & b | !a & c }
         0x1cb => v_fma_f32(a: f32, b: f32, c: f32) -> f32 { a.mul_add(b, c) }
         0x1cc => v_fma_f64(a: f64, b: f64, c: f64) -> f64 { a.mul_add(b, c) }
-        0x1ce => v_alignbit_b32(a: u32, b: u32, c: u32) -> u32 { ((a.give() << 32 | b.give()) >> (c & 31)) as u32 }
-        0x1cf => v_alignbyte_b32(a: u32, b: u32, c: u32) -> u32 { ((a.give() << 32 | b.give()) >> (8 * (c & 3))) as u32 }
+        0x1ce => v_alignbit_b32(a: u32, b: u32, c: u32) -> u32 { ((a.to_raw() << 32 | b.to_raw()) >> (c & 31)) as u32 }
+        0x1cf => v_alignbyte_b32(a: u32, b: u32, c: u32) -> u32 { ((a.to_raw() << 32 | b.to_raw()) >> (8 * (c & 3))) as u32 }
         0x1d0 => v_min3_f32(a: f32, b: f32, c: f32) -> f32 { a.min(b).min(c) }
         0x1d1 => v_min3_i32(a: i32, b: i32, c: i32) -> i32 { a.min(b).min(c) }
         0x1d2 => v_min3_u32(a: u32, b: u32, c: u32) -> u32 { a.min(b).min(c) }
@@ -268,7 +270,7 @@ pub fn arithmetic(code: u16) -> Option<Op> {
         0x1e1 => v_div_scale_f64(a: f64, _: f64, _: f64) -> f64 { a }
         0x1e2 => v_div_fmas_f32(a: f32, b: f32, c: f32) -> f32 { a.mul_add(b, c) }
         0x1e3 => v_div_fmas_f64(a: f64, b: f64, c: f64) -> f64 { a.mul_add(b, c) }
-        0x1e8 => v_mad_u64_u32(a: u32, b: u32, c: u64) -> u64 { (a.give() * b.give()).wrapping_add(c) }
+        0x1e8 => v_mad_u64_u32(a: u32, b: u32, c: u64) -> u64 { (a.to_raw() * b.to_raw()).wrapping_add(c) }
         0x1e9 => v_mad_i64_i32(a: i32, b: i32, c: i64) -> i64 { (i64::from(a) * i64::from(b)).wrapping_add(c) }
         0x1eb => v_mad_legacy_u16(a: u16, b: u16, c: u16) -> u16 { a.wrapping_mul(b).wrapping_add(c) }
         0x1ed => v_perm_b32(a: u32, b: u32, c: u32) -> u32 { permute(a, b, c) }
@@ -290,7 +292,7 @@ pub fn arithmetic(code: u16) -> Option<Op> {
         0x283 => v_max_f64(a: f64, b: f64) -> f64 { a.max(b) }
         0x284 => v_ldexp_f64(a: f64, b: i32) -> f64 { ldexp(a, b) }
         0x285 => v_mul_lo_u32(a: u32, b: u32) -> u32 { a.wrapping_mul(b) }
-        0x286 => v_mul_hi_u32(a: u32, b: u32) -> u32 { ((a.give() * b.give()) >> 32) as u32 }
+        0x286 => v_mul_hi_u32(a: u32, b: u32) -> u32 { ((a.to_raw() * b.to_raw()) >> 32) as u32 }
         0x287 => v_mul_hi_i32(a: i32, b: i32) -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 }
         0x288 => v_ldexp_f32(a: f32, b: i32) -> f32 { ldexp(a.into(), b) as f32 }
         0x28b => v_bcnt_u32_b32(a: u32, b: u32) -> u32 { a.count_ones().wrapping_add(b) }
@@ -300,27 +302,36 @@ pub fn arithmetic(code: u16) -> Option<Op> {
         0x293 => v_bfm_b32(a: u32, b: u32) -> u32 { (1u32.wrapping_shl(a) - 1).wrapping_shl(b) }
         0x29c => v_add_i32(a: i32, b: i32) -> i32 { a.wrapping_add(b) }
         0x29d => v_sub_i32(a: i32, b: i32) -> i32 { a.wrapping_sub(b) }
-        0x2a0 => v_pack_b32_f16(a: Half, b: Half) -> u32 { (a.give() | b.give() << 16) as u32 }
+        0x2a0 => v_pack_b32_f16(a: Half, b: Half) -> u32 { (a.to_raw() | b.to_raw() << 16) as u32 }
     }
 }
 
-/// An operation on two halves of a register, as the one that it does to each.
+/// What `clamp` makes of the unsigned sums and differences.
+#[rustfmt::skip]
+pub fn saturating(code: u16) -> Option<Op> {
+    ops! { code;
+        0x134 => v_add_u32(a: u32, b: u32) -> u32 { a.saturating_add(b) }
+        0x135 => v_sub_u32(a: u32, b: u32) -> u32 { a.saturating_sub(b) }
+    }
+}
+
+/// An operation on both halves of a register, as what it does to each. Codes are those of VOP3P.
+#[rustfmt::skip]
 pub fn packed(code: u16) -> Option<Op> {
-    const HALVES: [(u16, u16); 14] = [
-        (1, 0x129),
-        (2, 0x126),
-        (3, 0x127),
-        (4, 0x12a),
-        (5, 0x12b),
-        (6, 0x12c),
-        (9, 0x204),
-        (10, 0x126),
-        (11, 0x127),
-        (14, 0x206),
-        (15, 0x11f),
-        (16, 0x122),
-        (17, 0x12e),
-        (18, 0x12d),
-    ];
-    arithmetic(HALVES.iter().find(|pair| pair.0 == code)?.1)
+    ops! { code;
+        1 => v_pk_mul_lo_u16(a: u16, b: u16) -> u16 { a.wrapping_mul(b) }
+        2 => v_pk_add_i16(a: u16, b: u16) -> u16 { a.wrapping_add(b) }
+        3 => v_pk_sub_i16(a: u16, b: u16) -> u16 { a.wrapping_sub(b) }
+        4 => v_pk_lshlrev_b16(a: u32, b: u16) -> u16 { b.wrapping_shl(a) }
+        5 => v_pk_lshrrev_b16(a: u32, b: u16) -> u16 { b.wrapping_shr(a) }
+        6 => v_pk_ashrrev_i16(a: u32, b: i16) -> i16 { b.wrapping_shr(a) }
+        9 => v_pk_mad_u16(a: u16, b: u16, c: u16) -> u16 { a.wrapping_mul(b).wrapping_add(c) }
+        10 => v_pk_add_u16(a: u16, b: u16) -> u16 { a.wrapping_add(b) }
+        11 => v_pk_sub_u16(a: u16, b: u16) -> u16 { a.wrapping_sub(b) }
+        14 => v_pk_fma_f16(a: Half, b: Half, c: Half) -> Half { Half(a.0.mul_add(b.0, c.0)) }
+        15 => v_pk_add_f16(a: Half, b: Half) -> Half { Half(a.0 + b.0) }
+        16 => v_pk_mul_f16(a: Half, b: Half) -> Half { Half(a.0 * b.0) }
+        17 => v_pk_min_f16(a: Half, b: Half) -> Half { Half(a.0.min(b.0)) }
+        18 => v_pk_max_f16(a: Half, b: Half) -> Half { Half(a.0.max(b.0)) }
+    }
 }
