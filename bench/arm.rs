@@ -15,7 +15,8 @@ pub struct Arm {
     pub name: String,
     /// The flags of `hsatap record`, if it is used.
     pub flags: Option<String>,
-    variables: Vec<(String, String)>,
+    /// What brings a peer into the program.
+    variables: BTreeMap<String, String>,
     /// How long a kernel takes on the virtual GPU.
     pub kernel_ns: u32,
 }
@@ -25,7 +26,7 @@ impl Arm {
         Self {
             name: name.into(),
             flags: None,
-            variables: Vec::new(),
+            variables: BTreeMap::new(),
             kernel_ns: 200,
         }
     }
@@ -37,18 +38,18 @@ impl Arm {
         }
     }
 
+    /// Parses `NAME VARIABLE=VALUE...`.
     pub fn peer(text: &str) -> Result<Self, String> {
         let words = shell_words::split(text).map_err(|error| error.to_string())?;
-        let (name, pairs) = words.split_first().ok_or("it is empty")?;
-        let variables = pairs.iter().map(|pair| {
-            pair.split_once('=')
-                .map(|(name, value)| (name.into(), value.into()))
-                .ok_or(format!("`{pair}` has no ="))
-        });
-        Ok(Self {
-            variables: variables.collect::<Result<_, _>>()?,
-            ..Self::untraced(name)
-        })
+        let (name, settings) = words.split_first().ok_or("it is empty")?;
+        let mut arm = Self::untraced(name);
+        for setting in settings {
+            let Some((variable, value)) = setting.split_once('=') else {
+                return Err(format!("`{setting}` has no ="));
+            };
+            arm.variables.insert(variable.into(), value.into());
+        }
+        Ok(arm)
     }
 
     pub fn is_peer(&self) -> bool {
@@ -62,9 +63,11 @@ impl Arm {
         arguments: &str,
         attempt: impl Fn(&mut Command) -> Result<T, String>,
     ) -> (Case, T) {
-        for _ in 0..if self.is_peer() { PEER_TRIES } else { 1 } {
+        let tries = if self.is_peer() { PEER_TRIES } else { 1 };
+        for _ in 0..tries {
             let case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", self.kernel_ns);
-            match attempt(&mut self.command(&case, &format!("@overhead.cpp {arguments}"))) {
+            let mut command = self.command(&case, &format!("@overhead.cpp {arguments}"));
+            match attempt(&mut command) {
                 Ok(started) => return (case, started),
                 Err(cause) => eprintln!("{} failed: {cause}", self.name),
             }
@@ -72,67 +75,66 @@ impl Arm {
         panic!("{} cannot be measured", self.name)
     }
 
-    /// What the program printed, by name.
-    pub fn run(&self, stack: Stack, arguments: &str) -> BTreeMap<String, f64> {
+    /// Runs the program to its end, and returns the figure of this name that it printed.
+    pub fn measure(&self, stack: Stack, arguments: &str, name: &str) -> f64 {
         let (case, printed) = self.start(stack, arguments, |command| match run(command) {
             ran if ran.status.success() => Ok(ran.out),
             ran => Err(format!("{}: {:.200}", ran.status, ran.err.trim())),
         });
         self.check(&case);
-        printed
-            .lines()
-            .filter_map(figure)
-            .map(|(name, value)| (name.into(), value))
-            .collect()
+        let mut figures = printed.lines().filter_map(Figure::parse);
+        let figure = figures.rfind(|figure| figure.name == name);
+        figure.expect("the program printed it").value
     }
 
     /// A figure of ours counts only if nothing was dropped.
     pub fn check(&self, case: &Case) {
-        if self
-            .flags
-            .as_ref()
-            .is_some_and(|flags| !flags.contains("--no-trace"))
+        if let Some(flags) = &self.flags
+            && !flags.contains("--no-trace")
         {
             case.check().ok();
         }
     }
 
     fn command(&self, case: &Case, program: &str) -> Command {
-        let preload = self
-            .variables
-            .iter()
-            .find(|pair| pair.0 == "LD_PRELOAD")
-            .map_or("", |pair| &pair.1);
-        let others = shell_words::join(
-            self.variables
-                .iter()
-                .filter(|pair| pair.0 != "LD_PRELOAD")
-                .map(|(name, value)| format!("{name}={value}")),
-        );
-        if let Some((_, script)) = self.variables.iter().find(|pair| pair.0 == "PREPARE") {
+        if let Some(flags) = &self.flags {
+            return case.command(&format!(
+                "hsatap record -q -o t --virtual-gpu {flags} -- {program}"
+            ));
+        }
+        if let Some(script) = self.variables.get("PREPARE") {
             run(case.host("sh").args(["-c", script])).ok();
         }
-        match &self.flags {
-            Some(flags) => case.command(&format!(
-                "hsatap record -q -o t --virtual-gpu {flags} -- {program}"
-            )),
-            None => case.bare(preload, &format!("{others} {program}")),
-        }
+        let mut variables = self.variables.clone();
+        let preload = variables.remove("LD_PRELOAD").unwrap_or_default();
+        let settings = variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        case.bare(
+            &preload,
+            &format!("{} {program}", shell_words::join(settings)),
+        )
     }
 }
 
-/// The name and the value on a line that the program printed.
-pub fn figure(line: &str) -> Option<(&str, f64)> {
-    let (name, value) = line.split_once(' ')?;
-    Some((name, value.parse().ok()?))
+/// A line that the program printed.
+pub struct Figure<'a> {
+    pub name: &'a str,
+    pub value: f64,
+}
+
+impl<'a> Figure<'a> {
+    pub fn parse(line: &'a str) -> Option<Self> {
+        let (name, value) = line.split_once(' ')?;
+        let value = value.parse().ok()?;
+        Some(Self { name, value })
+    }
 }
 
 /// The untraced run, its control, ours, and the peers.
-pub fn arms(options: &Options, ours: &[(&str, &str)]) -> Vec<Arm> {
-    let ours = ours.iter().map(|(name, flags)| Arm::ours(name, flags));
-    [Arm::untraced("untraced"), Arm::untraced("untraced again")]
-        .into_iter()
-        .chain(ours)
-        .chain(options.peer.iter().cloned())
-        .collect()
+pub fn with_controls_and_peers(options: &Options, ours: impl IntoIterator<Item = Arm>) -> Vec<Arm> {
+    let mut arms = vec![Arm::untraced("untraced"), Arm::untraced("untraced again")];
+    arms.extend(ours);
+    arms.extend(options.peer.iter().cloned());
+    arms
 }

@@ -7,37 +7,34 @@
 //! launches are measured behind a held stream too.
 
 use crate::Options;
-use crate::arm::arms;
-use crate::chart::Bars;
+use crate::arm::{Arm, with_controls_and_peers};
+use crate::chart::{Bar, Chart};
 use crate::measure::{Sample, row, table};
-use crate::steps::{Steps, round};
+use crate::steps::{Rounds, UNTRACED};
+use crate::support::Stack;
 
 const TOGGLED_BURSTS: u32 = 150;
+/// The program's words for the two ways to submit kernels.
+const KINDS: [&str; 2] = ["launch", "graph"];
+const KERNEL_TIMES_NS: [u32; 2] = [3000, 200];
 
-const OURS: [(&str, &str); 3] = [
-    ("hsatap", ""),
-    ("hsatap, kernels only", "--domains kernels"),
-    ("hsatap, paused", "--paused"),
-];
+fn arms(options: &Options) -> Vec<Arm> {
+    let ours = [
+        Arm::ours("hsatap", ""),
+        Arm::ours("hsatap, kernels only", "--domains kernels"),
+        Arm::ours("hsatap, paused", "--paused"),
+    ];
+    with_controls_and_peers(options, ours)
+}
 
-/// For each round, an arm's median figure.
-fn level(rounds: &[Vec<Steps>], place: usize, name: &str) -> Sample {
-    Sample(
-        rounds
-            .iter()
-            .map(|steps| steps[place][name].median())
-            .collect(),
-    )
+/// For each round, the median time to submit with no tracer.
+fn untraced_time(rounds: &Rounds) -> Sample {
+    rounds.each(|steps| steps[UNTRACED]["wall"].median())
 }
 
 /// For each round, the median of what an arm adds in a step to the untraced one.
-fn added(rounds: &[Vec<Steps>], place: usize, name: &str) -> Sample {
-    Sample(
-        rounds
-            .iter()
-            .map(|steps| steps[place][name].minus(&steps[0][name]).median())
-            .collect(),
-    )
+fn added(rounds: &Rounds, arm: usize, name: &str) -> Sample {
+    rounds.each(|steps| steps[arm][name].minus(&steps[UNTRACED][name]).median())
 }
 
 fn percent(added: &Sample, untraced: &Sample) -> String {
@@ -50,78 +47,81 @@ fn noun(kind: &str) -> &str {
     if kind == "graph" { "graph node" } else { kind }
 }
 
-pub fn held(options: &Options, bars: &mut Bars) {
-    for (stack, kind) in options
-        .stacks()
-        .flat_map(|stack| [(stack, "launch"), (stack, "graph")])
-    {
-        let arms = arms(options, &OURS);
-        let one = |_| round(stack, &arms, |_| format!("held {kind}"));
-        let rounds = Vec::from_iter((0..options.rounds).map(one));
-        let (untraced, title) = (
-            level(&rounds, 0, "wall"),
-            format!("{} on a held stream of ROCm {}", noun(kind), stack.0),
-        );
-        table(
-            &format!("A {title}: {} ns untraced", untraced.show(0)),
-            "Arm|Added ns|Added %|Added CPU ns on all threads",
-        );
-        let mut drawn = Vec::new();
-        for (place, arm) in arms.iter().enumerate().skip(1) {
-            let [wall, cpu] = ["wall", "cpu"].map(|name| added(&rounds, place, name));
-            row(&[
-                arm.name.clone(),
-                wall.show(0),
-                percent(&wall, &untraced),
-                cpu.show(0),
-            ]);
-            let is_drawn = arm.name == "hsatap" || arm.is_peer();
-            drawn.extend(is_drawn.then(|| (arm.name.clone(), wall.interval())));
+pub fn held(options: &Options, chart: &mut Chart) {
+    for stack in options.stacks() {
+        for kind in KINDS {
+            held_table(options, stack, kind, chart);
         }
-        bars.0
-            .extend((kind == "launch").then(|| (format!("Added to a {title}"), drawn)));
     }
 }
 
-pub fn launches(options: &Options, _: &mut Bars) {
-    let cases = [
-        ("launch", 3000),
-        ("launch", 200),
-        ("graph", 3000),
-        ("graph", 200),
-    ];
-    for (stack, (kind, kernel_ns)) in options.stacks().flat_map(|stack| cases.map(|c| (stack, c))) {
-        let mut arms = arms(options, &OURS);
-        arms.iter_mut().for_each(|arm| arm.kernel_ns = kernel_ns);
-        let rounds =
-            Vec::from_iter((0..options.rounds).map(|_| round(stack, &arms, |_| kind.into())));
-        let untraced = level(&rounds, 0, "wall");
-        table(
-            &format!(
-                "A {} of {kernel_ns} ns on ROCm {}: {} ns untraced",
-                noun(kind),
-                stack.0,
-                untraced.show(0)
-            ),
-            "Arm|Added ns|Added %|Over paused, in one process, ns",
-        );
-        for (place, arm) in arms.iter().enumerate().skip(1) {
-            let wall = added(&rounds, place, "wall");
-            let within = arm
-                .flags
-                .as_ref()
-                .filter(|flags| *flags != "--paused")
-                .map(|_| {
-                    let toggled = format!("toggle {kind} {TOGGLED_BURSTS}");
-                    let runs = (0..options.rounds).map(|_| arm.run(stack, &toggled)["wall"]);
-                    Sample(runs.collect()).show(0)
-                });
-            row(&[
-                arm.name.clone(),
-                wall.show(0),
-                percent(&wall, &untraced),
-                within.unwrap_or_default(),
-            ]);
+fn held_table(options: &Options, stack: Stack, kind: &str, chart: &mut Chart) {
+    let arms = arms(options);
+    let rounds = Rounds::run(options.rounds, stack, &arms, |_| format!("held {kind}"));
+    let untraced = untraced_time(&rounds);
+    let subject = format!("{} on a held stream of ROCm {}", noun(kind), stack.name());
+    table(
+        &format!("A {subject}: {} ns untraced", untraced.show(0)),
+        "Arm|Added ns|Added %|Added CPU ns on all threads",
+    );
+
+    let mut bars = Vec::new();
+    for (index, arm) in arms.iter().enumerate().skip(1) {
+        let wall = added(&rounds, index, "wall");
+        let cpu = added(&rounds, index, "cpu");
+        row(&[
+            &arm.name,
+            &wall.show(0),
+            &percent(&wall, &untraced),
+            &cpu.show(0),
+        ]);
+        if arm.name == "hsatap" || arm.is_peer() {
+            bars.push(Bar::new(&arm.name, &wall));
         }
+    }
+    if kind == "launch" {
+        chart.add(format!("Added to a {subject}"), bars);
+    }
+}
+
+pub fn launches(options: &Options, _: &mut Chart) {
+    for stack in options.stacks() {
+        for kind in KINDS {
+            for kernel_ns in KERNEL_TIMES_NS {
+                running_table(options, stack, kind, kernel_ns);
+            }
+        }
+    }
+}
+
+fn running_table(options: &Options, stack: Stack, kind: &str, kernel_ns: u32) {
+    let mut arms = arms(options);
+    for arm in &mut arms {
+        arm.kernel_ns = kernel_ns;
+    }
+    let rounds = Rounds::run(options.rounds, stack, &arms, |_| kind.into());
+    let untraced = untraced_time(&rounds);
+    let subject = format!("{} of {kernel_ns} ns on ROCm {}", noun(kind), stack.name());
+    table(
+        &format!("A {subject}: {} ns untraced", untraced.show(0)),
+        "Arm|Added ns|Added %|Over paused, in one process, ns",
+    );
+
+    for (index, arm) in arms.iter().enumerate().skip(1) {
+        let wall = added(&rounds, index, "wall");
+        let records = arm.flags.as_ref().is_some_and(|flags| flags != "--paused");
+        let over_paused = if records {
+            let arguments = format!("toggle {kind} {TOGGLED_BURSTS}");
+            let runs = (0..options.rounds).map(|_| arm.measure(stack, &arguments, "wall"));
+            Sample::from_iter(runs).show(0)
+        } else {
+            String::new()
+        };
+        row(&[
+            &arm.name,
+            &wall.show(0),
+            &percent(&wall, &untraced),
+            &over_paused,
+        ]);
     }
 }

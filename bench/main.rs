@@ -12,10 +12,16 @@ mod steps;
 mod support;
 mod whole_runs;
 
+use std::path::PathBuf;
+
 use clap::Parser;
+
+use arm::Arm;
+use chart::Chart;
 use support::{STACKS, Stack};
 
-type Suite = fn(&Options, &mut chart::Bars);
+/// Measures something, prints its tables, and may add to the chart.
+type Suite = fn(&Options, &mut Chart);
 
 const SUITES: [(&str, Suite); 11] = [
     ("calls", overhead::calls),
@@ -35,20 +41,20 @@ const SUITES: [(&str, Suite); 11] = [
 #[derive(Parser)]
 pub struct Options {
     /// What to measure [default: all]
-    #[arg(value_parser = SUITES.map(|suite| suite.0))]
+    #[arg(value_parser = SUITES.map(|(name, _)| name))]
     suites: Vec<String>,
     /// The ROCm versions to measure on
-    #[arg(long, value_delimiter = ',', default_value = "6.4,7.2", value_parser = STACKS.map(|stack| stack.0))]
+    #[arg(long, value_delimiter = ',', default_value = "6.4,7.2", value_parser = STACKS.map(Stack::name))]
     rocm: Vec<String>,
     /// How often each arm runs
     #[arg(long, default_value_t = 11)]
     pub rounds: usize,
     /// Another tracer, as its name and its variables: 'NAME VARIABLE=VALUE...'. The value of PREPARE is run first
-    #[arg(long, value_parser = arm::Arm::peer)]
-    pub peer: Vec<arm::Arm>,
+    #[arg(long, value_parser = Arm::peer)]
+    pub peer: Vec<Arm>,
     /// Draw the costs of calls and launches in this SVG file
     #[arg(long)]
-    chart: Option<std::path::PathBuf>,
+    chart: Option<PathBuf>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -59,22 +65,24 @@ impl Options {
     pub fn stacks(&self) -> impl Iterator<Item = Stack> {
         STACKS
             .into_iter()
-            .filter(|stack| self.rocm.iter().any(|version| version == stack.0))
+            .filter(|stack| self.rocm.iter().any(|version| version == stack.name()))
     }
 }
 
 fn main() -> std::io::Result<()> {
-    let (options, mut bars) = (Options::parse(), chart::Bars::default());
+    let options = Options::parse();
     println!(
         "Medians of {} alternating runs, with 95% intervals. The GPU is virtual.",
         options.rounds
     );
+    let mut chart = Chart::default();
     for (name, suite) in SUITES {
         if options.suites.is_empty() || options.suites.iter().any(|wanted| wanted == name) {
-            suite(&options, &mut bars);
+            suite(&options, &mut chart);
         }
     }
-    options
-        .chart
-        .map_or(Ok(()), |path| std::fs::write(path, bars.svg()))
+    if let Some(path) = options.chart {
+        std::fs::write(path, chart.svg())?;
+    }
+    Ok(())
 }

@@ -7,99 +7,135 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use crate::arm::{Arm, PEER_TRIES, figure};
-use crate::measure::{Sample, turns};
+use crate::arm::{Arm, Figure, PEER_TRIES};
+use crate::measure::{Sample, order};
 use crate::support::{Stack, signal};
 
 pub const STEPS: usize = 24;
+/// The index of the arm that the others are compared with.
+pub const UNTRACED: usize = 0;
 
 /// What one arm printed at each step, by name.
 pub type Steps = BTreeMap<String, Sample>;
+
+/// For each round, the steps of each arm.
+pub struct Rounds(Vec<Vec<Steps>>);
+
+impl Rounds {
+    /// Each round has new processes. One in which a peer crashes is run again.
+    pub fn run(
+        count: usize,
+        stack: Stack,
+        arms: &[Arm],
+        arguments: impl Fn(&Arm) -> String,
+    ) -> Self {
+        let run_round = |_| {
+            let steps = (0..PEER_TRIES).find_map(|_| try_round(stack, arms, &arguments));
+            steps.expect("a peer crashes in every round")
+        };
+        Self((0..count).map(run_round).collect())
+    }
+
+    /// One figure from each round.
+    pub fn each(&self, figure: impl Fn(&[Steps]) -> f64) -> Sample {
+        self.0.iter().map(|steps| figure(steps)).collect()
+    }
+}
 
 /// The program, stopped between two steps.
 struct Stepper {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
-    /// Its process group, negated, once it has started. `record` is in that too.
-    group: i32,
+    has_started: bool,
 }
 
 impl Stepper {
     fn start(command: &mut Command) -> Result<Self, String> {
-        let piped = command
+        command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
-        let mut child = piped.spawn().map_err(|error| error.to_string())?;
+        let mut child = command.spawn().map_err(|error| error.to_string())?;
         let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
         let mut stepper = Self {
             child,
             lines,
-            group: 0,
+            has_started: false,
         };
         if stepper.read_up_to("pid", &mut Steps::new()).is_none() {
             return Err(format!("{:?}", stepper.child.wait()));
         }
-        stepper.group = -(stepper.child.id() as i32);
-        signal(stepper.group, libc::SIGSTOP);
+        stepper.has_started = true;
+        stepper.signal_group(libc::SIGSTOP);
         Ok(stepper)
     }
 
-    /// Collects figures, and returns the first with this name.
-    fn read_up_to(&mut self, last: &str, steps: &mut Steps) -> Option<f64> {
-        self.lines.by_ref().map_while(Result::ok).find_map(|line| {
-            let (name, value) = figure(&line)?;
-            steps.entry(name.into()).or_default().0.push(value);
-            (name == last).then_some(value)
-        })
+    /// `record` is in the program's process group, and so is stopped with it.
+    fn signal_group(&self, number: i32) {
+        signal(-(self.child.id() as i32), number);
+    }
+
+    /// Collects figures up to the first with this name. It is `None` if the program ends first.
+    fn read_up_to(&mut self, last: &str, steps: &mut Steps) -> Option<()> {
+        loop {
+            let line = self.lines.next()?.ok()?;
+            if let Some(figure) = Figure::parse(&line) {
+                steps
+                    .entry(figure.name.into())
+                    .or_default()
+                    .push(figure.value);
+                if figure.name == last {
+                    return Some(());
+                }
+            }
+        }
     }
 
     fn step(&mut self, steps: &mut Steps) -> Option<()> {
-        signal(self.group, libc::SIGCONT);
-        self.child
-            .stdin
-            .as_mut()
-            .expect("it is piped")
-            .write_all(b"\n")
-            .ok()?;
+        self.signal_group(libc::SIGCONT);
+        let input = self.child.stdin.as_mut().expect("it is piped");
+        input.write_all(b"\n").ok()?;
         self.read_up_to("wall", steps)?;
-        signal(self.group, libc::SIGSTOP);
+        self.signal_group(libc::SIGSTOP);
         Some(())
     }
 }
 
 impl Drop for Stepper {
     fn drop(&mut self) {
-        if self.group != 0 {
-            signal(self.group, libc::SIGCONT);
+        if self.has_started {
+            self.signal_group(libc::SIGCONT);
         }
         // It closes the program's input first.
         let _ = self.child.wait();
     }
 }
 
-/// The steps of each arm, in new processes. A round in which a peer crashes is run again.
-pub fn round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> Vec<Steps> {
-    let mut tries = (0..PEER_TRIES).map(|_| try_round(stack, arms, &arguments));
-    tries
-        .find_map(|steps| steps)
-        .expect("a peer crashes in every round")
-}
-
 fn try_round(stack: Stack, arms: &[Arm], arguments: impl Fn(&Arm) -> String) -> Option<Vec<Steps>> {
-    let start = |arm: &Arm| arm.start(stack, &format!("steps {}", arguments(arm)), Stepper::start);
-    let (cases, mut steppers): (Vec<_>, Vec<_>) = arms.iter().map(start).unzip();
+    let mut cases = Vec::new();
+    let mut steppers = Vec::new();
+    for arm in arms {
+        let (case, stepper) =
+            arm.start(stack, &format!("steps {}", arguments(arm)), Stepper::start);
+        cases.push(case);
+        steppers.push(stepper);
+    }
+
     let mut all = vec![Steps::new(); arms.len()];
-    for place in (0..STEPS).flat_map(|step| turns(arms.len(), step)) {
-        if steppers[place].step(&mut all[place]).is_none() {
-            eprintln!("{} failed during a step", arms[place].name);
-            assert!(arms[place].is_peer());
-            return None;
+    for step in 0..STEPS {
+        for index in order(arms.len(), step) {
+            if steppers[index].step(&mut all[index]).is_none() {
+                eprintln!("{} failed during a step", arms[index].name);
+                assert!(arms[index].is_peer());
+                return None;
+            }
         }
     }
+
+    // The programs must end before their traces are checked.
     drop(steppers);
-    arms.iter()
-        .zip(&cases)
-        .for_each(|(arm, case)| arm.check(case));
+    for (arm, case) in arms.iter().zip(&cases) {
+        arm.check(case);
+    }
     Some(all)
 }

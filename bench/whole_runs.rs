@@ -2,144 +2,189 @@
 
 use std::fs;
 
-use crate::Options;
-use crate::chart::Bars;
-use crate::measure::{Sample, bytes_in, row, table, timed, timed_in_turns, turns};
-use crate::support::{B, C, Case, int, llama};
+use hsatap_trace::store::disk_use;
 
-pub fn programs(options: &Options, _: &mut Bars) {
+use crate::Options;
+use crate::chart::Chart;
+use crate::measure::{Sample, order, row, table, timed, timed_in_slices};
+use crate::support::{Case, ROCM_6_4, ROCM_7_2, Stack, Value, int, llama};
+
+/// How long the program watches its threads while it is idle.
+const IDLE_NS: f64 = 5e9;
+/// How many times `/bin/true` is started for one figure.
+const STARTS: u32 = 500;
+
+struct Program {
+    stack: Stack,
+    gpu: &'static str,
+    command: &'static str,
+    /// The flags of `record`.
+    flags: &'static str,
+}
+
+const GEMM: Program = Program {
+    stack: ROCM_6_4,
+    gpu: "gfx90a",
+    command: "rocblas-bench -f gemm -r f32_r -m 512 -n 384 -k 256",
+    flags: "",
+};
+const PROGRAMS: [Program; 4] = [
+    Program {
+        stack: ROCM_6_4,
+        gpu: "gfx1030",
+        command: "llama-bench -m tiny.gguf -ngl 99 -r 2",
+        flags: "",
+    },
+    GEMM,
+    // This leaves out nearly all the calls of the run above.
+    Program {
+        flags: "--functions=-hsa_executable_symbol_get_info",
+        ..GEMM
+    },
+    Program {
+        stack: ROCM_7_2,
+        ..GEMM
+    },
+];
+
+pub fn programs(options: &Options, _: &mut Chart) {
     table(
         "Whole runs, with all the work of `record`",
         "Program|ROCm|Untraced s|Untraced again, % more|Traced, % more|Calls|Bytes a call, whole folder",
     );
-    let gemm = "rocblas-bench -f gemm -r f32_r -m 512 -n 384 -k 256";
-    let runs = [
-        (B, "gfx1030", "llama-bench -m tiny.gguf -ngl 99 -r 2", ""),
-        (B, "gfx90a", gemm, ""),
-        // Nearly all the calls of the run above.
-        (
-            B,
-            "gfx90a",
-            gemm,
-            "--functions=-hsa_executable_symbol_get_info",
-        ),
-        (C, "gfx90a", gemm, ""),
-    ];
-    for (stack, gpu, program, flags) in runs
-        .into_iter()
-        .filter(|run| options.stacks().any(|stack| stack == run.0))
-    {
-        let case = Case::new(stack).on(gpu);
-        fs::write(case.path("tiny.gguf"), llama::model()).expect("the model is written");
-        let mut samples = [(); 3].map(|()| Sample::default());
-        timed(&mut case.bare("", program));
-        for _ in 0..options.rounds {
-            let _ = fs::remove_dir_all(case.path("t"));
-            let traced = format!("hsatap record -o t --virtual-gpu={gpu} {flags} -- {program}");
-            let commands = [
-                case.bare("", program),
-                case.bare("", program),
-                case.command(&traced),
-            ];
-            samples
-                .iter_mut()
-                .zip(timed_in_turns(commands))
-                .for_each(|(all, time)| all.0.push(time));
+    for program in PROGRAMS {
+        if options.stacks().any(|stack| stack == program.stack) {
+            program_row(program, options.rounds);
         }
-        let [again, traced] = [1, 2].map(|arm| {
-            samples[arm]
-                .with(&samples[0], |own, base| 100.0 * (own / base - 1.0))
-                .show(1)
-        });
-        let (name, calls) = (
-            program.split(' ').next().unwrap_or_default(),
-            int(&case.summary()["calls"]),
-        );
-        case.check().ok();
-        row(&[
-            format!("{name} {flags}").trim().into(),
-            stack.0.into(),
-            samples[0].show(2),
-            again,
-            traced,
-            calls.to_string(),
-            format!("{:.2}", bytes_in(&case, "t") / calls as f64),
-        ]);
     }
 }
 
-pub fn idle(options: &Options, _: &mut Bars) {
+fn program_row(program: Program, rounds: usize) {
+    let Program {
+        stack,
+        gpu,
+        command,
+        flags,
+    } = program;
+    let case = Case::new(stack).on(gpu);
+    fs::write(case.path("tiny.gguf"), llama::model()).expect("the model is written");
+    // This fills the page cache.
+    timed(&mut case.bare("", command));
+
+    let record = format!("hsatap record -o t --virtual-gpu={gpu} {flags} -- {command}");
+    let mut untraced = Sample::default();
+    let mut control = Sample::default();
+    let mut traced = Sample::default();
+    for _ in 0..rounds {
+        let _ = fs::remove_dir_all(case.path("t"));
+        let seconds = timed_in_slices([
+            case.bare("", command),
+            case.bare("", command),
+            case.command(&record),
+        ]);
+        untraced.push(seconds[0]);
+        control.push(seconds[1]);
+        traced.push(seconds[2]);
+    }
+    case.check().ok();
+
+    let percent_more =
+        |sample: &Sample| sample.with(&untraced, |own, base| 100.0 * (own / base - 1.0));
+    let name = command.split(' ').next().unwrap_or_default();
+    let calls = int(&case.summary()["calls"]);
+    row(&[
+        &format!("{name} {flags}").trim(),
+        &stack.name(),
+        &untraced.show(2),
+        &percent_more(&control).show(1),
+        &percent_more(&traced).show(1),
+        &calls,
+        &format!("{:.2}", disk_use(&case.path("t")) as f64 / calls as f64),
+    ]);
+}
+
+pub fn idle(options: &Options, _: &mut Chart) {
     table(
         "Doing nothing",
         "ROCm|Our threads' CPU in and beside an idle program, %|Added to starting /bin/true, ms|Files left",
     );
     for stack in options.stacks() {
+        let percent = idle_cpu_percent(stack);
         let case = Case::new(stack);
-        case.record("", "@overhead.cpp idle").ok();
-        let [before, after] = ["before", "after"]
-            .map(|file| fs::read_to_string(case.path(file)).expect("the program wrote it"));
-        let (before, spent) = (Vec::from_iter(before.lines()), |line: &str| {
-            line.split(' ')
-                .next()
-                .and_then(|ns| ns.parse().ok())
-                .unwrap_or(0.0)
-        });
-        let (names, before) = before.split_at(before.len() / 2);
-        let ours = names
-            .iter()
-            .zip(before.iter().zip(after.lines()))
-            .filter(|(name, _)| name.starts_with("hsatap"));
-        let share = ours
-            .map(|(_, (before, after))| spent(after) - spent(before))
-            .sum::<f64>()
-            / 5e9
-            * 100.0;
-
-        let (case, mut samples) = (Case::new(stack), [(); 2].map(|()| Sample::default()));
-        let (children, tracer) = (500, case.library(""));
-        for arm in (0..options.rounds).flat_map(|round| turns(2, round)) {
-            let preload = if arm == 0 { "" } else { &tracer };
-            let script = format!(
-                "env HSATAP_OUTPUT=t LD_PRELOAD={preload} sh -c 'for n in $(seq {children}); do /bin/true; done'"
-            );
-            samples[arm]
-                .0
-                .push(timed(&mut case.command(&script)).0 * 1000.0 / f64::from(children));
-        }
-        let left = fs::read_dir(case.path("")).map_or(0, Iterator::count);
+        let added = added_to_a_start(&case, options.rounds);
+        let files_left = fs::read_dir(case.path("")).map_or(0, Iterator::count);
         row(&[
-            stack.0.into(),
-            format!("{share:.4}"),
-            samples[1].minus(&samples[0]).show(2),
-            left.to_string(),
+            &stack.name(),
+            &format!("{percent:.4}"),
+            &added.show(2),
+            &files_left,
         ]);
     }
 }
 
-pub fn compute(options: &Options, _: &mut Bars) {
+/// The program writes each thread's name, and then each one's `schedstat`, to the file `before`. The
+/// file `after` has only the second part.
+fn idle_cpu_percent(stack: Stack) -> f64 {
+    let case = Case::new(stack);
+    case.record("", "@overhead.cpp idle").ok();
+    let read = |file| fs::read_to_string(case.path(file)).expect("the program wrote it");
+    let cpu_ns = |schedstat: &str| {
+        let first = schedstat.split(' ').next().unwrap_or_default();
+        first.parse().unwrap_or(0.0)
+    };
+
+    let before = read("before");
+    let before = Vec::from_iter(before.lines());
+    let (names, before) = before.split_at(before.len() / 2);
+    let mut spent = 0.0;
+    for ((name, before), after) in names.iter().zip(before).zip(read("after").lines()) {
+        if name.starts_with("hsatap") {
+            spent += cpu_ns(after) - cpu_ns(before);
+        }
+    }
+    100.0 * spent / IDLE_NS
+}
+
+/// The milliseconds that the tracer adds to a program that never touches the GPU.
+fn added_to_a_start(case: &Case, rounds: usize) -> Sample {
+    let preloads = [String::new(), case.library("")];
+    let mut samples = [Sample::default(), Sample::default()];
+    for round in 0..rounds {
+        for arm in order(preloads.len(), round) {
+            let script = format!("for n in $(seq {STARTS}); do /bin/true; done");
+            let line = format!(
+                "env HSATAP_OUTPUT=t LD_PRELOAD={} sh -c '{script}'",
+                preloads[arm]
+            );
+            let seconds = timed(&mut case.command(&line)).seconds;
+            samples[arm].push(seconds * 1000.0 / f64::from(STARTS));
+        }
+    }
+    let [untraced, traced] = samples;
+    traced.minus(&untraced)
+}
+
+pub fn compute(options: &Options, _: &mut Chart) {
     table(
         "A 256 x 256 x 256 sgemm on the virtual gfx900",
         "ROCm|Kernel|Seconds",
     );
     for stack in options.stacks() {
         let case = Case::new(stack).on("gfx900").computing();
-        case.record(
-            "",
-            "rocblas-bench -f gemm -r f32_r -m 256 -n 256 -k 256 -i 5 -j 0",
-        )
-        .ok();
-        let times = case
+        let gemm = "rocblas-bench -f gemm -r f32_r -m 256 -n 256 -k 256 -i 5 -j 0";
+        case.record("", gemm).ok();
+
+        let seconds =
+            |launch: &Value| (int(&launch["end_ns"]) - int(&launch["start_ns"])) as f64 / 1e9;
+        let times: Sample = case
             .rows("launches --name Cijk_A")
             .iter()
-            .map(|launch| (int(&launch["end_ns"]) - int(&launch["start_ns"])) as f64 / 1e9)
+            .map(seconds)
             .collect();
-        let symbol = case.rows("gemms")[0]["symbol"]
+        let gemms = case.rows("gemms");
+        let kernel = gemms[0]["symbol"]
             .as_str()
             .and_then(hsatap_tensile::name::short);
-        row(&[
-            stack.0.into(),
-            symbol.unwrap_or_default(),
-            Sample(times).show(3),
-        ]);
+        row(&[&stack.name(), &kernel.unwrap_or_default(), &times.show(3)]);
     }
 }

@@ -1,5 +1,11 @@
-// usage: overhead [steps] hsa|hip|hipfree THREADS CALLS | launch BURSTS | steps [held] launch|graph | toggle launch|graph BURSTS | idle
-// Prints `name value` lines, in nanoseconds for each call, launch or node.
+// usage: overhead [steps] hsa|hip|hipfree THREADS CALLS
+//        overhead launch|graph BURSTS
+//        overhead steps [held] launch|graph
+//        overhead toggle launch|graph BURSTS
+//        overhead idle
+//
+// Prints `name value` lines, in nanoseconds for each call, launch or node. With `steps`, it measures
+// once for each byte of input.
 // flags: -O2 -lhsa-runtime64
 #include <hsa/hsa.h>
 #include <pthread.h>
@@ -10,6 +16,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -19,6 +26,9 @@
 extern "C" __attribute__((weak)) int roctxProfilerPause(unsigned long), roctxProfilerResume(unsigned long);
 
 constexpr int kBurst = 256;
+// The bursts that warm the caches at the start of a step, and those that are measured.
+constexpr int kWarmUps = 2;
+constexpr int kBurstsInAStep = 7;
 
 static double now(clockid_t clock = CLOCK_MONOTONIC) {
     timespec time;
@@ -53,7 +63,7 @@ struct Callers {
     pthread_barrier_t gate;
     std::vector<double> spent;
     std::vector<std::thread> threads;
-    long each;
+    long each;  // The calls of each thread in a step. 0 ends the threads.
 
     Callers(const std::string& api, int count, long total) : spent(count), each((total + count - 1) / count) {
         pthread_barrier_init(&gate, nullptr, count + 1);
@@ -70,7 +80,11 @@ struct Callers {
         hsa_signal_t signal;
         int device;
         hsa_signal_create(0, 0, nullptr, &signal);
-        for (long count; pthread_barrier_wait(&gate), (count = each) > 0; pthread_barrier_wait(&gate)) {
+        // Each step passes the gate twice: at its start and at its end.
+        while (true) {
+            pthread_barrier_wait(&gate);
+            long count = each;
+            if (count == 0) break;
             double start = now(CLOCK_THREAD_CPUTIME_ID);
             if (api == "hipfree")
                 for (long i = 0; i < count; i++) (void)hipFree(nullptr);
@@ -79,18 +93,25 @@ struct Callers {
             else
                 for (long i = 0; i < count; i++) hsa_signal_load_relaxed(signal);
             own = now(CLOCK_THREAD_CPUTIME_ID) - start;
+            pthread_barrier_wait(&gate);
         }
         hsa_signal_destroy(signal);
     }
 
     void step() {
         auto not_main = [] { return now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID); };
-        double total = each * spent.size(), all = not_main(), start = now(), sum = 0;
+        double calls = each * spent.size();
+        double cpu_before = not_main();
+        double start = now();
         pthread_barrier_wait(&gate);
         pthread_barrier_wait(&gate);
-        double wall = now() - start, floor = floor_ns();
-        for (double own : spent) sum += own;
-        std::printf("floor %f\ncpu %f\nother_cpu %f\nwall %f\n", floor, sum / total, (not_main() - all - sum) / total, wall / total);
+        double wall = now() - start;
+        double floor = floor_ns();
+
+        double callers_cpu = std::accumulate(spent.begin(), spent.end(), 0.0);
+        double other_cpu = not_main() - cpu_before - callers_cpu;
+        std::printf("floor %f\ncpu %f\n", floor, callers_cpu / calls);
+        std::printf("other_cpu %f\nwall %f\n", other_cpu / calls, wall / calls);
     }
 };
 
@@ -115,8 +136,13 @@ struct Bursts {
 
     double submit() {
         double start = now();
-        if (graph) HIP(hipGraphLaunch(graph, stream));
-        else for (int i = 0; i < kBurst; i++) (void)hipLaunchKernel(empty_function(), dim3(1), dim3(64), nullptr, 0, stream);
+        if (graph) {
+            HIP(hipGraphLaunch(graph, stream));
+        } else {
+            for (int i = 0; i < kBurst; i++) {
+                (void)hipLaunchKernel(empty_function(), dim3(1), dim3(64), nullptr, 0, stream);
+            }
+        }
         return (now() - start) / kBurst;
     }
 
@@ -158,14 +184,19 @@ struct HeldBursts : Bursts {
         while (sem_wait(&static_cast<HeldBursts*>(self)->released) != 0) {}
     }
 
-    // The time to submit, and the CPU time of all threads but the GPU's until the burst has run.
-    std::pair<double, double> one() {
+    struct Cost {
+        double wall;  // The time to submit.
+        double cpu;   // That of all threads but the GPU's, until the burst has run.
+    };
+
+    Cost one() {
         auto host_cpu = [this] { return now(CLOCK_PROCESS_CPUTIME_ID) - now(gpu); };
         HIP(hipLaunchHostFunc(stream, hold, this));
         while (sem_wait(&holding) != 0) {}
         // The virtual GPU stops polling meanwhile.
         usleep(200);
-        double before = host_cpu(), took = submit();
+        double before = host_cpu();
+        double took = submit();
         HIP(hipEventRecord(end, stream));
         sem_post(&released);
         // A synchronise would spin.
@@ -177,50 +208,79 @@ struct HeldBursts : Bursts {
     }
 };
 
+// Writes the names and CPU times of our threads and of `record`'s, and the times again 5 s later.
+static void watch_idle_threads() {
+    Bursts bursts("launch");
+    sleep(2);
+    std::string tasks = "/proc/$PPID/task/* /proc/" + std::to_string(getppid()) + "/task/*";
+    std::string script = "show() { for task in " + tasks + "; do cat $task/$1; done; }; ";
+    script += "{ show comm; show schedstat; } > before; sleep 5; show schedstat > after";
+    if (std::system(script.c_str()) == -1) std::abort();
+}
+
+static void step_held_bursts(const std::string& kind) {
+    HeldBursts bursts(kind);
+    on_request([&] {
+        for (int i = 0; i < kWarmUps; i++) bursts.one();
+        std::vector<double> walls(kBurstsInAStep);
+        std::vector<double> cpus(kBurstsInAStep);
+        for (int i = 0; i < kBurstsInAStep; i++) {
+            HeldBursts::Cost cost = bursts.one();
+            walls[i] = cost.wall;
+            cpus[i] = cost.cpu;
+        }
+        std::printf("cpu %f\nwall %f\n", median(cpus), median(walls));
+    });
+}
+
+static void print_median_burst(Bursts& bursts, int count) {
+    std::vector<double> times(count);
+    for (double& time : times) time = bursts.one();
+    std::printf("wall %f\n", median(times));
+}
+
+static void step_bursts(const std::string& kind) {
+    Bursts bursts(kind);
+    on_request([&] {
+        for (int i = 0; i < kWarmUps; i++) bursts.one();
+        print_median_burst(bursts, kBurstsInAStep);
+    });
+}
+
+// What a burst takes while recording, over one just before it while paused.
+static void toggle_bursts(const std::string& kind, int count) {
+    Bursts bursts(kind);
+    std::vector<double> added(count);
+    for (double& time : added) {
+        roctxProfilerPause(0);
+        double paused = bursts.one();
+        roctxProfilerResume(0);
+        time = bursts.one() - paused;
+    }
+    std::printf("wall %f\n", median(added));
+}
+
 int main(int, char** argv) {
     std::string mode = argv[1];
     HIP(hipFree(nullptr));
-    std::vector<double> times;
     if (makes_calls(mode)) {
         Callers(mode, std::atoi(argv[2]), std::atol(argv[3])).step();
     } else if (mode == "idle") {
-        Bursts bursts("launch");
-        sleep(2);
-        std::string tasks = "/proc/$PPID/task/* /proc/" + std::to_string(getppid()) + "/task/*";
-        std::system(("show() { for task in " + tasks + "; do cat $task/$1; done; }; { show comm; show schedstat; } > before; sleep 5; show schedstat > after").c_str());
+        watch_idle_threads();
     } else if (mode == "steps" && makes_calls(argv[2])) {
         Callers callers(argv[2], std::atoi(argv[3]), std::atol(argv[4]));
         on_request([&] { callers.step(); });
     } else if (mode == "steps" && argv[2] == std::string("held")) {
-        HeldBursts bursts(argv[3]);
-        on_request([&] {
-            std::vector<double> walls(7), cpus(7);
-            for (int i = 0; i < 2; i++) bursts.one();
-            for (size_t i = 0; i < walls.size(); i++) std::tie(walls[i], cpus[i]) = bursts.one();
-            std::printf("cpu %f\nwall %f\n", median(cpus), median(walls));
-        });
+        step_held_bursts(argv[3]);
     } else if (mode == "steps") {
-        Bursts bursts(argv[2]);
-        on_request([&] {
-            times.clear();
-            for (int i = 0; i < 9; i++) times.push_back(bursts.one());
-            // The first bursts warm the caches.
-            std::printf("wall %f\n", median({times.begin() + 2, times.end()}));
-        });
+        step_bursts(argv[2]);
     } else if (mode == "toggle") {
-        Bursts bursts(argv[2]);
-        for (int i = std::atoi(argv[3]); i > 0; i--) {
-            roctxProfilerPause(0);
-            double paused = bursts.one();
-            roctxProfilerResume(0);
-            times.push_back(bursts.one() - paused);
-        }
-        std::printf("wall %f\n", median(times));
+        toggle_bursts(argv[2], std::atoi(argv[3]));
     } else {
         Bursts bursts(mode);
-        for (int i = std::atoi(argv[2]); i > 0; i--) times.push_back(bursts.one());
-        std::printf("wall %f\n", median(times));
+        print_median_burst(bursts, std::atoi(argv[2]));
     }
+
     rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     std::printf("memory %f\n", usage.ru_maxrss * 1024 / 1e6);
