@@ -75,6 +75,14 @@ impl Recorder {
         ring.handoff.next()
     }
 
+    /// A thread is about to start this chunk, and so to overwrite the last one in its place.
+    pub(super) fn count_overwritten(&self, ring: &Ring, sequence: u64) {
+        let lost = ring.unsaved(sequence).swap(0, Relaxed);
+        if lost > 0 {
+            self.state.add(Counter::LostRecords, lost);
+        }
+    }
+
     /// A server can hang for hours. The program must not, so its records are lost instead.
     fn wait_while_drain_moves(&self, ring: &Ring) {
         let mut idle_steps = 0;

@@ -24,6 +24,9 @@ pub struct Ring {
     is_taken: AtomicBool,
     /// Whether all its pages are resident.
     is_prefaulted: AtomicBool,
+    /// For each place, how many records its chunk has if that could not be written to a segment.
+    /// A reader still finds them here, so they are not lost until the place is used again.
+    unsaved: [AtomicU64; RING_CHUNKS],
 }
 
 impl Ring {
@@ -31,6 +34,11 @@ impl Ring {
     pub fn chunk(&self, sequence: u64) -> &Chunk {
         let (places, _) = self.mapping.words()[RING_START / 8..].as_chunks();
         &places[sequence as usize % RING_CHUNKS]
+    }
+
+    /// The count of unsaved records in the place of this chunk. The hand-off orders its uses.
+    pub fn unsaved(&self, sequence: u64) -> &AtomicU64 {
+        &self.unsaved[sequence as usize % RING_CHUNKS]
     }
 
     /// Copies a chunk that its writer has handed over.
@@ -121,6 +129,7 @@ impl Rings {
             mapping: recorder.storage.map_ring(number)?,
             is_taken: AtomicBool::new(true),
             is_prefaulted: AtomicBool::new(false),
+            unsaved: Default::default(),
         }));
         all.push(ring);
         recorder.state.set(Counter::Rings, all.len() as u64);

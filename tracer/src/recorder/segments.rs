@@ -1,13 +1,14 @@
 //! The segment files, and the deletion of old ones.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use hsatap_format::codec::Encoder;
 use hsatap_format::entry::{Clock, Entry, Events};
 use hsatap_format::files::segment_name;
 use hsatap_format::frame;
-use hsatap_format::record::{self, ChunkStart, Records};
+use hsatap_format::record::{self, ChunkStart, RING_CHUNKS, Records};
 use hsatap_format::state::Counter;
 
 use super::Recorder;
@@ -67,8 +68,8 @@ impl Segments {
         if !self.flush(recorder) {
             for sequence in ready.clone() {
                 ring.copy_sealed(sequence, &mut self.chunk);
-                let lost = Records(&self.chunk).skip(1).count();
-                recorder.state.add(Counter::LostRecords, lost as u64);
+                let records = Records(&self.chunk).skip(1).count();
+                ring.unsaved(sequence).store(records as u64, Relaxed);
             }
         }
         ring.handoff.release(ready.end);
@@ -79,7 +80,11 @@ impl Segments {
     pub fn undrained(&mut self, ring: &Ring) -> Vec<Entry> {
         let ready = ring.handoff.ready();
         let mut entries = Vec::new();
-        for sequence in ready.start..=ready.end {
+        let oldest = ready.end.saturating_sub(RING_CHUNKS as u64);
+        for sequence in oldest..=ready.end {
+            if sequence < ready.start && ring.unsaved(sequence).load(Relaxed) == 0 {
+                continue;
+            }
             ring.copy_committed(sequence, &mut self.chunk);
             // Until the writer starts the last of them, its place holds a chunk of the lap before,
             // and that may be overwritten as it is copied.

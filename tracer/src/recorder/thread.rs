@@ -216,6 +216,7 @@ impl Thread {
             if let Some(ring) = self.ring.get().or_else(|| self.take_ring(recorder))
                 && let Some(sequence) = recorder.next_sequence(ring)
             {
+                recorder.count_overwritten(ring, sequence);
                 self.start_chunk(ring, sequence);
             } else {
                 recorder.warn_of_loss();
