@@ -22,6 +22,9 @@ pub struct Origin {
     pub stream: u64,
     /// Plugins number calls for themselves, since they also run without a trace.
     pub plugin_context: PluginContext,
+    /// Whether kernels were being recorded then, if that is known. Another thread may publish the
+    /// packet much later, when the program has paused or resumed.
+    pub was_recording: Option<bool>,
 }
 
 impl Origin {
@@ -29,6 +32,7 @@ impl Origin {
         call: 0,
         stream: NO_STREAM,
         plugin_context: PluginContext::UNKNOWN,
+        was_recording: None,
     };
 
     /// What the calling thread is doing.
@@ -44,6 +48,7 @@ impl Origin {
             call: call.id,
             stream: call.stream,
             plugin_context,
+            was_recording: Some(mask::records_kernels()),
         }
     }
 
@@ -64,9 +69,9 @@ pub struct Audience {
 
 impl Audience {
     #[inline]
-    pub fn of_dispatches() -> Self {
+    pub fn of_dispatch(origin: &Origin) -> Self {
         Self {
-            is_recorded: mask::records_kernels(),
+            is_recorded: origin.was_recording.unwrap_or_else(mask::records_kernels),
             subscribers: subscriptions::of_dispatches(),
         }
     }

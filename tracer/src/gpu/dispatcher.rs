@@ -61,7 +61,7 @@ impl Dispatcher {
         if self.gpus.borrowed.contains(packet.signal_handle()) {
             self.collect_before_reuse();
         }
-        let audience = Audience::of_dispatches();
+        let audience = Audience::of_dispatch(origin);
         match packet.kind() {
             PacketKind::Kernel if !audience.is_empty() => {
                 self.submit_kernel(packet, origin, audience, set_signal);

@@ -1,7 +1,7 @@
 //! Which thread and call reserved each packet. Another thread's doorbell may be the one to publish it.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::emit::work::{Origin, PluginContext};
 use crate::os::sync::this_thread;
@@ -37,6 +37,7 @@ struct Place {
     plugin_call: AtomicU64,
     plugin_stream: AtomicU64,
     external_id: AtomicU64,
+    was_recording: AtomicBool,
 }
 
 /// By the index of their first packets.
@@ -69,6 +70,8 @@ impl Reservations {
             .store(plugin_context.correlation_id, Relaxed);
         place.plugin_stream.store(plugin_context.stream, Relaxed);
         place.external_id.store(plugin_context.external_id, Relaxed);
+        let was_recording = origin.was_recording == Some(true);
+        place.was_recording.store(was_recording, Relaxed);
         place.first.store(first, Release);
     }
 
@@ -105,6 +108,7 @@ impl Place {
                     stream: self.plugin_stream.load(Relaxed),
                     external_id: self.external_id.load(Relaxed),
                 },
+                was_recording: Some(self.was_recording.load(Relaxed)),
             },
         }
     }
@@ -113,6 +117,22 @@ impl Place {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_packet_remembers_whether_its_call_was_being_recorded() {
+        let reservations = Reservations::default();
+        for was_recording in [Some(true), Some(false)] {
+            let origin = Origin {
+                stream: 0,
+                was_recording,
+                ..Origin::UNKNOWN
+            };
+            reservations.note(0, 1, &origin);
+            let mut current = Reservation::NONE;
+            let found = reservations.origin_of(0, &mut current).unwrap();
+            assert_eq!(found.was_recording, was_recording);
+        }
+    }
 
     #[test]
     fn a_packet_gets_the_call_that_reserved_it_or_none() {
