@@ -19,7 +19,7 @@ pub const ROCM_10: Stack = Stack("10");
 pub const ROCM_10_JULY: Stack = Stack("10-july");
 
 /// The stacks on which a test of every stack runs.
-pub const STACKS: [Stack; 3] = [ROCM_5_2, ROCM_6_4, ROCM_7_2];
+pub const STACKS: [Stack; 4] = [ROCM_5_2, ROCM_6_4, ROCM_7_2, ROCM_10];
 /// AMD's own builds.
 pub const AMD_STACKS: [Stack; 2] = [ROCM_10, ROCM_10_JULY];
 
