@@ -12,6 +12,7 @@ const LIBRARIES: [(&str, &str); 3] = [
     ("hsatap-vgpu", "libhsatap_vgpu.so"),
     ("hsatap-rocprofiler", "libhsatap_rocprofiler.so"),
 ];
+/// What the libraries are built from.
 const SOURCES: [&str; 7] = [
     "tracer",
     "vgpu",
@@ -31,11 +32,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .current_dir("..")
         .args(["build", "--quiet", "--profile", "preload", "--target-dir"])
         .arg(&target);
-    cargo.args(
-        LIBRARIES
-            .iter()
-            .flat_map(|(package, _)| ["--package", package]),
-    );
+    for (package, _) in LIBRARIES {
+        cargo.args(["--package", package]);
+    }
+    // The inner build must be the same under `cargo clippy` and with `--target`.
     for variable in [
         "RUSTC_WORKSPACE_WRAPPER",
         "CLIPPY_ARGS",
@@ -46,6 +46,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if !cargo.status()?.success() {
         return Err("the preloaded libraries did not build".into());
     }
+
+    // The hash names the folder that the libraries are unpacked into.
     let mut hash = Sha256::new();
     for (_, file) in LIBRARIES {
         let bytes = fs::read(target.join("preload").join(file))?;
@@ -53,8 +55,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         fs::write(out.join(file), bytes)?;
     }
     println!("cargo::rustc-env=LIBRARIES_HASH={:.24x}", hash.finalize());
-    SOURCES
-        .iter()
-        .for_each(|source| println!("cargo::rerun-if-changed=../{source}"));
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed=../{source}");
+    }
     Ok(())
 }

@@ -2,14 +2,18 @@
 #include "kernels.h"
 
 static void findings(const char* first, const char* second) {
-    float *leaked, *freed;
+    float* leaked;
+    float* freed;
     hipModule_t modules[2];
     hipFunction_t function;
     HIP(hipMalloc(&leaked, 3 << 20));
     HIP(hipMalloc(&freed, 4 << 20));
     HIP(hipModuleLoad(&modules[0], first));
     HIP(hipModuleLoad(&modules[1], second));
-    for (hipModule_t module : modules) (void)hipModuleGetFunction(&function, module, "another");
+    // Looking for a kernel in each module in turn is no mistake. Never finding one is.
+    for (hipModule_t module : modules) {
+        (void)hipModuleGetFunction(&function, module, "another");
+    }
     (void)hipModuleGetFunction(&function, modules[0], "square");
     launch_spill(reinterpret_cast<int*>(leaked), 1);
     (void)hipStreamQuery(nullptr);
@@ -22,7 +26,10 @@ static void findings(const char* first, const char* second) {
 
 int main(int, char** argv) {
     std::string how = argv[1];
-    if (how == "findings") return findings(argv[2], argv[3]), 0;
+    if (how == "findings") {
+        findings(argv[2], argv[3]);
+        return 0;
+    }
     float* data;
     HIP(hipMalloc(&data, 4 << 20));
     launch_empty(nullptr);

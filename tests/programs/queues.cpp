@@ -11,7 +11,11 @@ struct Case : Session {
     hsa_executable_t executable;
     Packet nothing;
 
-    explicit Case(const char* path) : executable(load(path)), nothing(packet(executable, "nothing.kd", allocate<char>(512), 64)) {}
+    explicit Case(const char* path) {
+        executable = load(path);
+        char* arguments = allocate<char>(512);
+        nothing = packet(executable, "nothing.kd", arguments, 64);
+    }
 
     // Bursts of 700 on a queue of 1,024 cross its end.
     void bursts() {
@@ -24,12 +28,13 @@ struct Case : Session {
 
     void producers() {
         std::vector<std::thread> threads;
-        for (uint32_t number = 1; number <= 4; number++)
+        for (uint32_t number = 1; number <= 4; number++) {
             threads.emplace_back([this, number] {
                 Packet own = nothing;
                 own.grid_size_x = 64 * number;
                 for (int i = 0; i < 2000; i++) submit(&own, 1);
             });
+        }
         for (auto& thread : threads) thread.join();
     }
 
@@ -85,7 +90,9 @@ struct Case : Session {
 
 int main(int, char** argv) {
     std::string name = argv[1];
-    for (int cycle = name == "cycles" ? 3 : 1; cycle > 0; cycle--) {
+    // Each session starts HSA and shuts it down.
+    int sessions = name == "cycles" ? 3 : 1;
+    for (int number = 0; number < sessions; number++) {
         Case session(argv[2]);
         if (name == "bursts") session.bursts();
         if (name == "producers") session.producers();
