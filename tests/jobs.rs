@@ -74,7 +74,7 @@ fn the_guide_finds_the_idle_gap() {
     let gpu = &process["gpus"][0];
     let longest_gap = |cause: &str| {
         let mut gaps = gpu["gaps"].as_array().unwrap().iter();
-        let gap = gaps.find(|gap| gap["waited_on"].as_str().unwrap().starts_with(cause));
+        let gap = gaps.find(|gap| gap["waited_on"].as_str().unwrap().contains(cause));
         gap.map_or(0, |gap| int(&gap["length_ns"]))
     };
     assert!(

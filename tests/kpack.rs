@@ -153,13 +153,13 @@ fn a_missing_or_damaged_archive_is_named() {
 fn a_trace_says_what_the_archives_offer_a_gpu_that_has_no_code() {
     let case = installation();
     case.record("", PROGRAM).ok().says("refused");
-    case.check()
+    case.hsatap("check t --fail-on-findings")
         .code(1)
         .says("bin/demo has no code for GPU 0, which is gfx90a")
         .says("it offers gfx11-generic, gfx1250");
 
     fs::remove_dir_all(case.path(".kpack")).unwrap();
-    case.check()
+    case.hsatap("check t --fail-on-findings")
         .code(1)
         .says("its targets are unknown: its GPU code is in kpack archives");
 }
@@ -168,7 +168,7 @@ fn a_trace_says_what_the_archives_offer_a_gpu_that_has_no_code() {
 fn the_targets_are_unknown_if_the_process_looked_for_archives_elsewhere() {
     let case = installation().with("ROCM_KPACK_PATH", "elsewhere.kpack");
     case.record("", PROGRAM).ok();
-    case.check()
+    case.hsatap("check t --fail-on-findings")
         .code(1)
         .says("its targets are unknown: ROCM_KPACK_PATH chose its kpack archives");
 }

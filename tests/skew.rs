@@ -21,7 +21,7 @@ fn skew_notes(case: &Case) -> Vec<String> {
 
 #[test]
 fn kernels_that_start_before_their_launch_are_counted_and_bounded() {
-    let case = Case::new(ROCM_5_2).with("HSATAP_VGPU_SKEW_NS", SKEW_NS);
+    let case = Case::new(ROCM_10).with("HSATAP_VGPU_SKEW_NS", SKEW_NS);
     case.record("", "@endings.cpp 20 return").ok();
 
     let lead = |launch: &Value| int(&launch["submit_ns"]) - int(&launch["start_ns"]);
@@ -35,4 +35,13 @@ fn kernels_that_start_before_their_launch_are_counted_and_bounded() {
     assert_eq!(notes.len(), 1);
     assert!(notes[0].starts_with(&expected), "{notes:?}");
     case.check().ok().says("Verdict: complete");
+}
+
+#[test]
+fn a_time_that_the_runtime_cannot_convert_is_unknown() {
+    let case = Case::new(ROCM_5_2).with("HSATAP_VGPU_SKEW_NS", SKEW_NS);
+    case.record("", "@endings.cpp 20 return").ok();
+    let launches = case.rows("launches");
+    assert_eq!(launches.len(), 20);
+    assert!(launches.iter().all(|launch| launch["state"] == "untimed"));
 }

@@ -4,12 +4,21 @@
 
 #include "kernels.h"
 
-// This takes a twentieth of a second of CPU time.
+static double thread_seconds() {
+    timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+// This takes a twentieth of a second of CPU time, nearly all of it in hipMalloc.
 static void allocate_many_buffers() {
-    clock_t end = clock() + CLOCKS_PER_SEC / 20;
-    while (clock() < end) {
-        void* buffer;
-        HIP(hipMalloc(&buffer, 64));
+    double end = thread_seconds() + 0.05;
+    while (thread_seconds() < end) {
+        // Reading that clock costs as much as an allocation.
+        for (int i = 0; i < 100; i++) {
+            void* buffer;
+            HIP(hipMalloc(&buffer, 64));
+        }
     }
 }
 

@@ -23,10 +23,6 @@ pub const STACKS: [Stack; 4] = [ROCM_5_2, ROCM_6_4, ROCM_7_2, ROCM_10];
 /// AMD's own builds.
 pub const AMD_STACKS: [Stack; 2] = [ROCM_10, ROCM_10_JULY];
 
-pub const A: Stack = ROCM_5_2;
-pub const B: Stack = ROCM_6_4;
-pub const C: Stack = ROCM_7_2;
-
 fn script() -> Command {
     Command::new(project().join("scripts/rocm"))
 }

@@ -26,7 +26,7 @@ listing! {
         kernels Integer: kernels,
         /// Which of the file's bundles holds it, from 0.
         bundle Integer: found.bundle as u64,
-        /// Where it starts in the file, or in `archive` if there is one. Null if it is compressed.
+        /// Where it starts in the file, or in `archive` if there is one, or null if it is compressed.
         offset Integer: (!found.compressed).then_some(found.region.start()),
         /// Whether it is stored compressed.
         compressed Flag: found.compressed,

@@ -1,5 +1,6 @@
 //! What calls and packets do to a process: its allocations, its ranges and its work on the GPU.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use hsatap_format::record::{ABSENT, CALLS_PER_THREAD, Copy, Dispatch, Done, NO_STREAM, queue_of};
@@ -19,6 +20,8 @@ use crate::types::bytes_of;
 
 /// A pause takes effect within this time of its record.
 const PAUSE_SLACK_NS: u64 = 20_000_000;
+/// A thread waits for the publisher long before this many of its packets are unpublished.
+const UNDISPATCHED_LIMIT: usize = 128;
 /// The status of success, in both HIP and HSA.
 const SUCCESS: u32 = 0;
 /// The size of the words that `hsa_amd_memory_fill` counts.
@@ -32,6 +35,8 @@ pub(super) struct ThreadState<'t> {
     outermost: Option<Entered<'t>>,
     /// Whether that call is open, and has dispatched nothing.
     awaits_dispatch: bool,
+    /// Its latest launch calls that returned with no dispatch on record, the oldest first.
+    undispatched: VecDeque<Entered<'t>>,
     /// The functions that it has spent longest in since its last kernel.
     longest: [Option<Span<'t>>; 3],
 }
@@ -41,6 +46,22 @@ impl<'t> ThreadState<'t> {
     pub fn enter_outermost(&mut self, call: Entered<'t>) {
         self.outermost = Some(call);
         self.awaits_dispatch = true;
+    }
+
+    /// Remembers the call that has just returned, in case its dispatch is recorded later.
+    #[cold]
+    fn expect_late_dispatch(&mut self) {
+        if self.undispatched.len() == UNDISPATCHED_LIMIT {
+            self.undispatched.pop_front();
+        }
+        self.undispatched.extend(self.outermost);
+    }
+
+    /// The function and the start of a launch call whose dispatch has come late.
+    #[cold]
+    fn undispatched_call(&self, id: u64) -> Option<(&'t Function, u64)> {
+        let call = self.undispatched.iter().rev().find(|call| call.id == id)?;
+        Some((call.function, call.start))
     }
 
     #[inline(always)]
@@ -140,6 +161,9 @@ impl<'t> Effects<'t> {
             let state = &mut self.threads[thread];
             let has_dispatched = !mem::take(&mut state.awaits_dispatch);
             state.add_outermost_time(function, call.start, end);
+            if !has_dispatched && matches!(function.role, Role::Launch | Role::GraphLaunch) {
+                state.expect_late_dispatch();
+            }
 
             match function.role {
                 Role::Launch if has_succeeded => self.count_launch(call.start, end, has_dispatched),
@@ -299,6 +323,11 @@ impl<'t> Effects<'t> {
             Some(Role::GraphLaunch) => true,
             _ => false,
         };
+        if origin.function.is_none()
+            && let Some(call) = origin.call
+        {
+            origin.function = state.undispatched_call(call);
+        }
 
         let work = self.pending.push(Work {
             key: packet.key,
@@ -387,13 +416,18 @@ impl<'t> Effects<'t> {
         let state = &self.threads[thread];
         let call = (call != 0).then(|| self.process.id_base.wrapping_add(call));
         let entered = state.outermost.filter(|latest| Some(latest.id) == call);
+        // Another thread's doorbell can publish a packet after its call has returned.
+        let range = match call {
+            Some(earlier) if entered.is_none() => self.ranges.innermost_during(thread, earlier),
+            _ => self.ranges.innermost(thread),
+        };
         Origin {
             call,
             function: entered.map(|entered| (entered.function, entered.start)),
             tid: state.tid,
             stream: (stream != NO_STREAM).then_some(stream),
             submitted,
-            range: self.ranges.innermost(thread),
+            range,
             preceding: [None; 3],
         }
     }

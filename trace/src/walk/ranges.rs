@@ -2,7 +2,7 @@
 //!
 //! Pushed ranges nest within a thread. Started ranges have IDs, and any thread may stop them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use super::event::Range;
@@ -10,6 +10,15 @@ use crate::call::Call;
 
 /// The most ranges that are open at once, on a thread or across them. More are given up.
 const OPEN_LIMIT: usize = 1 << 14;
+
+/// How many of a thread's changes of range are remembered, for work that is recorded late.
+const HISTORY_LIMIT: usize = 1 << 10;
+
+/// The range that a thread was in before one of its ROCTx calls.
+struct Earlier {
+    call: u64,
+    name: Option<Rc<str>>,
+}
 
 struct PushedRange {
     /// The depth that ROCTx returned. It keeps the stack right where a pause hid pushes or pops.
@@ -24,6 +33,8 @@ pub(super) struct Ranges {
     pushed: Vec<Vec<PushedRange>>,
     /// By ID, which is also the order of their starts.
     started: BTreeMap<u64, Range>,
+    /// For each thread, the oldest first.
+    history: Vec<VecDeque<Earlier>>,
 }
 
 impl Ranges {
@@ -31,6 +42,7 @@ impl Ranges {
         Self {
             pushed: (0..threads).map(|_| Vec::new()).collect(),
             started: BTreeMap::new(),
+            history: (0..threads).map(|_| VecDeque::new()).collect(),
         }
     }
 
@@ -44,9 +56,34 @@ impl Ranges {
         Some(range.name.clone())
     }
 
+    /// Like [`Self::innermost`], as it was during one of the thread's earlier calls. It is `None`
+    /// too if that is too long ago to tell.
+    #[cold]
+    pub fn innermost_during(&self, thread: usize, call: u64) -> Option<Rc<str>> {
+        let history = &self.history[thread];
+        let next_change = history.partition_point(|earlier| earlier.call < call);
+        if next_change == 0 && history.len() == HISTORY_LIMIT {
+            return None;
+        }
+        match history.get(next_change) {
+            Some(earlier) => earlier.name.clone(),
+            None => self.innermost(thread),
+        }
+    }
+
+    fn remember(&mut self, thread: usize, call: u64) {
+        let name = self.innermost(thread);
+        let history = &mut self.history[thread];
+        if history.len() == HISTORY_LIMIT {
+            history.pop_front();
+        }
+        history.push_back(Earlier { call, name });
+    }
+
     /// Follows a ROCTx call, and returns the ranges that are over. One whose closing call is not on
     /// record has no end.
     pub fn follow(&mut self, thread: usize, call: &Call) -> Vec<Range> {
+        self.remember(thread, call.id);
         match call.function.name.as_str() {
             "roctxMarkA" => vec![Range {
                 end: Some(call.start),

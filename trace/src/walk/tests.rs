@@ -199,6 +199,30 @@ mod gpu_work {
     }
 
     #[test]
+    fn a_packet_that_is_published_late_has_the_range_and_function_of_its_call() {
+        let mut process = new_process();
+        process.push_range(5, "outer", 0);
+        process.push_range(6, "inner", 1);
+        process.call("hipLaunchKernel", 10..20, &[], &[0]);
+        process.pop_range(30, 1);
+        process.push_range(40, "next", 1);
+
+        process.use_thread(1);
+        let packet = hsatap_format::record::Dispatch {
+            call: 3,
+            ..Default::default()
+        };
+        process.record(hsatap_format::record::DISPATCH, 50, &packet.to_words());
+        let trace = trace_of([process]);
+
+        let origin = &launches(&trace)[0].origin;
+        let (function, start) = origin.function.unwrap();
+        assert_eq!(origin.range.as_deref(), Some("inner"));
+        assert_eq!((function.name.as_str(), start), ("hipLaunchKernel", 10));
+        assert_eq!(outcome(&trace).without_dispatch, 0);
+    }
+
+    #[test]
     fn launches_come_in_the_order_of_submission_however_they_end() {
         let mut process = new_process();
         let [first, _, third, fourth] = [10, 20, 30, 40].map(|at| process.dispatch("scale", at));

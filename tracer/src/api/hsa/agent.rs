@@ -90,6 +90,7 @@ impl Agent {
             let convert = hsa_amd_profiling_convert_tick_to_system_domain::real();
             convert(self.handle, tick, &raw mut time as u64)
         };
-        (status == SUCCESS).then_some(time)
+        // ROCm 5.2 overflows into the top bit for a tick from before HSA started.
+        (status == SUCCESS && time.cast_signed() > 0).then_some(time)
     }
 }
