@@ -99,7 +99,7 @@ impl Display for Finding {
                 counted(out, *count, "kernel", "finished with no GPU times")
             }
             Self::UntimedCopies { count } => {
-                let rest = "with no GPU times: copies that share a signal overwrite each other's";
+                let rest = "with no GPU times: they shared a signal, or another tool took them";
                 counted(out, *count, "copy", rest)
             }
             Self::ReversedTimes { count } => {
