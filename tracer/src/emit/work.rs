@@ -84,8 +84,13 @@ impl Audience {
     }
 
     #[inline]
+    pub fn has_plugins(self) -> bool {
+        !self.subscribers.is_empty()
+    }
+
+    #[inline]
     pub fn is_empty(self) -> bool {
-        !self.is_recorded && self.subscribers.is_empty()
+        !self.is_recorded && !self.has_plugins()
     }
 }
 
@@ -101,23 +106,25 @@ pub struct Dispatch {
     pub args_len: u32,
 }
 
-/// Records a dispatch. Returns what plugins are to get when it has finished.
-#[inline]
-pub fn dispatch(audience: Audience, origin: &Origin, dispatch: &Dispatch) -> Option<PendingRecord> {
-    if audience.is_recorded {
-        if dispatch.args_len == 0 {
-            record_dispatch(origin, dispatch, Readable::EMPTY);
-        } else {
-            // The arguments may be in device memory that the host cannot read.
-            memory::with_bytes(dispatch.args_address, dispatch.args_len as usize, |args| {
-                record_dispatch(origin, dispatch, args.unwrap_or(Readable::EMPTY));
-            });
-        }
+/// Records a dispatch.
+///
+/// The benchmark of graph nodes shows the inlining: passed through memory, the small fields are
+/// stored one by one and loaded as whole words, and the processor stalls on each.
+#[inline(always)]
+pub fn dispatch(origin: &Origin, dispatch: &Dispatch) {
+    if dispatch.args_len == 0 {
+        record_dispatch(origin, dispatch, Readable::EMPTY);
+    } else {
+        // The arguments may be in device memory that the host cannot read.
+        memory::with_bytes(dispatch.args_address, dispatch.args_len as usize, |args| {
+            record_dispatch(origin, dispatch, args.unwrap_or(Readable::EMPTY));
+        });
     }
-    if audience.subscribers.is_empty() {
-        return None;
-    }
+}
 
+/// What plugins are to get when a dispatch has finished.
+#[inline]
+pub fn pending_dispatch(audience: Audience, origin: &Origin, dispatch: &Dispatch) -> PendingRecord {
     let context = origin.plugin_context;
     let mut pending = PendingRecord::new(audience.subscribers, DOMAIN_DISPATCH, context);
     let fixed = &dispatch.record;
@@ -128,7 +135,7 @@ pub fn dispatch(audience: Audience, origin: &Origin, dispatch: &Dispatch) -> Opt
     pending.record.workgroup = fixed.workgroup.map(u32::from);
     pending.record.lds = fixed.lds;
     pending.record.scratch = fixed.scratch;
-    Some(pending)
+    pending
 }
 
 #[inline(always)]
@@ -152,7 +159,7 @@ fn record_dispatch(origin: &Origin, dispatch: &Dispatch, args: &Readable) {
 
 /// What plugins are to get when a copy that this thread submits has finished.
 pub fn pending_copy(audience: Audience, copy: &record::Copy) -> Option<PendingRecord> {
-    if audience.subscribers.is_empty() {
+    if !audience.has_plugins() {
         return None;
     }
     let mut pending = PendingRecord::new(audience.subscribers, DOMAIN_COPY, PluginContext::here());

@@ -104,7 +104,11 @@ impl Dispatcher {
         }
 
         let dispatch = self.describe(key, packet);
-        if let Some(record) = emit::work::dispatch(audience, origin, &dispatch) {
+        if audience.is_recorded {
+            emit::work::dispatch(origin, &dispatch);
+        }
+        if audience.has_plugins() {
+            let record = emit::work::pending_dispatch(audience, origin, &dispatch);
             self.in_flight.keep_for_plugins(key, record);
         }
         if signal.is_none() {

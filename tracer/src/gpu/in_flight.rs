@@ -100,7 +100,7 @@ impl InFlight {
 
     /// Starts to follow a kernel. Returns the signal that its packet must have, or
     /// `None` if it cannot be timed.
-    #[inline]
+    #[inline(always)]
     pub fn follow(&mut self, key: u64, packet: &Packet, is_recorded: bool) -> Option<PacketSignal> {
         let timing = match packet.signal(self.agent.runtime()) {
             None => Timing::Pooled(self.take_signal()?),
@@ -120,6 +120,7 @@ impl InFlight {
         self.plugin_records.push_back((key, record));
     }
 
+    #[inline(never)]
     fn time_with(&mut self, program: Signal) -> Option<Timing> {
         if let Some(borrowed) = self.gpus.borrowed.borrow(program) {
             return Some(Timing::Borrowed(borrowed));
@@ -223,7 +224,7 @@ impl InFlight {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, kernel: Kernel, now: u64) {
         let ticks = match kernel.timing {
             Timing::Pooled(own) => {
@@ -268,16 +269,21 @@ impl InFlight {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn report(&mut self, key: u64, times: Option<(u64, u64)>, is_recorded: bool, now: u64) {
-        let place = self
-            .plugin_records
-            .binary_search_by_key(&key, |(key, _)| *key);
-        let found = place
-            .ok()
-            .and_then(|place| self.plugin_records.remove(place));
-        let plugin_record = found.map(|(_, record)| record);
+        let plugin_record = if self.plugin_records.is_empty() {
+            None
+        } else {
+            self.take_plugin_record(key)
+        };
         emit::work::done(Done { key, times }, is_recorded, plugin_record, now);
+    }
+
+    #[inline(never)]
+    fn take_plugin_record(&mut self, key: u64) -> Option<PendingRecord> {
+        let records = &mut self.plugin_records;
+        let place = records.binary_search_by_key(&key, |(key, _)| *key).ok()?;
+        records.remove(place).map(|(_, record)| record)
     }
 
     /// Undoes the claim that an unfinished kernel has on the program's signal.

@@ -74,6 +74,7 @@ impl Publisher {
 
     /// The same for packets that are under the real write index already. The GPU has not been told
     /// of them, but it reads that index whenever it takes the queue up again.
+    #[inline(never)]
     pub fn submit_visible(
         &mut self,
         queue: HsaQueue,

@@ -280,15 +280,20 @@ impl Queue {
     }
 
     /// The mode, after a look at whether the shadow can be kept.
-    #[inline]
+    #[inline(always)]
     fn checked_mode(&self) -> Mode {
         if self.mode() == Mode::Shadowed
             && let Some(real) = self.real.get()
             && (real.runtime().has_tool_above() || self.is_bypassed(real))
         {
-            self.with_lock(|_| self.follow_others());
+            self.lock_and_follow_others();
         }
         self.mode()
+    }
+
+    #[cold]
+    fn lock_and_follow_others(&self) {
+        self.with_lock(|_| self.follow_others());
     }
 
     /// `published` is stored first, so only someone else can put the real index ahead of it.
