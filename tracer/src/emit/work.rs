@@ -148,13 +148,16 @@ fn record_dispatch(origin: &Origin, dispatch: &Dispatch, args: &Readable) {
     };
     let mut words = fixed.to_words();
     record::set_cluster(&mut words, dispatch.cluster);
-    thread::with(|thread| {
-        if let Some(mut writer) = thread.begin(words.len() + args.len().div_ceil(8)) {
-            writer.put_all(&words);
-            writer.put_bytes(args);
-            writer.commit(DISPATCH, clock::ticks());
-        }
-    });
+    thread::with(
+        #[inline(always)]
+        |thread| {
+            if let Some(mut writer) = thread.begin(words.len() + args.len().div_ceil(8)) {
+                writer.put_all(&words);
+                writer.put_bytes(args);
+                writer.commit(DISPATCH, clock::ticks());
+            }
+        },
+    );
 }
 
 /// What plugins are to get when a copy that this thread submits has finished.

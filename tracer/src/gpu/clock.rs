@@ -31,7 +31,7 @@ impl GpuClock {
     ///
     /// The end goes first and the start follows from it, so that a new answer in between cannot
     /// change the length.
-    #[inline]
+    #[inline(always)]
     pub fn convert(
         &mut self,
         ticks: Ticks,

@@ -260,7 +260,7 @@ impl InFlight {
         self.gpus.poller.end_relay();
     }
 
-    #[inline]
+    #[inline(always)]
     fn convert(&mut self, ticks: Ticks) -> Option<(u64, u64)> {
         let agent = self.agent;
         self.clock.convert(ticks, |tick| {

@@ -49,7 +49,7 @@ impl Publisher {
 
     /// Submits the packets from `start` up to `limit`, none of which the GPU can see. It stops at
     /// the first that is not written yet, and returns that index.
-    #[inline]
+    #[inline(never)]
     pub fn submit_hidden(
         &mut self,
         queue: HsaQueue,

@@ -5,10 +5,20 @@ use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::{AtomicU32, Ordering::Release};
+use std::thread::LocalKey;
 use std::time::Duration;
 
 use super::syscall::syscall;
 use super::{failure, sync};
+
+/// Like `LocalKey::with`, but `job` is inlined into the caller even where it is large.
+#[inline(always)]
+pub fn with_local<T, R>(key: &'static LocalKey<T>, job: impl FnOnce(&T) -> R) -> R {
+    const { assert!(!std::mem::needs_drop::<T>()) };
+    let value = key.with(std::ptr::from_ref);
+    // SAFETY: a thread-local with no destructor lasts as long as its thread, which is this one.
+    job(unsafe { &*value })
+}
 
 /// How long a thread rests after a panic, so that a lasting fault cannot use up a core.
 const REST_AFTER_PANIC: Duration = Duration::from_millis(100);

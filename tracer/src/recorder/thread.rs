@@ -64,7 +64,7 @@ thread_local! {
 /// Runs `job` on the calling thread's state.
 #[inline(always)]
 pub fn with<R>(job: impl FnOnce(&Thread) -> R) -> R {
-    THREAD.with(job)
+    os::thread::with_local(&THREAD, job)
 }
 
 /// A record that is being written.
