@@ -30,8 +30,8 @@ function codeParagraph(text) {
 }
 
 function overview() {
-  const busy = sumOf(gpus, "busy_ns");
-  const idle = sumOf(gpus, "idle_ns");
+  const busy = sumOf(summary.devices, "busy_ns");
+  const idle = sumOf(summary.devices, "idle_ns");
   const blocked = sumOf(summary.processes, "blocking_ns");
   const cards = [
     card("calls", formatCount(summary.calls)),
@@ -55,6 +55,11 @@ function overview() {
     element("h1", {}, summary.commands[0]?.join(" ") || "hsatap report"),
     element("p", { class: verdictClass }, `The trace is ${summary.verdict}.`),
     notes.map(banner),
+    element(
+      "ol",
+      {},
+      summary.highlights.map(({ text }) => element("li", {}, text)),
+    ),
     element("div", { class: "cards" }, cards),
   );
 }
@@ -180,14 +185,14 @@ function showGap(gap) {
 
 function gapSection() {
   const gaps = gpus.flatMap((gpu) =>
-    gpu.gaps.map((gap) => ({ ...gap, pid: gpu.process.pid, gpu: gpu.gpu })),
+    gpu.gaps.map((gap) => ({ ...gap, pid: gpu.process.pid, device: gpu.device })),
   );
   if (gaps.length === 0) return null;
   gaps.sort((left, right) => right.length_ns - left.length_ns);
   const columns = [
     numberColumn("Gap", "length_ns", formatTime),
     numberColumn("PID", "pid", String),
-    numberColumn("GPU", "gpu", String),
+    textColumn("GPU", "device"),
     textColumn("Waited on", "waited_on"),
   ];
   const table = sortableTable(columns, gaps, showGap);
@@ -196,6 +201,25 @@ function gapSection() {
 
 function tableSection(id, title, rows, columns) {
   return rows.length > 0 ? section(id, title, sortableTable(columns, rows)) : null;
+}
+
+function causeSection() {
+  const causes = Object.entries(summary.idle_by_cause).map(([cause, time]) => ({ cause, time }));
+  return tableSection("causes", "Time between kernels, by cause", causes, [
+    textColumn("Cause", ({ cause }) => cause.replace(/^(launch|host|not)_/, "$1 ")),
+    numberColumn("Time", "time", formatTime),
+  ]);
+}
+
+function deviceSection() {
+  return tableSection("gpus", "GPUs", summary.devices, [
+    textColumn("GPU", "device"),
+    textColumn("Target", "target"),
+    numberColumn("Processes", (gpu) => gpu.pids.length, formatCount),
+    numberColumn("Busy", "busy_ns", formatTime),
+    numberColumn("Idle", "idle_ns", formatTime),
+    numberColumn("Not recorded", "not_recorded_ns", formatTime),
+  ]);
 }
 
 function lastKernelEnd(process) {
@@ -243,6 +267,8 @@ const sections = [
   gemmSection(),
   kernelSection(),
   findingSection(),
+  deviceSection(),
+  causeSection(),
   gapSection(),
   processSection(),
   rangeSection(),

@@ -90,7 +90,9 @@ fn a_correct_program_has_no_findings_unless_its_gpu_is_disguised() {
         .with("HSA_OVERRIDE_GFX_VERSION", "9.0.0");
     disguised.record("", "@endings.cpp 1 return").ok();
     let report = disguised.check().ok();
-    report.says("empty() was loaded for another target than GPU 0: it is for gfx900, not gfx906");
+    report.says(
+        "empty() was loaded for another target than GPU 03:00.0: it is for gfx900, not gfx906",
+    );
 }
 
 #[test]

@@ -62,10 +62,10 @@ fn launches_have_their_stream_call_and_arguments() {
             "table"
         );
 
-        case.hsatap("launches t")
+        case.hsatap("launches t --wide")
             .ok()
             .says("arg0=#1+64, arg1=0.1, arg2=1000");
-        let listing = case.hsatap("calls t").ok().says("hipMalloc(ptr=&0x");
+        let listing = case.hsatap("calls t --wide").ok().says("hipMalloc(ptr=&0x");
         listing.says("kind=hipMemcpyHostToDevice) = hipSuccess");
     }
 }
@@ -284,6 +284,6 @@ fn a_missing_target_is_explained() {
         let case = Case::new(stack).on("gfx1030");
         assert!(!case.record("", "@mistakes.cpp live").status.success());
         let summary = case.hsatap("summary t").ok();
-        summary.says("has no code for GPU 0, which is gfx1030; it offers gfx900, gfx90a");
+        summary.says("has no code for GPU 03:00.0, which is gfx1030; it offers gfx900, gfx90a");
     }
 }

@@ -155,7 +155,7 @@ fn a_trace_says_what_the_archives_offer_a_gpu_that_has_no_code() {
     case.record("", PROGRAM).ok().says("refused");
     case.hsatap("check t --fail-on-findings")
         .code(1)
-        .says("bin/demo has no code for GPU 0, which is gfx90a")
+        .says("bin/demo has no code for GPU 03:00.0, which is gfx90a")
         .says("it offers gfx11-generic, gfx1250");
 
     fs::remove_dir_all(case.path(".kpack")).unwrap();

@@ -2,6 +2,7 @@
 
 mod baselines;
 mod beside_sdk;
+mod bottlenecks;
 mod code_objects;
 mod command;
 mod computing;
@@ -17,12 +18,14 @@ mod gemms;
 mod harmless;
 mod headers;
 mod hip;
+mod identity;
 mod jobs;
 mod kpack;
 mod layers;
 mod library_checks;
 mod library_creation;
 mod library_trimming;
+mod names;
 mod new_targets;
 mod plugins;
 mod released_paths;
@@ -31,4 +34,5 @@ mod routes;
 mod sealing;
 mod skew;
 mod support;
+mod terminal;
 mod virtual_gpu;

@@ -126,7 +126,7 @@ fn a_gemm_on_gfx1250_is_understood() {
 fn a_gemm_on_gfx1170_is_understood() {
     let case = Case::new(ROCM_10).on("gfx1170");
     create_renamed(&case, "gfx1170", "");
-    case.hsatap("tensile check lib")
+    case.hsatap("tensile check lib --wide")
         .code(1)
         .says("the code is for gfx1100, but the file is for gfx1170");
 

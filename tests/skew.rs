@@ -27,7 +27,7 @@ fn kernels_that_start_before_their_launch_are_counted_and_bounded() {
     let lead = |launch: &Value| int(&launch["submit_ns"]) - int(&launch["start_ns"]);
     let largest_lead = case.rows("launches").iter().map(lead).max().unwrap();
     let expected = format!(
-        "20 kernels on GPU 0 started before being submitted, by up to {}:",
+        "20 kernels on GPU 03:00.0 started before being submitted, by up to {}:",
         units::time(largest_lead as u64)
     );
 

@@ -6,6 +6,7 @@ use hsatap_trace::launch::{Ending, Launch, Origin};
 use hsatap_trace::names::ShortNames;
 use hsatap_trace::process::Process;
 use hsatap_trace::transfer::Transfer;
+use hsatap_trace::walk::Range;
 
 /// An event passes if it meets every condition. An empty list is no condition.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +30,15 @@ pub struct Filter {
 #[inline]
 fn allows<T: PartialEq>(list: &[T], value: &T) -> bool {
     list.is_empty() || list.contains(value)
+}
+
+/// The time by which work on a GPU is selected: its start, or else its submission.
+#[inline]
+pub(crate) fn time_of_work(origin: &Origin, ending: Ending) -> u64 {
+    match ending.times() {
+        Some((start, _end)) => start,
+        None => origin.submitted,
+    }
 }
 
 impl Filter {
@@ -63,14 +73,9 @@ impl Filter {
             && self.name(&call.function.name)
     }
 
-    /// Whether the thread and time of some work on the GPU pass. Its time is its start on the GPU,
-    /// or else its submission.
+    /// Whether the thread and time of some work on the GPU pass.
     pub fn work(&self, origin: &Origin, ending: Ending) -> bool {
-        let time = match ending.times() {
-            Some((start, _end)) => start,
-            None => origin.submitted,
-        };
-        self.moment(origin.tid, time)
+        self.moment(origin.tid, time_of_work(origin, ending))
     }
 
     /// Whether a launch passes, by its symbol, its name or its short name.
@@ -86,6 +91,11 @@ impl Filter {
         let symbol = launch.symbol();
         let names = [symbol, launch.name(), Some(short.of(symbol))];
         names.into_iter().flatten().any(|name| self.name(name))
+    }
+
+    /// Whether a ROCTx range passes.
+    pub fn range(&self, range: &Range) -> bool {
+        self.moment(range.tid, range.start) && self.name(&range.name)
     }
 
     /// Whether a copy passes, by its direction or the function that asked for it.

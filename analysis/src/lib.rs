@@ -24,7 +24,8 @@ pub use hsatap_trace::store::seal::seal;
 pub use hsatap_trace::store::{HeadStart, is_alive};
 pub use hsatap_trace::{About, Error, Result, Trace};
 pub use hsatap_trace::{
-    api, call, code, launch, memory, names, process, stacks, trace, transfer, units, value, walk,
+    api, call, code, device, launch, memory, names, process, stacks, streams, trace, transfer,
+    units, value, walk,
 };
 
 // Short paths to the layers' modules, which the first release made public.

@@ -22,6 +22,8 @@ const FIRST_VERSION: u32 = 2;
 const DESCRIPTOR_SIZE: u64 = 64;
 /// Symbols can share the bytes of their names, so the total has a limit of its own.
 const NAMES_LIMIT: usize = 512 << 20;
+/// The name of a section is cut after this many bytes.
+const SECTION_NAME_LIMIT: usize = 256;
 
 type Section = SectionHeader64<LE>;
 type Segment = ProgramHeader64<LE>;
@@ -147,6 +149,20 @@ impl<'a> Elf<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// The names of its sections.
+    pub fn section_names(&self) -> Result<Vec<String>> {
+        let sections = self.sections()?;
+        let Some(names) = sections.get(usize::from(self.header.e_shstrndx.get(LE))) else {
+            return Ok(Vec::new());
+        };
+        let names = self.contents(names, "the section names")?;
+        let name_of = |section: &Section| {
+            let name = string_at(&names, section.sh_name.get(LE));
+            String::from_utf8_lossy(&name[..name.len().min(SECTION_NAME_LIMIT)]).into()
+        };
+        Ok(sections.iter().map(name_of).collect())
     }
 
     /// What is loaded from an address to the end of its segment.

@@ -161,7 +161,7 @@ entries! {
         size: u64,
         /// The size of the ELF file.
         file_size: u64,
-        /// The ELF header.
+        /// The 64 bytes of the ELF header. The CRC-32 of the whole file may follow them.
         header: Vec<u8>,
         /// The hash under which the whole object is kept, or 0.
         hash: u64,

@@ -31,8 +31,10 @@ impl Ran {
         format!("{:.5000}\n{:.3000}", self.out, self.err)
     }
 
+    /// A sentence may be wrapped at any space.
     fn has_said(&self, text: &str) -> bool {
-        self.out.contains(text) || self.err.contains(text)
+        let unwrapped = Vec::from_iter(self.out.lines().map(str::trim_start)).join(" ");
+        self.out.contains(text) || unwrapped.contains(text) || self.err.contains(text)
     }
 
     #[track_caller]

@@ -8,9 +8,10 @@ use std::sync::Mutex;
 use super::{Stack, project, run};
 
 /// Where a program's source is looked for.
-const SOURCE_FOLDERS: [&str; 4] = [
+const SOURCE_FOLDERS: [&str; 5] = [
     "tests/programs",
     "examples",
+    "examples/bottlenecks",
     "examples/plugins",
     "bench/programs",
 ];

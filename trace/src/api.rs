@@ -76,6 +76,9 @@ const ROLES: &[(Role, &str)] = &[
     (Role::Marker, "roctxRange* roctxMarkA"),
 ];
 
+const CHANGING_STREAMS: &str = "hip*StreamCreate* hipStreamDestroy";
+const MAKING_STREAM_WAIT: &str = "hipStreamWait* hipStreamBatchMemOp hipStreamAddCallback* hipLaunchHostFunc* hipWaitExternalSemaphoresAsync";
+
 /// One signature of a function.
 pub struct Function {
     /// The number in its records.
@@ -88,6 +91,12 @@ pub struct Function {
     pub role: Role,
     /// Whether its result is a status, of which 0 is success.
     pub has_status: bool,
+    /// Whether it creates or destroys a stream.
+    pub(crate) changes_streams: bool,
+    /// Whether a walk has anything to follow when it returns.
+    pub(crate) has_effect: bool,
+    makes_stream_wait: bool,
+    blocks: bool,
     pub(crate) result: Arc<Type>,
     pub(crate) params: Vec<Param>,
 }
@@ -236,11 +245,20 @@ fn mark_attribute_params(params: &mut [Param]) {
     }
 }
 
+fn matches_any(patterns: &str, name: &str) -> bool {
+    patterns.split(' ').any(|glob| glob_matches(glob, name))
+}
+
+fn always_blocks(name: &str, role: Role) -> bool {
+    let is_synchronous_copy = name.starts_with("hipMemcpy") && !name.contains("Async");
+    role == Role::Wait || is_synchronous_copy || name == "hipFree"
+}
+
 fn role_of(function: &str) -> Role {
     // HIP's variants for a per-thread default stream do what the plain functions do.
     let name = function.trim_end_matches("_spt");
     for (role, patterns) in ROLES {
-        if patterns.split(' ').any(|glob| glob_matches(glob, name)) {
+        if matches_any(patterns, name) {
             return *role;
         }
     }
@@ -253,11 +271,17 @@ impl Function {
         types: &mut Types,
         groups: &FxHashMap<&str, Attributes>,
     ) -> Self {
+        let role = role_of(&function.name);
+        let changes_streams = matches_any(CHANGING_STREAMS, &function.name);
         Self {
             op: function.op,
             api: function.api.clone(),
             name: function.name.clone(),
-            role: role_of(&function.name),
+            role,
+            changes_streams,
+            has_effect: role != Role::Plain || changes_streams,
+            blocks: always_blocks(&function.name, role),
+            makes_stream_wait: matches_any(MAKING_STREAM_WAIT, &function.name),
             has_status: STATUS_TYPES.contains(&function.result.as_str()),
             params: resolve_params(&function.params, types, groups),
             result: types.get(&function.result),
@@ -265,10 +289,16 @@ impl Function {
     }
 
     /// Whether an outermost call of it holds the host up until the GPU has caught up.
+    #[inline]
     pub fn blocks(&self) -> bool {
-        let is_synchronous_copy =
-            self.name.starts_with("hipMemcpy") && !self.name.contains("Async");
-        self.role == Role::Wait || is_synchronous_copy || self.name == "hipFree"
+        self.blocks
+    }
+
+    /// Whether it makes a stream's later work wait for something else: an event, a value, or a
+    /// function on the host.
+    #[inline]
+    pub fn makes_stream_wait(&self) -> bool {
+        self.makes_stream_wait
     }
 
     /// The name of a result.

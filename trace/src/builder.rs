@@ -98,6 +98,7 @@ pub struct ProcessBuilder {
     threads: BTreeMap<u32, Thread>,
     current_thread: u32,
     queue: u32,
+    stream: u64,
     submitted: u64,
 }
 
@@ -116,6 +117,7 @@ impl ProcessBuilder {
             threads: BTreeMap::new(),
             current_thread: 0,
             queue: 1,
+            stream: NO_STREAM,
             submitted: 0,
         };
         builder.process.api = API.clone();
@@ -148,6 +150,7 @@ impl ProcessBuilder {
             handle,
             is_gpu: true,
             index,
+            pci: u64::from(index + 3) << 8,
             target: target.into(),
             ..entry::Agent::default()
         });
@@ -272,6 +275,11 @@ impl ProcessBuilder {
         self.queue = queue;
     }
 
+    /// Chooses the handle of the HIP stream of the work that follows.
+    pub fn use_stream(&mut self, handle: u64) {
+        self.stream = handle;
+    }
+
     /// A `hipLaunchKernel` that submits a kernel at some time, and the times that the GPU gave it.
     pub fn launch(&mut self, symbol: &str, submitted: u64, ran: Range<u64>) {
         self.enter("hipLaunchKernel", submitted - LAUNCH_HALF_NS, &[]);
@@ -293,7 +301,7 @@ impl ProcessBuilder {
             workgroup: [1; 3],
             grid: [1; 3],
             call: self.outermost_call(),
-            stream: NO_STREAM,
+            stream: self.stream,
             ..Dispatch::default()
         };
         let mut body = packet.to_words();
@@ -307,7 +315,7 @@ impl ProcessBuilder {
         let copy = record::Copy {
             key: self.next_key(0),
             call: self.outermost_call(),
-            stream: NO_STREAM,
+            stream: self.stream,
             addresses: [0; 2],
             agents: [CPU_AGENT, GPU_AGENT],
             bytes,

@@ -9,9 +9,11 @@ use hsatap_format::record::{Dispatch, queue_of};
 
 use crate::api::Function;
 use crate::code::{Kernel, Object};
+use crate::device::Device;
 use crate::kernarg;
 use crate::memory::{Allocation, Memory};
 use crate::process::Process;
+use crate::streams::{Stream, StreamKey};
 use crate::types::integer;
 use crate::value::{Value, record};
 
@@ -71,6 +73,17 @@ impl Origin<'_> {
     /// When it was submitted, unless it was imported with no call to tell.
     pub fn known_submission(&self, process: &Process) -> Option<u64> {
         (self.call.is_some() || !process.is_imported()).then_some(self.submitted)
+    }
+
+    #[inline]
+    pub(crate) fn stream_key(&self, process: &Process, gpu: Option<u32>) -> Option<StreamKey> {
+        StreamKey::new(self.stream?, gpu, self.tid, process.is_imported())
+    }
+
+    /// The stream that it was submitted to, if the work is on the GPU with this index.
+    pub(crate) fn stream_on(&self, process: &Process, gpu: Option<u32>) -> Option<Stream> {
+        let key = self.stream_key(process, gpu)?;
+        process.streams.get(key, self.submitted)
     }
 
     /// By how much some work that ended so seems to have started before it was submitted.
@@ -152,6 +165,22 @@ struct NamedArgument<'a> {
 }
 
 impl<'a> Launch<'a> {
+    /// The physical GPU that it ran on.
+    pub fn device(&self) -> Option<&'a Device> {
+        self.process.device(self.gpu?.index)
+    }
+
+    /// Its HIP stream, unless no HIP call named one.
+    pub fn stream(&self) -> Option<Stream> {
+        let gpu = self.gpu.map(|gpu| gpu.index);
+        self.origin.stream_on(self.process, gpu)
+    }
+
+    /// The number of that stream in the process.
+    pub fn stream_id(&self) -> Option<u64> {
+        Some(self.stream()?.id)
+    }
+
     /// Its queue's number in the process, from 1.
     pub fn queue(&self) -> u32 {
         queue_of(self.packet.key)

@@ -21,6 +21,8 @@
 //! | [`code`] | Its code objects and kernels |
 //! | [`api`] | The functions of its schema, and what each does |
 //! | `types` | The types of their parameters |
+//! | [`device`] | The physical GPUs that processes see |
+//! | [`streams`] | The numbers of a process's streams |
 //! | `clusters` | The cluster sizes of its launches |
 //! | `clock` | Turns its ticks into nanoseconds |
 //! | [`store`] | The files of a trace, as bytes: reading, recovery and sealing |
@@ -35,6 +37,7 @@ pub mod call;
 mod clock;
 mod clusters;
 pub mod code;
+pub mod device;
 pub mod error;
 mod kernarg;
 pub mod launch;
@@ -43,6 +46,7 @@ pub mod names;
 pub mod process;
 pub mod stacks;
 pub mod store;
+pub mod streams;
 pub mod trace;
 pub mod transfer;
 mod types;

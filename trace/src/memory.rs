@@ -132,6 +132,22 @@ fn owner_of_pool<'c>(call: &Call<'c>) -> Option<&'c Agent> {
     agents.rfind(|agent| agent.pools.contains(&pool))
 }
 
+/// A piece of memory that can be mapped at several addresses.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Physical {
+    handle: u64,
+    offset: u64,
+}
+
+impl Physical {
+    fn mapped_by(call: &Call) -> Option<Self> {
+        Some(Self {
+            handle: call.arg(&["handle", "memory_handle"]).as_u64()?,
+            offset: call.arg(&["offset", "in_offset"]).as_u64()?,
+        })
+    }
+}
+
 /// HIP carves the program's buffers out of the runtime's, so the two are kept apart.
 #[derive(Default)]
 pub struct Memory<'a> {
@@ -139,6 +155,10 @@ pub struct Memory<'a> {
     runtime: AddressMap<'a>,
     /// The program's allocations that it has freed, until their addresses are used again.
     freed: AddressMap<'a>,
+    /// For each of its live mappings, by address, the memory that virtual memory management put there.
+    mappings: BTreeMap<u64, Physical>,
+    /// How many mappings each such piece has. It is held once, however many those are.
+    mapping_counts: BTreeMap<Physical, u32>,
     /// How many allocations the program has made.
     count: u64,
     /// The bytes of device memory that the program holds.
@@ -170,7 +190,14 @@ impl<'a> Memory<'a> {
         self.count += 1;
         new.number = self.count;
         self.program.0.insert(new.address, new);
-        if new.on_device {
+        let mut is_alias = false;
+        if let Some(physical) = Physical::mapped_by(call) {
+            self.mappings.insert(new.address, physical);
+            let count = self.mapping_counts.entry(physical).or_default();
+            is_alias = *count > 0;
+            *count += 1;
+        }
+        if new.on_device && !is_alias {
             self.held = self.held.saturating_add(new.size);
             self.peak = self.peak.max(self.held);
         }
@@ -208,6 +235,12 @@ impl<'a> Memory<'a> {
     }
 
     fn release(&mut self, old: &Allocation) {
+        if let Some(physical) = self.mappings.remove(&old.address)
+            && let Some(count @ 2..) = self.mapping_counts.remove(&physical)
+        {
+            self.mapping_counts.insert(physical, count - 1);
+            return;
+        }
         if old.on_device {
             self.held = self.held.saturating_sub(old.size);
         }
@@ -236,6 +269,8 @@ impl<'a> Memory<'a> {
     /// which, so all are forgotten.
     pub(crate) fn reset(&mut self) {
         self.program.0.clear();
+        self.mappings.clear();
+        self.mapping_counts.clear();
         self.held = 0;
     }
 

@@ -1,6 +1,7 @@
 //! One process of a trace: everything about it but its events, which are read when they are walked.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,11 +11,13 @@ use hsatap_format::options::{Options, RANK_VARIABLES};
 use hsatap_format::state::{COUNTERS, Counter};
 
 use crate::api::Api;
-use crate::clock::Timeline;
+use crate::clock::{Piece, Timeline};
 use crate::clusters::Clusters;
 use crate::code::{Code, Interner};
+use crate::device::Device;
 use crate::error::Result;
 use crate::store::{Liveness, Stored};
+use crate::streams::Streams;
 
 /// How the notice begins that the tracer leaves when it fails.
 const RECORDING_STOPPED: &str = "recording stopped";
@@ -62,6 +65,9 @@ pub struct Process {
     pub(crate) clock_pairs: Vec<Clock>,
     pub(crate) counters: [u64; COUNTERS],
     pub(crate) clusters: Clusters,
+    pub(crate) streams: Streams,
+    /// By the GPU's index in the process.
+    pub(crate) devices: BTreeMap<u32, Device>,
     pub(crate) timeline: Timeline,
     pub(crate) stored: Stored,
 }
@@ -231,6 +237,59 @@ impl Process {
         self.agents
             .iter()
             .find(|agent| agent.is_gpu && agent.index == index)
+    }
+
+    /// The physical GPU that has this index in the process.
+    pub fn device(&self, index: u32) -> Option<&Device> {
+        self.devices.get(&index)
+    }
+
+    /// How tables and messages name the GPU that has this index in the process.
+    pub fn gpu_label(&self, index: u32) -> String {
+        match self.device(index) {
+            Some(device) => device.label.clone(),
+            None => index.to_string(),
+        }
+    }
+
+    /// The times in which kernels may have run that are not on record, because recording was paused
+    /// or records are gone. They are in order, and do not overlap.
+    pub fn unrecorded(&self) -> Vec<Range<u64>> {
+        let mut periods = self.pauses();
+        let mut piece = Piece::default();
+        for ticks in self.stored.holes() {
+            let end = self.timeline.time(&mut piece, ticks.end);
+            let start = match ticks.start {
+                0 => 0,
+                start => self.timeline.time(&mut piece, start),
+            };
+            periods.push(start..end);
+        }
+        periods.sort_by_key(|period| period.start);
+
+        let mut merged: Vec<Range<u64>> = Vec::new();
+        for period in periods {
+            match merged.last_mut() {
+                Some(last) if period.start <= last.end => last.end = last.end.max(period.end),
+                _ => merged.push(period),
+            }
+        }
+        merged
+    }
+
+    fn pauses(&self) -> Vec<Range<u64>> {
+        let mut pauses = Vec::new();
+        let mut paused_since = None;
+        for window in &self.windows {
+            let time = self.aligned(window.time);
+            if window.paused {
+                paused_since.get_or_insert(time);
+            } else if let Some(start) = paused_since.take() {
+                pauses.push(start..time);
+            }
+        }
+        pauses.extend(paused_since.map(|start| start..u64::MAX));
+        pauses
     }
 
     /// The agent that a queue was created on.

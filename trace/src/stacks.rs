@@ -1,12 +1,15 @@
 //! Names the frames of host call stacks, from the files that are on this machine.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use addr2line::Loader;
 use hsatap_codeobj::elf::Elf;
 use hsatap_codeobj::{Region, demangle};
 use hsatap_format::entry::Library;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol, ReadCache, SymbolKind};
 use rustc_hash::FxHashMap;
 
 use crate::process::Process;
@@ -25,11 +28,19 @@ struct Address {
     address: u64,
 }
 
+/// What a library says of its functions.
+struct Functions {
+    loader: Loader,
+    /// The addresses of those that have symbols, in order. The loader goes by their starts alone,
+    /// and so would give code with no symbol the name of whatever comes before it.
+    extents: Vec<Range<u64>>,
+}
+
 /// Opens each file once, and names each address once.
 #[derive(Default)]
 pub struct Symbolizer {
     /// `None` stands for a build that is not on this machine.
-    files: FxHashMap<Build, Option<Loader>>,
+    files: FxHashMap<Build, Option<Functions>>,
     named: FxHashMap<Address, String>,
 }
 
@@ -62,10 +73,10 @@ impl Symbolizer {
             path: library.path.clone(),
             id: library.build_id.clone(),
         };
-        let loader = self.files.entry(build).or_insert_with(|| open(library));
+        let functions = self.files.entry(build).or_insert_with(|| open(library));
         // A return address is just after its call, and may already be on the next line.
-        if let Some(loader) = loader
-            && let Some(function) = function_at(loader, offset.wrapping_sub(1))
+        if let Some(functions) = functions
+            && let Some(function) = function_at(functions, offset.wrapping_sub(1))
         {
             return format!("{function} ({place})");
         }
@@ -74,7 +85,7 @@ impl Symbolizer {
 }
 
 /// Opens a library, unless it has been rebuilt since and so would give wrong names.
-fn open(library: &Library) -> Option<Loader> {
+fn open(library: &Library) -> Option<Functions> {
     // The path comes from the trace, and opening a pipe or a device could block.
     let metadata = Path::new(&library.path).metadata().ok()?;
     if !metadata.is_file() {
@@ -93,10 +104,30 @@ fn open(library: &Library) -> Option<Loader> {
     if !is_same_build {
         return None;
     }
-    Loader::new(&library.path).ok()
+    Some(Functions {
+        loader: Loader::new(&library.path).ok()?,
+        extents: extents_in(file)?,
+    })
 }
 
-fn function_at(loader: &Loader, address: u64) -> Option<String> {
+fn extents_in(file: File) -> Option<Vec<Range<u64>>> {
+    let cache = ReadCache::new(file);
+    let elf = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
+    let mut extents = Vec::new();
+    for symbol in elf.symbols().chain(elf.dynamic_symbols()) {
+        if symbol.kind() == SymbolKind::Text && symbol.is_definition() {
+            extents.push(symbol.address()..symbol.address().saturating_add(symbol.size()));
+        }
+    }
+    extents.sort_by_key(|extent| (extent.start, extent.end));
+    Some(extents)
+}
+
+fn function_at(Functions { loader, extents }: &Functions, address: u64) -> Option<String> {
+    let before = &extents[..extents.partition_point(|extent| extent.start <= address)];
+    if !before.last()?.contains(&address) {
+        return None;
+    }
     let name = demangle(loader.find_symbol(address)?);
     if let Ok(Some(location)) = loader.find_location(address)
         && let Some(file) = location.file

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use crate::api::Api;
 use crate::clock::Timeline;
 use crate::code::Interner;
+use crate::device::{self, Sighting};
 use crate::error::{About, Error, Result};
 use crate::process::Process;
 use crate::store::{frames, sorted_names};
@@ -200,8 +201,8 @@ impl Trace {
         Ok(Api::new(&serde_json::from_str(text).about(&path)?))
     }
 
-    /// Gives each process what depends on the others: its place, its parent's names, its clock and
-    /// its range of call IDs.
+    /// Gives each process what depends on the others: its place, its parent's names, its clock, its
+    /// range of call IDs and its devices.
     pub(crate) fn connect_processes(&mut self, interner: &mut Interner) -> Result {
         let mut boots = Boots::default();
         let mut earlier_threads: u64 = 0;
@@ -222,7 +223,19 @@ impl Trace {
             process.id_base = earlier_threads.wrapping_mul(CALLS_PER_THREAD);
             earlier_threads += process.thread_count();
         }
+        self.identify_devices();
         Ok(())
+    }
+
+    fn identify_devices(&mut self) {
+        let sightings = self.processes.iter().map(|process| Sighting {
+            about: &process.about,
+            agents: &process.agents,
+        });
+        let all_devices = device::identify(&Vec::from_iter(sightings));
+        for (process, devices) in self.processes.iter_mut().zip(all_devices) {
+            process.devices = devices;
+        }
     }
 
     /// The addresses that a process's parent had registered when it forked.

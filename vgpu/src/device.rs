@@ -7,6 +7,7 @@ use std::ffi::c_int;
 use std::io;
 use std::sync::Once;
 
+use crate::buffer_objects::BufferObjects;
 use crate::events::Events;
 use crate::lock::PriorityLock;
 use crate::queues::{ALL_DOORBELL_BYTES, Queues};
@@ -18,6 +19,7 @@ pub struct Device {
     file: MappedFile,
     file_id: Option<FileId>,
     pub memory: PriorityLock<Memory>,
+    pub buffer_objects: BufferObjects,
     pub events: Events,
     pub queues: Queues,
     engine_start: Once,
@@ -57,6 +59,7 @@ impl Device {
             queues: Queues::new(file.words),
             file,
             memory: PriorityLock::default(),
+            buffer_objects: BufferObjects::default(),
             events: Events::default(),
             engine_start: Once::new(),
         })

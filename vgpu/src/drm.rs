@@ -1,4 +1,4 @@
-//! The ioctls of a render node: what libdrm asks when it opens a device.
+//! The ioctls of a render node: what libdrm asks when it opens a device, and when it maps memory.
 //!
 //! The commands whose structs hold pointers go through `entry`, which checks those, to functions of
 //! their own.
@@ -6,13 +6,22 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::clock::NS_PER_TICK;
+use crate::device::Device;
 use crate::models::Model;
 use crate::raw::Shared;
 use crate::{Status, kfd};
 
 pub const VERSION: u8 = 0x00;
 const GET_CLIENT: u8 = 0x05;
+const GEM_CLOSE: u8 = 0x09;
+const PRIME_HANDLE_TO_FD: u8 = 0x2d;
+const PRIME_FD_TO_HANDLE: u8 = 0x2e;
+const GEM_MMAP: u8 = 0x41;
 pub const AMDGPU_INFO: u8 = 0x45;
+const GEM_VA: u8 = 0x48;
+const SYNCOBJ_CREATE: u8 = 0xbf;
+const SYNCOBJ_DESTROY: u8 = 0xc0;
+const SYNCOBJ_TIMELINE_WAIT: u8 = 0xca;
 
 // The queries of `AMDGPU_INFO`.
 const ACCEL_WORKING: u32 = 0;
@@ -67,9 +76,22 @@ struct DeviceInfo {
 }
 
 /// Runs a command whose struct holds no pointer that has to be followed.
-pub fn ioctl(command: u8) -> Status {
+pub fn ioctl(device: &Device, command: u8, args: Shared) -> Status {
+    let objects = &device.buffer_objects;
     match command {
         GET_CLIENT => Ok(()),
+        PRIME_FD_TO_HANDLE => args.edit_struct(|args| objects.import(args)),
+        PRIME_HANDLE_TO_FD => args.edit_struct(|args| objects.export(args)),
+        GEM_CLOSE => objects.close(args.read_struct()),
+        GEM_MMAP => args.edit_struct(|word| objects.offset_for_cpu(word)),
+        GEM_VA => objects.change_address(&device.memory, args.read_struct()),
+
+        // ROCm 10 waits on such an object for each mapping, and a mapping is made at once here.
+        SYNCOBJ_CREATE => args.edit_struct(|handle: &mut u32| {
+            *handle = 1;
+            Ok(())
+        }),
+        SYNCOBJ_TIMELINE_WAIT | SYNCOBJ_DESTROY => Ok(()),
         _ => Err(libc::EINVAL),
     }
 }

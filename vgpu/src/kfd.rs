@@ -10,7 +10,7 @@ use crate::config::{self, Config};
 use crate::device::Device;
 use crate::events::Change;
 use crate::raw::{Allocation, Shared, os};
-use crate::{Errno, Status, clock};
+use crate::{Errno, Status, buffer_objects, clock};
 
 const GET_VERSION: u8 = 0x01;
 const CREATE_QUEUE: u8 = 0x02;
@@ -36,10 +36,12 @@ const SET_CU_MASK: u8 = 0x1a;
 const ALLOC_QUEUE_GWS: u8 = 0x1e;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
+const EXPORT_DMABUF: u8 = 0x24;
 const RUNTIME_ENABLE: u8 = 0x25;
 
-/// The version of the interface that is claimed, as major and minor.
-const VERSION: [u32; 2] = [1, 14];
+/// The version of the interface that is claimed, as major and minor. With an earlier one, the runtime
+/// turns virtual memory management off.
+const VERSION: [u32; 2] = [1, 15];
 /// The first version that has metadata rings.
 const VERSION_WITH_METADATA: [u32; 2] = [1, 22];
 
@@ -143,6 +145,7 @@ pub fn ioctl(device: &'static Device, command: u8, args: Shared) -> Status {
             args.edit_struct(|args: &mut MapArgs| args.gpus_done = args.gpu_count);
         }
         AVAILABLE_MEMORY => args.edit_struct(|args| available_memory(device, config, args))?,
+        EXPORT_DMABUF => args.edit_struct(|args| buffer_objects::export(&device.memory, args))?,
         SET_XNACK_MODE => args.edit_struct(keep_xnack_off)?,
 
         CREATE_EVENT => args.edit_struct(|args| events.create(args))?,

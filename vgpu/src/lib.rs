@@ -9,6 +9,7 @@
 //! | `kfd`, `drm` | The ioctls of `/dev/kfd` and of the render nodes |
 //! | `topology` | The files under `/sys` that describe the GPUs |
 //! | `device` | The state that the driver keeps for one process |
+//! | `buffer_objects` | Memory that is mapped at addresses of the runtime's choice |
 //! | `queues` | The set of queues, and the thread that polls their doorbells |
 //! | `engine` | What that thread does with a packet: kernels, barriers, copies, and the log |
 //! | `events` | What the runtime sleeps on |
@@ -19,6 +20,7 @@
 //! A module uses only those below it. Only `entry` and `raw` may use `unsafe`.
 #![deny(unsafe_code)]
 
+mod buffer_objects;
 mod clock;
 mod config;
 mod device;

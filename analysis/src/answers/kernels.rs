@@ -87,18 +87,34 @@ impl LoadedKernel {
     }
 }
 
-/// What makes kernels the same one, in whichever process: a name, and a code object that looks alike.
+/// What makes kernels the same one, in whichever process: a name, a descriptor, and a code object
+/// with the same size and fingerprint.
 #[derive(PartialEq, Eq, Hash)]
-struct Identity<'t> {
+pub(super) struct Identity<'t> {
     symbol: Option<&'t str>,
     object_size: u64,
     object_header: &'t [u8],
+    resources: Option<Resources>,
+}
+
+/// What a descriptor says of a kernel. It tells kernels apart whose large objects have no checksum.
+#[derive(PartialEq, Eq, Hash)]
+struct Resources {
+    lds: u32,
+    scratch: u32,
+    registers: [u32; 3],
 }
 
 impl<'t> Identity<'t> {
-    fn of(launch: &Launch<'t>) -> Self {
+    pub fn of(launch: &Launch<'t>) -> Self {
         let load = launch.object().map(|object| &object.load);
+        let descriptor = launch.kernel.and_then(|kernel| kernel.descriptor);
         Self {
+            resources: descriptor.map(|descriptor| Resources {
+                lds: descriptor.lds,
+                scratch: descriptor.scratch,
+                registers: descriptor.resources,
+            }),
             symbol: launch.symbol(),
             object_size: load.map_or(0, |load| load.file_size),
             object_header: load.map_or(&[], |load| &load.header),

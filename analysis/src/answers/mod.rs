@@ -5,19 +5,23 @@
 //! | Module | Its question |
 //! |---|---|
 //! | [`diff`] | What changed between two runs, and why? |
+//! | [`highlights`] | What is most worth knowing? |
 //! | `check` | Is the trace complete, and what did the program do wrong? It adds [`Survey::findings`](survey::Survey::findings) |
 //! | [`ranks`] | Which rank was late? |
-//! | [`survey`] | What did each process do? One walk gathers it, for the two modules above |
+//! | [`survey`] | What did each process do? One walk gathers it, for the modules above |
 //! | [`findings`] | What can a check say? Each finding's data and its words |
+//! | [`devices`] | How busy was each physical GPU, with all processes together? |
 //! | [`idle`] | When was a GPU idle, and what did it wait for? |
 //! | [`gemms`] | Which GEMM was each Tensile launch? |
 //! | [`kernels`] | Which kernels took the time? |
 //! | [`statistics`] | How are some durations spread? |
 
 mod check;
+pub mod devices;
 pub mod diff;
 pub mod findings;
 pub mod gemms;
+pub mod highlights;
 pub mod idle;
 pub mod kernels;
 pub mod ranks;

@@ -8,6 +8,7 @@ use std::hash::Hash;
 use hsatap_trace::Trace;
 use hsatap_trace::launch::Launch;
 use hsatap_trace::process::Process;
+use hsatap_trace::streams::Stream;
 use hsatap_trace::transfer::Transfer;
 use rustc_hash::FxHashMap;
 
@@ -61,14 +62,14 @@ enum GpuWork {
     /// The kernels of an HSA queue that came from no HIP stream. The newest queue sorts first.
     Queue(Reverse<u32>),
     /// The kernels of a HIP stream, whichever queues they went through.
-    Stream(u64),
+    Stream(Stream),
     Copies,
 }
 
 impl GpuTrack {
     /// The track of a kernel.
     pub fn of_launch(launch: &Launch) -> Self {
-        let work = match launch.origin.stream {
+        let work = match launch.stream() {
             Some(stream) => GpuWork::Stream(stream),
             None => GpuWork::Queue(Reverse(launch.queue())),
         };
@@ -84,17 +85,17 @@ impl GpuTrack {
         }
     }
 
-    /// Its heading, such as `GPU 0, null stream`.
+    /// Its heading, such as `GPU c1:00.0, stream 2`.
     pub fn label(&self, process: &Process) -> String {
         let work = match self.work {
             GpuWork::Queue(Reverse(queue)) => format!("queue {queue}"),
-            GpuWork::Stream(0) => "null stream".into(),
-            GpuWork::Stream(stream) => format!("stream {stream:#x}"),
+            GpuWork::Stream(stream) if stream.is_null => "null stream".into(),
+            GpuWork::Stream(stream) => format!("stream {}", stream.id),
             GpuWork::Copies => "copies".into(),
         };
         let noun = gpu_noun(process);
         match self.gpu {
-            Some(gpu) => format!("{noun} {gpu}, {work}"),
+            Some(gpu) => format!("{noun} {}, {work}", process.gpu_label(gpu)),
             None => format!("{noun}, {work}"),
         }
     }
@@ -133,6 +134,9 @@ impl<Track: Hash + Eq> RowChooser<Track> {
 
 #[cfg(test)]
 mod tests {
+    use hsatap_trace::builder::{ProcessBuilder, trace_of};
+    use hsatap_trace::walk::OwnedEvent;
+
     use super::*;
 
     #[test]
@@ -155,11 +159,26 @@ mod tests {
 
     #[test]
     fn a_label_names_the_gpu_and_the_work() {
-        let process = Process::default();
-        let label = |gpu, work| GpuTrack { gpu, work }.label(&process);
-        assert_eq!(label(Some(1), GpuWork::Stream(0)), "GPU 1, null stream");
-        assert_eq!(label(Some(1), GpuWork::Stream(255)), "GPU 1, stream 0xff");
-        assert_eq!(label(Some(0), GpuWork::Queue(Reverse(3))), "GPU 0, queue 3");
-        assert_eq!(label(None, GpuWork::Copies), "GPU, copies");
+        let mut process = ProcessBuilder::new(1);
+        process.launch("on no stream", 100, 110..120);
+        process.use_stream(0);
+        process.launch("on the null stream", 200, 210..220);
+        process.use_stream(0xff00);
+        process.use_queue(2);
+        process.launch("on another GPU", 300, 310..320);
+        let trace = trace_of([process]);
+
+        let mut labels = Vec::new();
+        for event in trace.events() {
+            if let OwnedEvent::Launch(launch) = event {
+                labels.push(GpuTrack::of_launch(&launch).label(launch.process));
+            }
+        }
+        let expected = [
+            "GPU 03:00.0, queue 1",
+            "GPU 03:00.0, null stream",
+            "GPU 04:00.0, stream 2",
+        ];
+        assert_eq!(labels, expected);
     }
 }

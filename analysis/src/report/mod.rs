@@ -47,10 +47,12 @@ fn write_report(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result 
     let mut timeline = Timeline::new(trace.origin());
     let survey = Survey::new(trace, filter, |process, event| {
         let problem = match event {
-            Event::Launch(launch) => gemms.add(launch),
+            Event::Launch(launch) if passes(filter, event) => gemms.add(launch),
             _ => None,
         };
-        timeline.add(process, event, &names, problem.as_ref());
+        if passes(filter, event) {
+            timeline.add(process, event, &names, problem.as_ref());
+        }
     })?;
 
     let mut gemms = gemms.finish();
@@ -69,6 +71,18 @@ fn write_report(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result 
     };
     write_page(out, &(tables, &timeline))?;
     Ok(())
+}
+
+/// Whether an event starts within a filter's times.
+#[inline]
+fn passes(filter: &Filter, event: &Event) -> bool {
+    match event {
+        Event::Call(call) => filter.moment(call.tid, call.start),
+        Event::Launch(launch) => filter.work(&launch.origin, launch.ending),
+        Event::Transfer(copy) => filter.work(&copy.origin, copy.ending),
+        Event::Range(range) => filter.moment(range.tid, range.start),
+        _ => true,
+    }
 }
 
 /// What the page needs of a kernel beside its row in the summary.

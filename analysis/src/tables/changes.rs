@@ -1,9 +1,9 @@
-//! The listing of `diff`: a row for each kernel or GEMM problem of two runs.
+//! The listings of `diff`: the kernels and GEMM problems of two runs, and their totals.
 
 use hsatap_trace::value::Value;
 
 use super::{Listing, listing};
-use crate::answers::diff::Change;
+use crate::answers::diff::{Change, TotalChange};
 
 /// The kernels and problems of two runs.
 pub const CHANGES: Listing = DEFINITION.listing;
@@ -11,7 +11,7 @@ pub const CHANGES: Listing = DEFINITION.listing;
 listing! {
     /// A row for each kernel or GEMM problem in either trace, by verdict and then by the time that
     /// it adds or saves. A is the earlier trace, and B the later.
-    pub(super) const DEFINITION = "changes";
+    pub const DEFINITION = "changes";
 
     pub fn change_row<'a>(change: &'a Change) {
         let [calls_a, calls_b] = change.both(|side| Some(side.calls));
@@ -61,5 +61,34 @@ listing! {
         kernel_a Text: kernel_a,
         /// The name of the kernel that ran in B.
         kernel_b Text: kernel_b,
+    }
+}
+
+listing! {
+    /// A row for the GPU time of the whole traces. Each rank and each GPU has one too, if both traces
+    /// have the same number of them, and more than one.
+    pub const TOTALS = "totals";
+
+    pub fn total_row<'a>(total: &TotalChange) {
+        let [before, after] = total.sums;
+    } => {
+        /// One of `total`, `rank` and `gpu`.
+        kind Text: total.part.kind(),
+        /// The part of the runs, such as `rank 1`, where a GPU is named as it is in B.
+        name Text: total.part.to_string(),
+        /// One of `slower`, `faster` and `within noise`.
+        verdict Text: total.verdict().name(),
+        /// How many of its launches have times in A.
+        calls_a Integer: before.launches,
+        /// How many have in B.
+        calls_b Integer: after.launches,
+        /// The sum of their durations in A.
+        total_a_ns Integer: before.time,
+        /// The sum of their durations in B.
+        total_b_ns Integer: after.time,
+        /// The change of that sum, which `--fail-above` goes by.
+        change_percent Real: 100.0 * total.change(),
+        /// The p-value of that change, corrected for the number of rows.
+        p Real: total.p_value,
     }
 }

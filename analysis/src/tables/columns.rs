@@ -62,6 +62,17 @@ pub struct Definition {
     pub meanings: &'static [&'static str],
 }
 
+impl Definition {
+    /// What the column of this name means.
+    pub fn meaning_of(&self, column: &str) -> Option<&'static str> {
+        let place = self
+            .listing
+            .column_names()
+            .position(|name| name == column)?;
+        self.meanings.get(place).copied()
+    }
+}
+
 /// Defines a listing's [`Definition`] together with the function that makes a row, so that a
 /// column's name, kind, meaning and value stand in one place.
 ///

@@ -41,6 +41,16 @@ pub use of_trace::ranges::range_row;
 pub use table::{Command, Scope, Table, each_row, table_names};
 pub use text::{Align, Cell, Heading, TextColumn, or_dash, plain_cell, seconds_since};
 
+/// The definitions of the listings below, which say what each of their columns means.
+pub mod definitions {
+    pub use super::of_trace::calls::DEFINITION as CALLS;
+    pub use super::of_trace::gemms::DEFINITION as GEMMS;
+    pub use super::of_trace::kernels::DEFINITION as KERNELS;
+    pub use super::of_trace::launches::DEFINITION as LAUNCHES;
+    pub use super::of_trace::object_kernels::DEFINITION as OBJECT_KERNELS;
+    pub use super::of_trace::objects::DEFINITION as OBJECTS;
+}
+
 /// API calls.
 pub const CALLS: Listing = of_trace::calls::DEFINITION.listing;
 /// Kernel dispatches.

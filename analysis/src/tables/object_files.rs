@@ -78,6 +78,8 @@ listing! {
         scratch Integer: kernel.scratch,
         /// The bytes of its arguments, with those that the runtime adds.
         kernarg_size Integer: kernel.kernarg_size,
+        /// Its accumulation registers, on GPUs that have them.
+        agprs Integer: kernel.agprs,
     }
 }
 

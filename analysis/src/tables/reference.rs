@@ -37,9 +37,10 @@ These are not tables of `hsatap sql`.
 ";
 
 /// The listings that are not tables of a trace, each with the command that prints it.
-const OTHER_LISTINGS: [(&str, &Definition); 9] = [
+const OTHER_LISTINGS: [(&str, &Definition); 10] = [
     ("check TRACE", &items::ITEMS),
     ("diff A B", &changes::DEFINITION),
+    ("diff --totals A B", &changes::TOTALS),
     ("objects FILE", &object_files::OBJECTS),
     ("objects --kernels FILE", &object_files::KERNELS),
     ("objects --globals FILE", &object_files::GLOBALS),

@@ -1,11 +1,14 @@
 //! A survey as one value: the JSON of `summary`, and the data of the report.
 
+use hsatap_trace::names::ShortNames;
 use hsatap_trace::process::Process;
 use hsatap_trace::value::{Value, record};
 
 use super::{COPIES, KERNELS, LAUNCHES, copy_row, kernel_row, launch_row};
+use crate::answers::devices::DeviceUse;
 use crate::answers::findings::{Findings, Item, Level, verdict};
-use crate::answers::idle::{Gap, GapCause, GpuUse};
+use crate::answers::highlights::Highlight;
+use crate::answers::idle::{Cause, Causes, GpuUse, IdleGap};
 use crate::answers::ranks::LateRank;
 use crate::answers::survey::{Activity, CopyUse, FunctionUse, OpenCall, RangeUse, Survey};
 
@@ -26,7 +29,7 @@ impl Survey<'_> {
             verdict: completeness.to_string(),
             items: Value::list(items),
         };
-        survey_value(self, judgement)
+        survey_value(self, judgement, findings)
     }
 
     /// [`Self::overview`], from findings that are already in words.
@@ -36,7 +39,7 @@ impl Survey<'_> {
             verdict: verdict(items),
             items: Value::list(items.iter().map(|item| item.to_value(self))),
         };
-        survey_value(self, judgement)
+        survey_value(self, judgement, &self.findings())
     }
 }
 
@@ -47,8 +50,14 @@ impl Item {
     }
 }
 
-fn survey_value<'a>(survey: &'a Survey, judgement: Judgement<'a>) -> Value<'a> {
+fn survey_value<'a>(
+    survey: &'a Survey,
+    judgement: Judgement<'a>,
+    findings: &Findings,
+) -> Value<'a> {
     let trace = survey.trace;
+    let devices = survey.devices();
+    let highlights = survey.highlights(findings, &devices, &ShortNames::new(&[trace]));
     let commands = trace
         .commands()
         .into_iter()
@@ -79,7 +88,37 @@ fn survey_value<'a>(survey: &'a Survey, judgement: Judgement<'a>) -> Value<'a> {
         directions: Value::list(survey.copy_uses().map(direction_value)),
         ranges: Value::list(ranges),
         items: judgement.items,
+        highlights: Value::list(highlights.into_iter().map(highlight_value)),
+        devices: Value::list(devices.iter().map(device_value)),
+        idle_by_cause: causes_value(&survey.idle_causes()),
     }
+}
+
+fn highlight_value<'a>(highlight: Highlight) -> Value<'a> {
+    record! {
+        topic: highlight.topic,
+        text: highlight.text,
+        command: Value::list(highlight.command),
+    }
+}
+
+fn device_value<'a>(device_use: &DeviceUse<'a>) -> Value<'a> {
+    let pids = device_use.processes.iter().map(|process| process.about.pid);
+    record! {
+        device: device_use.device.name.as_str(),
+        target: device_use.device.target.as_str(),
+        pids: Value::list(pids),
+        busy_ns: device_use.busy,
+        idle_ns: device_use.surely_idle(),
+        not_recorded_ns: device_use.not_recorded,
+        first_start_ns: device_use.period.start,
+        last_end_ns: device_use.period.end,
+    }
+}
+
+fn causes_value<'a>(causes: &Causes<'a>) -> Value<'a> {
+    let shares = causes.by_time().into_iter();
+    Value::fields(shares.map(|share| (share.cause.key(), share.time.into())))
 }
 
 fn late_rank_value<'a>(late: LateRank) -> Value<'a> {
@@ -180,25 +219,29 @@ fn gpu_value<'a>(process: &'a Process, index: u32, gpu_use: &GpuUse<'a>) -> Valu
         gpu: index,
         target: process.gpu(index).map(|agent| agent.target.as_str()),
         busy_ns: gpu_use.busy,
-        idle_ns: gpu_use.idle(),
+        idle_ns: gpu_use.surely_idle(),
         first_start_ns: period.map(|period| period.start),
         last_end_ns: period.map(|period| period.end),
         median_delay_ns: gpu_use.delays.median(),
         max_delay_ns: gpu_use.delays.max(),
-        gaps: Value::list(gpu_use.gaps.iter().map(gap_value)),
+        gaps: Value::list(gpu_use.longest_gaps().iter().map(gap_value)),
+        device: process.device(index).map(|device| device.name.as_str()),
+        not_recorded_ns: gpu_use.not_recorded(),
+        idle_by_cause: causes_value(&gpu_use.causes),
     }
 }
 
-fn gap_value<'a>(gap: &Gap<'a>) -> Value<'a> {
-    let call = match gap.waited_on() {
-        GapCause::Call { function, .. } => Some(function),
+fn gap_value<'a>(gap: &IdleGap<'a>) -> Value<'a> {
+    let call = match gap.main_cause() {
+        Cause::Call(function) => Some(function),
         _ => None,
     };
     record! {
         start_ns: gap.start,
         length_ns: gap.length,
         call: call,
-        waited_on: gap.cause(),
+        waited_on: gap.waited_on(),
         next: gap.next,
+        causes: causes_value(&gap.causes),
     }
 }

@@ -69,8 +69,6 @@ pub struct Scope<'t> {
     pub filter: Filter,
     /// The short names of the trace's kernels.
     pub names: ShortNames<'t>,
-    /// Whether the rows go to an export, and not to a listing's own command.
-    pub(super) is_export: bool,
     pub(super) symbolizer: RefCell<Symbolizer>,
 }
 
@@ -81,7 +79,6 @@ impl<'t> Scope<'t> {
             trace,
             filter,
             names: ShortNames::new(&[trace]),
-            is_export: false,
             symbolizer: RefCell::default(),
         }
     }
@@ -196,11 +193,7 @@ pub fn each_row(
     tables: &[&Table],
     insert: impl FnMut(usize, Option<&Process>, Row) -> Result,
 ) -> Result {
-    let scope = Scope {
-        is_export: true,
-        ..Scope::new(trace, filter.clone())
-    };
-    scope.each_row(tables, insert)
+    Scope::new(trace, filter.clone()).each_row(tables, insert)
 }
 
 /// The names of some tables as help lists them: events, then totals, then what processes had.

@@ -21,6 +21,12 @@ pub struct Heading<'a> {
     pub text: &'a str,
     /// How its column is aligned.
     pub align: Align,
+    /// The listing's column that it shows, by which it is sorted.
+    pub column: Option<&'a str>,
+    /// What it means, if the listing's column does not say so.
+    pub meaning: Option<&'a str>,
+    /// Whether its cells are sentences, which are continued on the next line and never shortened.
+    pub is_prose: bool,
 }
 
 impl<'a> Heading<'a> {
@@ -29,19 +35,46 @@ impl<'a> Heading<'a> {
         Self {
             text,
             align: Align::Left,
+            column: None,
+            meaning: None,
+            is_prose: false,
         }
     }
 
     /// The heading of a column that is aligned right.
     pub const fn right(text: &'a str) -> Self {
         Self {
-            text,
             align: Align::Right,
+            ..Self::left(text)
+        }
+    }
+
+    /// The same, for a column of the listing.
+    pub const fn of(self, column: &'a str) -> Self {
+        Self {
+            column: Some(column),
+            ..self
+        }
+    }
+
+    /// The same, with a meaning of its own.
+    pub const fn meaning(self, meaning: &'a str) -> Self {
+        Self {
+            meaning: Some(meaning),
+            ..self
+        }
+    }
+
+    /// The same, for cells that are sentences.
+    pub const fn prose(self) -> Self {
+        Self {
+            is_prose: true,
+            ..self
         }
     }
 }
 
-/// How a cell's text is made from a row. Most variants name the column that they show.
+/// How a cell's text is made from a row. Each variant names the column that it shows.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub enum Cell {
@@ -51,8 +84,19 @@ pub enum Cell {
     Size(&'static str),
     /// A moment, in seconds from the start of the trace.
     Moment(&'static str),
-    /// Anything else.
-    Computed(fn(&Listing, &Row) -> String),
+    /// Anything else, made from the whole row. It is explained and sorted by the column named.
+    Computed(&'static str, fn(&Listing, &Row) -> String),
+}
+
+impl Cell {
+    /// The name of the column that it shows.
+    pub const fn column(self) -> &'static str {
+        match self {
+            Self::Plain(name) | Self::Size(name) | Self::Moment(name) | Self::Computed(name, _) => {
+                name
+            }
+        }
+    }
 }
 
 /// One column of text.
@@ -68,7 +112,7 @@ impl TextColumn {
     /// A column that is aligned left.
     pub const fn left(heading: &'static str, cell: Cell) -> Self {
         Self {
-            heading: Heading::left(heading),
+            heading: Heading::left(heading).of(cell.column()),
             cell,
         }
     }
@@ -76,8 +120,16 @@ impl TextColumn {
     /// A column that is aligned right.
     pub const fn right(heading: &'static str, cell: Cell) -> Self {
         Self {
-            heading: Heading::right(heading),
+            heading: Heading::right(heading).of(cell.column()),
             cell,
+        }
+    }
+
+    /// The same, for cells that are sentences.
+    pub const fn prose(self) -> Self {
+        Self {
+            heading: self.heading.prose(),
+            ..self
         }
     }
 
@@ -90,7 +142,7 @@ impl TextColumn {
             Cell::Moment(column) => {
                 or_dash(integer(column).map(|time| seconds_since(origin, time)))
             }
-            Cell::Computed(compute) => compute(listing, row),
+            Cell::Computed(_, compute) => compute(listing, row),
         }
     }
 }

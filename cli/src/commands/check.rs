@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use console::Style;
 use hsatap_analysis::answers::findings::{Findings, Level};
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::survey::{Activity, Survey};
@@ -14,8 +15,10 @@ use hsatap_analysis::units::count;
 
 use super::exit_status;
 use crate::input::Opened;
-use crate::print::output::{self, line};
-use crate::print::printer::{Format, Printer};
+use crate::print::layout::{Format, Layout};
+use crate::print::output;
+use crate::print::printer::Printer;
+use crate::print::terminal::{BAD, DOUBTFUL, GOOD, Width, labelled, paragraph};
 use crate::print::words::contents;
 
 #[derive(Args)]
@@ -28,6 +31,8 @@ pub struct Arguments {
     /// Exit 1 for findings too, not only for what the trace lacks
     #[arg(long, visible_alias = "strict")]
     fail_on_findings: bool,
+    #[command(flatten)]
+    width: Width,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
@@ -37,7 +42,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let findings = survey.findings();
     let printed = match arguments.format {
-        Format::Table => print_page(&mut output::stdout(), &survey, &findings),
+        Format::Table => print_page(
+            &mut output::stdout(),
+            &survey,
+            &findings,
+            arguments.width.limit(),
+        ),
         format => print_rows(format, &survey, &findings),
     };
     output::unless_closed(printed)?;
@@ -48,26 +58,31 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 fn print_rows(format: Format, survey: &Survey, findings: &Findings) -> io::Result<()> {
-    let mut printer = Printer::new(format, &ITEMS.listing, &[])?;
+    let mut printer = Printer::new(&Layout::whole(format), &ITEMS.listing, &[])?;
     for row in item_rows(survey.trace, findings) {
         printer.push_row(row)?;
     }
     printer.finish()
 }
 
-fn print_page(out: &mut impl Write, survey: &Survey, findings: &Findings) -> io::Result<()> {
-    line(
-        out,
-        format_args!("{}: {}", survey.trace.path.display(), contents(survey)),
-    )?;
-    print_findings(out, findings, None)?;
+fn print_page(
+    out: &mut impl Write,
+    survey: &Survey,
+    findings: &Findings,
+    limit: usize,
+) -> io::Result<()> {
+    let heading = format!("{}: {}", survey.trace.path.display(), contents(survey));
+    paragraph(out, &heading, limit)?;
+    print_findings(out, findings, None, limit)?;
     for activity in &survey.processes {
         writeln!(out)?;
-        print_process(out, activity)?;
-        print_findings(out, findings, Some(activity.process.index))?;
+        print_process(out, activity, limit)?;
+        print_findings(out, findings, Some(activity.process.index), limit)?;
     }
     writeln!(out)?;
-    line(out, format_args!("Verdict: {}", findings.completeness()))?;
+    let verdict = findings.completeness();
+    let style = if verdict.is_complete() { GOOD } else { BAD };
+    labelled(out, "Verdict: ", &style, &verdict.to_string(), limit)?;
     out.flush()
 }
 
@@ -76,28 +91,37 @@ fn print_findings(
     out: &mut impl Write,
     findings: &Findings,
     process: Option<usize>,
+    limit: usize,
 ) -> io::Result<()> {
     for finding in findings.about(process) {
-        print_labelled(out, finding.level().name(), &finding.to_string())?;
+        let style = match finding.level() {
+            Level::Missing => BAD,
+            Level::Finding => DOUBTFUL,
+            Level::Note => Style::new(),
+        };
+        let label = label_of(finding.level().name());
+        labelled(out, &label, &style, &finding.to_string(), limit)?;
     }
     Ok(())
 }
 
-fn print_process(out: &mut impl Write, activity: &Activity) -> io::Result<()> {
+fn print_process(out: &mut impl Write, activity: &Activity, limit: usize) -> io::Result<()> {
     let process = activity.process;
-    line(
+    paragraph(
         out,
-        format_args!("{} on {}", process.label(), process.about.host),
+        &format!("{} on {}", process.label(), process.about.host),
+        limit,
     )?;
+    let mut print_labelled =
+        |label, text: &str| labelled(out, &label_of(label), &Style::new(), text, limit);
     for runtime in &process.runtimes {
         print_labelled(
-            out,
             &runtime.api,
             &format!("{} ({})", runtime.path, runtime.route),
         )?;
     }
     if let Some(driver) = &process.virtual_driver {
-        print_labelled(out, "driver", driver)?;
+        print_labelled("driver", driver)?;
     }
     let work = format!(
         "{} and {} by HIP, {} on the queues",
@@ -105,9 +129,9 @@ fn print_process(out: &mut impl Write, activity: &Activity) -> io::Result<()> {
         count(activity.outcome.graph_launches, "graph launch"),
         count(activity.launches, "dispatch")
     );
-    print_labelled(out, "work", &work)
+    print_labelled("work", &work)
 }
 
-fn print_labelled(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
-    line(out, format_args!("  {label:8} {text}"))
+fn label_of(word: &str) -> String {
+    format!("  {word:8} ")
 }

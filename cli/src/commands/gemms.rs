@@ -8,37 +8,47 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use hsatap_analysis::gemms::{Gemm, Solutions, find_solutions, libraries_of};
 use hsatap_analysis::names::ShortNames;
-use hsatap_analysis::tables::{GEMMS, Heading, Scope, gemm_row, gemms_of, or_dash};
+use hsatap_analysis::tables::{GEMMS, Heading, Scope, definitions, gemm_row, gemms_of, or_dash};
 use hsatap_analysis::units::{count, number, time};
 use hsatap_tensile::library::Library;
 
 use crate::input::Selection;
+use crate::print::layout::{Format, columns_help};
 use crate::print::output::{self, say};
-use crate::print::printer::{Format, Printer};
-use crate::print::table::{cells, left, right};
+use crate::print::printer::Printer;
+use crate::print::table::{Remark, cells, left, right};
 use crate::print::tensile_name::explain;
 
 const HEADINGS: &[Heading] = &[
-    right("CALLS"),
-    right("TOTAL"),
-    right("MEDIAN"),
-    right("TFLOP/s"),
-    right("GB/s"),
-    right("M"),
-    right("N"),
-    right("K"),
-    right("BATCH"),
-    right("WASTE"),
-    right("WG/CU"),
-    right("SPLIT"),
-    right("WAVES"),
-    left("KERNEL"),
+    right("CALLS").of("calls"),
+    right("TOTAL").of("total_ns"),
+    right("MEDIAN").of("median_ns"),
+    right("M").of("m"),
+    right("N").of("n"),
+    right("K").of("k"),
+    right("BATCH").of("batch"),
+    right("TFLOP/s").of("tflops"),
+    right("GB/s").of("gb_per_s"),
+    right("WASTE")
+        .of("edge_waste")
+        .meaning("The share of the tiles' area that lies outside D."),
+    right("WG/CU").of("workgroups").meaning(
+        "How many workgroups the main kernel has, and how many compute units the GPU has.",
+    ),
+    right("SPLIT").of("split_k"),
+    right("WAVES").of("waves_per_simd").meaning(
+        "How many waves of the main kernel fit on one SIMD, and the most that any kernel's can.",
+    ),
+    left("KERNEL")
+        .of("symbol")
+        .meaning("The main kernel's short name: its types, transposes and tile."),
 ];
 
 /// In a longer table, only the first rows get their details unless all are asked for.
 const DETAILED_ROWS: usize = 5;
 
 #[derive(Args)]
+#[command(after_long_help = columns_help(&definitions::GEMMS, HEADINGS))]
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
@@ -79,15 +89,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if let Some(tool) = &arguments.yaml {
         return print_yaml(&gemms, tool);
     }
-    trace.warn_if_virtual(selection.format)?;
+    trace.warn_if_virtual(selection.layout.format)?;
     print_gemms(&gemms, &scope.names, arguments)?;
     say_what_is_lacking(&gemms);
     Ok(())
 }
 
 fn print_gemms(gemms: &[Gemm], names: &ShortNames, arguments: &Arguments) -> io::Result<()> {
-    let format = arguments.selection.format;
-    let mut printer = Printer::new(format, &GEMMS, HEADINGS)?;
+    let layout = arguments.selection.layout.widened_if(arguments.full_names);
+    let mut printer = Printer::new(&layout, &GEMMS, HEADINGS)?;
     for (index, gemm) in gemms.iter().enumerate() {
         let name = match gemm.first.symbol() {
             Some(symbol) if arguments.full_names => symbol,
@@ -97,7 +107,8 @@ fn print_gemms(gemms: &[Gemm], names: &ShortNames, arguments: &Arguments) -> io:
         if let Err(reason) = gemm.problem {
             print_detail(&mut printer, "unknown", reason)?;
         }
-        if format == Format::Table && (arguments.details || index < DETAILED_ROWS) {
+        let is_detailed = arguments.details || (index < DETAILED_ROWS && layout.columns.is_empty());
+        if layout.format == Format::Table && is_detailed {
             print_details(&mut printer, gemm)?;
         }
         if arguments.full_names {
@@ -132,12 +143,12 @@ fn table_row(gemm: &Gemm, name: &str) -> Vec<String> {
         number(gemm.calls),
         or_dash(gemm.durations.total().map(time)),
         or_dash(gemm.durations.median().map(time)),
-        or_dash(gemm.tflops().map(format_rate)),
-        or_dash(gemm.bandwidth().map(format_rate)),
         format_size(problem.map(|problem| problem.m)),
         format_size(problem.map(|problem| problem.n)),
         format_size(problem.and_then(|problem| problem.k)),
         format_size(problem.map(|problem| problem.batch)),
+        or_dash(gemm.tflops().map(format_rate)),
+        or_dash(gemm.bandwidth().map(format_rate)),
         or_dash(waste),
         format!("{}/{compute_units}", gemm.workgroups()),
         gemm.tuning.split_k,
@@ -167,7 +178,7 @@ fn print_details(printer: &mut Printer, gemm: &Gemm) -> io::Result<()> {
         print_solutions(printer, solutions)?;
     }
     if let Some(bench) = gemm.bench() {
-        print_detail(printer, "repeat", &bench.line())?;
+        printer.remark(Remark::Command(format!("      repeat: {}", bench.line())))?;
     }
     Ok(())
 }
@@ -193,7 +204,7 @@ fn alternatives(items: impl IntoIterator<Item = impl ToString>) -> String {
 }
 
 fn print_detail(printer: &mut Printer, label: &str, text: &str) -> io::Result<()> {
-    printer.remark(format_args!("      {label}: {text}"))
+    printer.remark(Remark::Prose(format!("      {label}: {text}")))
 }
 
 /// Prints each problem of one bench tool once. With `any`, the trace must have only one tool's.

@@ -3,34 +3,39 @@
 use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::kernels::KernelUse;
-use hsatap_analysis::names::clipped;
 use hsatap_analysis::statistics::Distribution;
-use hsatap_analysis::tables::{Heading, KERNELS, Scope, kernel_row, kernels_of, or_dash};
+use hsatap_analysis::tables::{
+    Heading, KERNELS, Scope, definitions, kernel_row, kernels_of, or_dash,
+};
 use hsatap_analysis::units::{number, time};
 
 use crate::input::Selection;
+use crate::print::layout::columns_help;
 use crate::print::printer::Printer;
-use crate::print::table::{cells, left, right};
+use crate::print::table::{Remark, cells, left, right};
 use crate::print::tensile_name::explain;
 use crate::print::words::{kernel_name, percentage};
 
 const HEADINGS: &[Heading] = &[
-    right("CALLS"),
-    right("TOTAL"),
-    right("MEDIAN"),
-    right("SPREAD"),
-    right("VGPR"),
-    right("SGPR"),
-    right("LDS"),
-    right("SCRATCH"),
-    right("OBJECT"),
-    left("KERNEL"),
+    right("CALLS").of("calls"),
+    right("TOTAL").of("total_ns"),
+    right("MEDIAN").of("median_ns"),
+    right("SPREAD")
+        .meaning("The distance between the quartiles of its durations, as a share of the median."),
+    right("VGPR").of("vgprs"),
+    right("SGPR").of("sgprs"),
+    right("LDS").of("lds"),
+    right("SCRATCH").of("scratch"),
+    right("OBJECT")
+        .of("object")
+        .meaning("The number of its code object, whose file is named under the table."),
+    left("KERNEL")
+        .of("name")
+        .meaning("Its short name, which has what tells it from the other kernels."),
 ];
 
-/// How much of a Tensile kernel's symbol stands under its short name.
-const SYMBOL_LEN_LIMIT: usize = 100;
-
 #[derive(Args)]
+#[command(after_long_help = columns_help(&definitions::KERNELS, HEADINGS))]
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
@@ -45,9 +50,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let scope = Scope::new(&trace, selection.filter(&trace)?);
     let kernels = kernels_of(&scope)?;
     trace.clear_progress();
-    trace.warn_if_virtual(selection.format)?;
+    trace.warn_if_virtual(selection.layout.format)?;
 
-    let mut printer = Printer::new(selection.format, &KERNELS, HEADINGS)?;
+    let layout = selection.layout.widened_if(arguments.full_names);
+    let mut printer = Printer::new(&layout, &KERNELS, HEADINGS)?;
     // The paths of code objects are long, so the table has numbers, and the paths come after it.
     let mut objects = Vec::new();
     for kernel in &kernels {
@@ -64,17 +70,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         if arguments.full_names {
             explain(&mut printer, symbol)?;
         } else if name.starts_with("gemm ") {
-            printer.remark(format_args!("       {}", clipped(symbol, SYMBOL_LEN_LIMIT)))?;
+            printer.remark(Remark::Name(format!("       {symbol}")))?;
         }
     }
 
+    let mut footnotes = Vec::new();
     if !objects.is_empty() {
-        printer.remark("")?;
+        footnotes.push(Remark::Name(String::new()));
     }
     for (number, label) in (1..).zip(objects) {
-        printer.remark(format_args!("object {number}: {label}"))?;
+        footnotes.push(Remark::Name(format!("object {number}: {label}")));
     }
-    Ok(printer.finish()?)
+    Ok(printer.finish_with(footnotes)?)
 }
 
 /// A note's number, from 1. A new one is added to the list.

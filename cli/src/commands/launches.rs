@@ -4,28 +4,40 @@ use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::launch::Launch;
 use hsatap_analysis::names::ShortNames;
-use hsatap_analysis::tables::{Heading, LAUNCHES, Scope, launch_row, or_dash, seconds_since};
+use hsatap_analysis::tables::{
+    Heading, LAUNCHES, Scope, definitions, launch_row, or_dash, seconds_since,
+};
 use hsatap_analysis::units::time;
-use hsatap_analysis::value::Value;
 use hsatap_analysis::walk::{Calls, Event};
 
 use crate::input::Selection;
+use crate::print::layout::columns_help;
 use crate::print::printer::Printer;
 use crate::print::table::{cells, left, right};
 use crate::print::words::{dimensions, kernel_name, with_args};
 
 const HEADINGS: &[Heading] = &[
-    right("START s"),
-    right("TIME"),
-    right("PID"),
-    right("GPU"),
-    right("QUEUE"),
-    right("STREAM"),
-    right("CALL"),
-    right("GRID"),
-    right("WORKGROUP"),
-    right("LDS"),
-    left("KERNEL"),
+    right("START s").of("start_ns"),
+    right("TIME").of("duration_ns"),
+    right("PID").of("pid"),
+    right("GPU")
+        .of("device")
+        .meaning("The physical GPU: its PCI address, after its host if there are several."),
+    right("STREAM")
+        .of("stream_id")
+        .meaning("The number of its HIP stream within the process, from 1."),
+    right("CALL").of("call"),
+    right("GRID")
+        .of("grid")
+        .meaning("The size of the grid in work-items, not in workgroups."),
+    right("WORKGROUP")
+        .of("workgroup")
+        .meaning("The size of a workgroup in work-items."),
+    right("LDS").of("lds"),
+    right("QUEUE").of("queue"),
+    left("KERNEL")
+        .of("name")
+        .meaning("The kernel's short name, and its arguments if they were recorded."),
 ];
 
 /// How the short names start of the kernels whose arguments another command explains: `gemms` those
@@ -33,6 +45,7 @@ const HEADINGS: &[Heading] = &[
 const EXPLAINED_ELSEWHERE: [&str; 2] = ["gemm ", "__amd_rocclr_"];
 
 #[derive(Args)]
+#[command(after_long_help = columns_help(&definitions::LAUNCHES, HEADINGS))]
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
@@ -47,10 +60,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     trace.make_way_for_rows();
     let scope = Scope::new(&trace, selection.filter(&trace)?);
     let origin = trace.origin();
-    trace.warn_if_virtual(selection.format)?;
+    trace.warn_if_virtual(selection.layout.format)?;
 
-    let mut printer = Printer::new(selection.format, &LAUNCHES, HEADINGS)?;
-    scope.walk(Calls::ByEnd, |_, event| {
+    let layout = selection.layout.widened_if(arguments.full_names);
+    let mut printer = Printer::new(&layout, &LAUNCHES, HEADINGS)?;
+    let walked = scope.walk(Calls::ByEnd, |_, event| {
         if let Event::Launch(launch) = event
             && scope.filter.launch(launch, &scope.names)
         {
@@ -59,11 +73,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 || launch_row(launch),
                 || table_row(launch, origin, &kernel()),
             )?;
+            printer.check_for_room()?;
         }
         Ok(())
-    })?;
+    });
     trace.clear_progress();
-    Ok(printer.finish()?)
+    Ok(printer.finish_after(walked)?)
 }
 
 fn describe_kernel(launch: &Launch, names: &ShortNames, in_full: bool) -> String {
@@ -91,13 +106,13 @@ fn table_row(launch: &Launch, origin: u64, kernel: &str) -> Vec<String> {
         or_dash(start),
         duration_or_state,
         launch.process.about.pid,
-        or_dash(launch.gpu.map(|gpu| gpu.index)),
-        launch.queue(),
-        or_dash(launch.origin.stream.map(Value::Hex)),
+        or_dash(launch.device().map(|device| &device.label)),
+        or_dash(launch.stream_id()),
         or_dash(launch.origin.call),
         dimensions(launch.packet.grid),
         dimensions(launch.packet.workgroup),
         launch.packet.lds,
+        launch.queue(),
         kernel,
     ]
 }

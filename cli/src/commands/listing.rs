@@ -28,22 +28,27 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let scope = Scope::new(&trace, selection.filter(&trace)?);
     if command.has_gpu_times {
-        trace.warn_if_virtual(selection.format)?;
+        trace.warn_if_virtual(selection.layout.format)?;
     }
 
-    let view = View {
-        listing: table.listing(),
-        columns: command.columns,
-    };
-    let mut printer = ViewPrinter::new(selection.format, view)?.counting_from(trace.origin());
-    table.each_row(&scope, |row| {
+    let view = view_of(table, command);
+    let mut printer = ViewPrinter::new(&selection.layout, view)?.counting_from(trace.origin());
+    let walked = table.each_row(&scope, |row| {
         if !table.streams() {
             trace.clear_progress();
         }
-        Ok(printer.push(row)?)
-    })?;
+        printer.push(row)?;
+        Ok(printer.printer.check_for_room()?)
+    });
     trace.clear_progress();
-    Ok(printer.finish()?)
+    Ok(printer.printer.finish_after(walked)?)
+}
+
+fn view_of(table: &'static Table, command: &'static Command) -> View {
+    View {
+        definition: table.definition,
+        columns: command.columns,
+    }
 }
 
 fn table_named(name: &str) -> Option<&'static Table> {
@@ -59,7 +64,9 @@ impl Subcommand for Arguments {
         for table in TABLES {
             if let Some(command) = &table.command {
                 let subcommand = Selection::augment_args(clap::Command::new(table.listing().name));
-                parent = parent.subcommand(subcommand.about(command.help).long_about(None));
+                let subcommand = subcommand.about(command.help).long_about(None);
+                parent =
+                    parent.subcommand(subcommand.after_long_help(view_of(table, command).help()));
             }
         }
         parent

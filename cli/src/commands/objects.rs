@@ -10,7 +10,7 @@ use clap::Args;
 use hsatap_analysis::Trace;
 use hsatap_analysis::exchange::new_output::write_new;
 use hsatap_analysis::tables::Cell::Plain;
-use hsatap_analysis::tables::{self, Row, TextColumn, object_files};
+use hsatap_analysis::tables::{self, Row, TextColumn, definitions, object_files};
 use hsatap_analysis::units::count;
 use hsatap_codeobj::Region;
 use hsatap_codeobj::container::{self, Found, Origin};
@@ -18,14 +18,16 @@ use hsatap_codeobj::target::Target;
 use hsatap_format::files;
 
 use crate::input::Opened;
+use crate::print::layout::{Layout, headings_help};
 use crate::print::output::say;
-use crate::print::printer::{Format, View, ViewPrinter};
+use crate::print::printer::{View, ViewPrinter};
+use crate::print::table::Remark;
 
 const TRACE_OBJECTS: View = View {
-    listing: &tables::OBJECTS,
+    definition: &definitions::OBJECTS,
     columns: &[
         TextColumn::right("PID", Plain("pid")),
-        TextColumn::right("GPU", Plain("gpu")),
+        TextColumn::left("GPU", Plain("device")),
         TextColumn::left("TARGET", Plain("target")),
         TextColumn::right("SIZE", Plain("size")),
         TextColumn::right("KERNELS", Plain("kernels")),
@@ -34,7 +36,7 @@ const TRACE_OBJECTS: View = View {
 };
 
 const TRACE_KERNELS: View = View {
-    listing: &tables::OBJECT_KERNELS,
+    definition: &definitions::OBJECT_KERNELS,
     columns: &[
         TextColumn::right("PID", Plain("pid")),
         TextColumn::left("TARGET", Plain("target")),
@@ -44,7 +46,7 @@ const TRACE_KERNELS: View = View {
 };
 
 const FILE_OBJECTS: View = View {
-    listing: &object_files::OBJECTS.listing,
+    definition: &object_files::OBJECTS,
     columns: &[
         TextColumn::right("BUNDLE", Plain("bundle")),
         TextColumn::left("TARGET", Plain("target")),
@@ -57,7 +59,7 @@ const FILE_OBJECTS: View = View {
 
 /// An archive holds the objects of several libraries, so its table says which each is for.
 const ARCHIVE_OBJECTS: View = View {
-    listing: &object_files::OBJECTS.listing,
+    definition: &object_files::OBJECTS,
     columns: &[
         TextColumn::right("BUNDLE", Plain("bundle")),
         TextColumn::left("TARGET", Plain("target")),
@@ -70,10 +72,11 @@ const ARCHIVE_OBJECTS: View = View {
 };
 
 const FILE_KERNELS: View = View {
-    listing: &object_files::KERNELS.listing,
+    definition: &object_files::KERNELS,
     columns: &[
         TextColumn::left("TARGET", Plain("target")),
         TextColumn::right("VGPR", Plain("vgprs")),
+        TextColumn::right("AGPR", Plain("agprs")),
         TextColumn::right("SGPR", Plain("sgprs")),
         TextColumn::right("LDS", Plain("lds")),
         TextColumn::right("SCRATCH", Plain("scratch")),
@@ -82,7 +85,7 @@ const FILE_KERNELS: View = View {
 };
 
 const FILE_GLOBALS: View = View {
-    listing: &object_files::GLOBALS.listing,
+    definition: &object_files::GLOBALS,
     columns: &[
         TextColumn::left("TARGET", Plain("target")),
         TextColumn::left("KIND", Plain("kind")),
@@ -92,20 +95,22 @@ const FILE_GLOBALS: View = View {
 };
 
 const FILE_CHOICES: View = View {
-    listing: &object_files::CHOICES.listing,
+    definition: &object_files::CHOICES,
     columns: &[
         TextColumn::right("BUNDLE", Plain("bundle")),
         TextColumn::left("LOADS", Plain("target")),
         TextColumn::left("FILE", Plain("file")),
-        TextColumn::left("WHY", Plain("reason")),
+        TextColumn::left("WHY", Plain("reason")).prose(),
     ],
 };
 
 const COPY_BUFFER_LEN: usize = 1 << 20;
 
 #[derive(Args)]
+#[command(after_long_help = columns_help())]
 pub struct Arguments {
-    /// Trace folders, or else code objects, offload bundles, kpack archives, and HIP programs and libraries
+    /// Trace folders, or else code objects, offload bundles, kpack archives, and HIP programs,
+    /// libraries, object files and static archives
     #[arg(required = true, value_name = "TRACE|FILE")]
     paths: Vec<PathBuf>,
     /// List each object's kernels
@@ -120,9 +125,22 @@ pub struct Arguments {
     /// Write each object to a file in this folder
     #[arg(long, value_name = "DIR")]
     extract: Option<PathBuf>,
-    /// How to print
-    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+fn columns_help() -> String {
+    let views = [
+        ("The columns for a trace", TRACE_OBJECTS),
+        ("With --kernels", TRACE_KERNELS),
+        ("The columns for a file", ARCHIVE_OBJECTS),
+        ("With --kernels", FILE_KERNELS),
+        ("With --globals", FILE_GLOBALS),
+        ("With --gpu", FILE_CHOICES),
+    ];
+    let help =
+        |(title, view): (&str, View)| headings_help(title, Some(view.definition), &view.headings());
+    views.map(help).join("\n")
 }
 
 fn parse_gpu(text: &str) -> Result<Target, String> {
@@ -187,7 +205,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let mut lister = Lister {
         arguments,
-        printer: ViewPrinter::new(arguments.format, view)?,
+        printer: ViewPrinter::new(&arguments.layout, view)?,
         extracted_count: 0,
     };
 
@@ -285,7 +303,9 @@ impl Lister<'_> {
         let file = File::open(path).with_context(|| name.to_string())?;
         // These two tables have no column for the file.
         if arguments.paths.len() > 1 && (arguments.kernels || arguments.globals) {
-            self.printer.printer.remark(format_args!("{name}:"))?;
+            self.printer
+                .printer
+                .remark(Remark::Name(format!("{name}:")))?;
         }
 
         let mut bundles: Vec<Bundle> = Vec::new();

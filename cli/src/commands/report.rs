@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::report;
 
-use crate::input::{Opened, Processes};
+use crate::input::{Opened, Processes, Window};
 use crate::interrupt;
 use crate::print::output::say;
 
@@ -19,6 +19,8 @@ pub struct Arguments {
     output: PathBuf,
     #[command(flatten)]
     processes: Processes,
+    #[command(flatten)]
+    window: Window,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -26,6 +28,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     interrupt::remove_temporaries_beside(output);
     let trace = Opened::new(&arguments.trace)?;
     let filter = arguments.processes.filter(&trace)?;
+    let filter = arguments.window.apply(&trace, filter);
     report::write(&trace, &filter, output)?;
     trace.clear_progress();
     say(format_args!(

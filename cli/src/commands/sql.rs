@@ -9,8 +9,8 @@ use hsatap_analysis::exchange::sqlite;
 use hsatap_analysis::tables::{TABLES, table_names};
 
 use crate::input::Opened;
-use crate::print::printer::{Format, Printer};
-use crate::print::table::left;
+use crate::print::layout::Layout;
+use crate::print::printer::Printer;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,9 +22,8 @@ pub struct Arguments {
     /// Print the tables and their columns
     #[arg(long)]
     schema: bool,
-    /// How to print
-    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
 }
 
 fn query_help() -> String {
@@ -36,19 +35,18 @@ fn query_help() -> String {
 pub fn run(arguments: &Arguments) -> Result<()> {
     match (&arguments.trace, &arguments.query) {
         (Some(trace), Some(query)) if !arguments.schema => {
-            print_answer(trace, query, arguments.format)
+            print_answer(trace, query, &arguments.layout)
         }
         _ => Ok(io::stdout().write_all(sqlite::schema().as_bytes())?),
     }
 }
 
-fn print_answer(path: &Path, query: &str, format: Format) -> Result<()> {
+fn print_answer(path: &Path, query: &str, layout: &Layout) -> Result<()> {
     let trace = Opened::new(path)?;
     let start_printing = |columns: Vec<String>| {
         trace.clear_progress();
         trace.say_if_virtual();
-        let headings = Vec::from_iter(columns.iter().map(|column| left(column)));
-        Printer::with_columns(format, columns.clone(), &headings)
+        Printer::with_keys(layout, &columns)
     };
     let printer = sqlite::query(&trace, query, start_printing, Printer::push_row)?;
     Ok(printer.finish()?)

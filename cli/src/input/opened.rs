@@ -9,8 +9,9 @@ use hsatap_analysis::{Result, Trace};
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
 use super::raise_file_limit;
+use crate::print::layout::Format;
 use crate::print::output::{self, say};
-use crate::print::printer::Format;
+use crate::print::terminal::{Width, paragraph};
 
 /// A trace of fewer chunks is read before a bar could be seen.
 const CHUNKS_FOR_A_BAR: u64 = 500;
@@ -83,7 +84,7 @@ impl Opened {
         if format != Format::Table {
             self.say_if_virtual();
         } else if let Some(notice) = self.virtual_notice() {
-            output::line(&mut io::stdout(), notice)?;
+            paragraph(&mut io::stdout(), &notice, Width::default().limit())?;
         }
         Ok(())
     }

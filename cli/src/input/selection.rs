@@ -11,19 +11,18 @@ use hsatap_analysis::process::Process;
 use hsatap_format::options::parse_duration;
 
 use super::Opened;
-use crate::print::printer::Format;
+use crate::print::layout::Layout;
 
 /// How many of a trace's processes are named when none of them passes.
 const NAMED_PROCESS_LIMIT: usize = 8;
 
-/// A trace, a format and filters: what every listing of a trace takes.
+/// A trace, a layout and filters: what every listing of a trace takes.
 #[derive(Args)]
 pub struct Selection {
     /// The trace folder
     trace: PathBuf,
-    /// How to print
-    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    pub format: Format,
+    #[command(flatten)]
+    pub layout: Layout,
     #[command(flatten)]
     events: Events,
 }
@@ -49,6 +48,24 @@ pub struct Events {
     tid: Vec<u32>,
     #[command(flatten)]
     processes: Processes,
+    #[command(flatten)]
+    window: Window,
+}
+
+impl Events {
+    pub fn filter(&self, trace: &Trace) -> Result<Filter> {
+        let filter = Filter {
+            names: self.name.clone(),
+            tids: self.tid.clone(),
+            ..self.processes.filter(trace)?
+        };
+        Ok(self.window.apply(trace, filter))
+    }
+}
+
+/// Which part of a trace's time.
+#[derive(Args)]
+pub struct Window {
     /// Only what starts this long after the trace does, such as 1.5s; @N is a start_ns
     #[arg(long, value_name = "TIME", value_parser = Moment::parse)]
     from: Option<Moment>,
@@ -57,16 +74,15 @@ pub struct Events {
     until: Option<Moment>,
 }
 
-impl Events {
-    pub fn filter(&self, trace: &Trace) -> Result<Filter> {
+impl Window {
+    /// Narrows a filter to this part of a trace.
+    pub fn apply(&self, trace: &Trace, filter: Filter) -> Filter {
         let origin = trace.origin();
-        Ok(Filter {
-            names: self.name.clone(),
-            tids: self.tid.clone(),
+        Filter {
             from: self.from.map(|moment| moment.nanoseconds(origin)),
             to: self.until.map(|moment| moment.nanoseconds(origin)),
-            ..self.processes.filter(trace)?
-        })
+            ..filter
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Finds the code objects in any file that can hold them.
 
+mod static_archive;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -11,6 +13,10 @@ use crate::{Error, Region, Result, bundle};
 
 /// The section in which a HIP program or library keeps its bundles, one for each source file.
 const BUNDLES_SECTION: &str = ".hip_fatbin";
+/// How the sections are named in which `-fgpu-rdc` puts the bitcode for each target.
+const BITCODE_SECTION_PREFIX: &str = "__CLANG_OFFLOAD_BUNDLE__hip";
+/// The one section in which clang's newer driver puts it for all targets.
+const OFFLOADING_SECTION: &str = ".llvm.offloading";
 /// How much of the zeroes between bundles is read at a time.
 const PADDING_STEP: u64 = 4096;
 
@@ -43,7 +49,8 @@ type Visited<E> = std::result::Result<(), E>;
 type Visitor<'a, E> = dyn FnMut(Found, Option<Origin>) -> Visited<E> + 'a;
 
 /// Calls `visit` with each code object in a file, bundle by bundle. The file is a code object, a
-/// bundle, a compressed bundle, a kpack archive, or a HIP program or library.
+/// bundle, a compressed bundle, a kpack archive, or a HIP program, library, object file or static
+/// archive.
 ///
 /// A library whose code is in kpack archives is followed to them. For that the region's source must
 /// know its path, as a `File` does.
@@ -65,6 +72,11 @@ pub fn for_each_with_origin<E: From<Error>>(
         visit_bundles(file, &mut visit)
     } else if file.starts_with(kpack::MAGIC) {
         visit_archive(file, &mut visit)
+    } else if file.starts_with(static_archive::MAGIC) {
+        visit_static_archive(file, &mut visit)
+    } else if file.starts_with(static_archive::THIN_MAGIC) {
+        let cause = "a thin archive, which only names its members; give those object files";
+        Err(file.error(0, cause).into())
     } else {
         Err(file
             .error(0, "expected an ELF file or an offload bundle")
@@ -92,9 +104,65 @@ fn visit_elf<E: From<Error>>(elf: Elf, visit: &mut Visitor<E>) -> Visited<E> {
 
     match elf.section(BUNDLES_SECTION)? {
         Some(bundles) => visit_bundles(bundles, visit),
-        None => Err(file
-            .error(0, format!("a host file with no {BUNDLES_SECTION} section"))
+        None => {
+            let otherwise = || format!("a host file with no {BUNDLES_SECTION} section");
+            let cause = unlinked_code(&elf)?.map(|code| format!("an object file with {code}"));
+            Err(file.error(0, cause.unwrap_or_else(otherwise)).into())
+        }
+    }
+}
+
+/// Describes the GPU code of an object file that was compiled with `-fgpu-rdc`, if this is one.
+fn unlinked_code(elf: &Elf) -> Result<Option<String>> {
+    let names = elf.section_names()?;
+    let bitcode = names
+        .iter()
+        .filter_map(|name| name.strip_prefix(BITCODE_SECTION_PREFIX));
+    let targets = Vec::from_iter(
+        bitcode
+            .filter_map(Target::parse)
+            .map(|target| target.to_string()),
+    );
+    let for_targets = if !targets.is_empty() {
+        format!(" for {}", targets.join(", "))
+    } else if names.iter().any(|name| name == OFFLOADING_SECTION) {
+        String::new()
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(format!(
+        "bitcode{for_targets}, as -fgpu-rdc makes; its kernels are compiled at the link, and will \
+         be in the program or shared library that it goes into"
+    )))
+}
+
+/// Visits the members that have GPU code, and numbers their bundles through.
+fn visit_static_archive<E: From<Error>>(file: Region, visit: &mut Visitor<E>) -> Visited<E> {
+    let mut bundle_count = 0;
+    let mut unlinked = None;
+    for member in static_archive::members(file)? {
+        if !member.starts_with(elf::MAGIC) {
+            continue;
+        }
+        let elf = Elf::new(member)?;
+        if !elf.is_code_object() && elf.section(BUNDLES_SECTION)?.is_none() {
+            unlinked = unlinked.or(unlinked_code(&elf)?);
+            continue;
+        }
+        let first_bundle = bundle_count;
+        visit_elf(elf, &mut |mut found: Found, origin| {
+            found.bundle += first_bundle;
+            bundle_count = found.bundle + 1;
+            visit(found, origin)
+        })?;
+    }
+
+    match unlinked {
+        Some(code) => Err(file
+            .error(0, format!("a static archive with {code}"))
             .into()),
+        None if bundle_count == 0 => Err(file.error(0, "a static archive with no GPU code").into()),
+        None => Ok(()),
     }
 }
 

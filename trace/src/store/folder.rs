@@ -90,6 +90,22 @@ impl Stored {
         }
         expected.saturating_sub(self.chunks.len() as u64)
     }
+
+    /// The ticks within which missing chunks lie. Each hole includes the chunk before it, whose end
+    /// is not known without reading it, and one at the start of a ring begins at 0.
+    pub(crate) fn holes(&self) -> Vec<std::ops::Range<u64>> {
+        let mut holes = Vec::new();
+        let mut previous: Option<&Chunk> = None;
+        for chunk in self.chunks.values() {
+            let before = previous.filter(|before| before.ring == chunk.ring);
+            let expected = before.map_or(0, |before| before.start.sequence.wrapping_add(1));
+            if chunk.start.sequence != expected {
+                holes.push(before.map_or(0, |before| before.ticks)..chunk.ticks);
+            }
+            previous = Some(chunk);
+        }
+        holes
+    }
 }
 
 /// Something that is wrong with a ring file. Whether it counts is known once the counters are.

@@ -3,9 +3,11 @@
 mod blit;
 
 pub use self::blit::Blit;
+use crate::device::Device;
 use crate::launch::{Ending, Launch, Origin};
 use crate::memory::{Allocation, Memory};
 use crate::process::Process;
+use crate::streams::Stream;
 
 /// A copy or a fill.
 #[derive(Clone)]
@@ -103,6 +105,30 @@ impl<'a> Transfer<'a> {
         });
         let [from, to] = self.gpus;
         self.direction = Some(direction(from.is_some(), to.is_some()));
+    }
+
+    /// The physical GPU that holds its destination, or else its source.
+    pub fn device(&self) -> Option<&'a Device> {
+        let [source, destination] = self.gpus;
+        self.process.device(destination.or(source)?)
+    }
+
+    /// The one GPU that it touches. Between two, nothing says whose default stream it was on.
+    pub(crate) fn only_gpu(&self) -> Option<u32> {
+        match self.gpus {
+            [Some(source), Some(destination)] if source != destination => None,
+            [source, destination] => destination.or(source),
+        }
+    }
+
+    /// Its HIP stream, unless no HIP call named one or it cannot be told.
+    pub fn stream(&self) -> Option<Stream> {
+        self.origin.stream_on(self.process, self.only_gpu())
+    }
+
+    /// The number of that stream in the process.
+    pub fn stream_id(&self) -> Option<u64> {
+        Some(self.stream()?.id)
     }
 
     /// Its speed in GB/s.

@@ -10,6 +10,7 @@ use super::call_stack::Entered;
 use super::event::{Event, Outcome, Visitor};
 use super::pending::{PendingWork, Work};
 use super::ranges::Ranges;
+use super::stream_lives::StreamLives;
 use crate::api::{Function, Role};
 use crate::call::Call;
 use crate::error::Result;
@@ -91,6 +92,7 @@ pub(super) struct Effects<'t> {
     outcome: Outcome<'t>,
     pending: PendingWork<'t>,
     ranges: Ranges,
+    streams: StreamLives,
     /// How many streams are being captured into graphs. A captured launch dispatches nothing.
     captures: u32,
     /// Dispatches that came after their call had returned, or that no launch call is known for.
@@ -107,6 +109,7 @@ impl<'t> Effects<'t> {
             outcome: Outcome::default(),
             pending: PendingWork::new(process.counter(Counter::DroppedLen) > 0),
             ranges: Ranges::new(thread_count),
+            streams: StreamLives::default(),
             captures: 0,
             late_dispatches: 0,
         }
@@ -170,8 +173,11 @@ impl<'t> Effects<'t> {
                 Role::GraphLaunch if has_succeeded => self.outcome.graph_launches += 1,
                 Role::BeginCapture if has_succeeded => self.captures += 1,
                 Role::EndCapture => self.captures = self.captures.saturating_sub(1),
-                Role::Transfer if self.outcome.memory.has_freed() => {
-                    self.find_freed_pointers(call, visit)?;
+                Role::Transfer => {
+                    self.pending.end_call(call.id, visit)?;
+                    if self.outcome.memory.has_freed() {
+                        self.find_freed_pointers(call, visit)?;
+                    }
                 }
                 _ => {}
             }
@@ -187,6 +193,7 @@ impl<'t> Effects<'t> {
                     visit(Event::Range(&range))?;
                 }
             }
+            _ if function.changes_streams && has_succeeded => self.streams.forget_handle(call),
             _ => {}
         }
         Ok(())
@@ -316,6 +323,10 @@ impl<'t> Effects<'t> {
         let thread = self.thread_of_call(packet.call, recorder);
         let mut origin = self.origin(thread, time, packet.call, packet.stream);
 
+        let gpu = process.agent_of_queue(queue_of(packet.key));
+        let gpu_index = gpu.map(|gpu| gpu.index);
+        self.streams.add_work(process, &origin, gpu_index, thread);
+
         let state = &mut self.threads[thread];
         origin.preceding = mem::take(&mut state.longest);
         let is_accounted_for = match origin.function.map(|(function, _entered)| function.role) {
@@ -335,7 +346,7 @@ impl<'t> Effects<'t> {
                 process,
                 packet,
                 kernel: process.code.kernels.get(&packet.kernel),
-                gpu: process.agent_of_queue(queue_of(packet.key)),
+                gpu,
                 origin,
                 ending: Ending::Unfinished,
                 kernarg: bytes_of(arguments, packet.args_len as usize),
@@ -378,6 +389,9 @@ impl<'t> Effects<'t> {
         if matches!(transfer.direction, None | Some("host_to_host")) {
             transfer.locate_by_agents(copy.agents);
         }
+        let gpu = transfer.only_gpu();
+        self.streams
+            .add_work(self.process, &transfer.origin, gpu, thread);
 
         let work = Work {
             key: copy.key,

@@ -12,6 +12,7 @@
 //! | `effects` | Follows what calls and packets do to a process |
 //! | `call_stack` | The calls of one thread that have not returned yet |
 //! | `ranges` | Pairs the calls that open and close ROCTx ranges |
+//! | `stream_lives` | Follows which streams exist, and numbers them |
 //! | `pending` | Holds kernels and copies from their submission until their times arrive |
 //! | `cursor` | A place in one thread's records |
 //! | `prefetch` | Decodes chunks on a thread of its own |
@@ -25,6 +26,7 @@ mod iterator;
 mod pending;
 mod prefetch;
 mod ranges;
+mod stream_lives;
 #[cfg(test)]
 mod tests;
 mod walker;

@@ -32,6 +32,18 @@ pub(super) struct Work<'t> {
     pub ending: Ending,
 }
 
+impl Work<'_> {
+    /// No work, but the news that a call has returned, so that its copy gets no more pieces.
+    fn end_of_call(id: u64) -> Self {
+        Self {
+            key: id,
+            launch: None,
+            transfer: None,
+            ending: Ending::Untimed,
+        }
+    }
+}
+
 /// An ending that came before its work, as it can from another thread.
 struct EarlyEnding {
     key: u64,
@@ -66,6 +78,12 @@ impl<'t> PendingWork<'t> {
             emitter,
             ..Self::default()
         }
+    }
+
+    /// A call that asked for copies has returned.
+    pub fn end_call(&mut self, id: u64, visit: &mut impl Visitor<'t>) -> Result {
+        self.push(Work::end_of_call(id));
+        self.yield_finished(visit)
     }
 
     pub fn submit(&mut self, work: Work<'t>, visit: &mut impl Visitor<'t>) -> Result {
@@ -190,18 +208,24 @@ impl<'t> PendingWork<'t> {
         for work in self.set_aside.values_mut().chain(&mut self.waiting) {
             self.emitter.emit(work, visit)?;
         }
-        for transfer in &self.emitter.open_copies {
-            visit(Event::Transfer(transfer))?;
+        for copy in &self.emitter.open_copies {
+            visit(Event::Transfer(&copy.transfer))?;
         }
         Ok(())
     }
+}
+
+/// A copy that has not been yielded.
+struct HeldCopy<'t> {
+    transfer: Transfer<'t>,
+    may_grow: bool,
 }
 
 /// Turns work into events.
 #[derive(Default)]
 struct Emitter<'t> {
     /// The latest copies, which are held back in case another piece of one follows.
-    open_copies: VecDeque<Transfer<'t>>,
+    open_copies: VecDeque<HeldCopy<'t>>,
     /// The key of the work that finished last on each queue. It is kept only if records were dropped.
     last_finished: Option<FxHashMap<u32, u64>>,
 }
@@ -211,6 +235,9 @@ impl<'t> Emitter<'t> {
     fn emit(&mut self, work: &mut Work<'t>, visit: &mut impl Visitor<'t>) -> Result {
         if self.was_ending_dropped(work) {
             return Ok(());
+        }
+        if work.launch.is_none() && work.transfer.is_none() {
+            return self.close_copies(work.key, visit);
         }
         if let Some(launch) = &mut work.launch {
             launch.ending = work.ending;
@@ -235,28 +262,43 @@ impl<'t> Emitter<'t> {
     }
 
     fn add_copy(&mut self, transfer: Transfer<'t>, visit: &mut impl Visitor<'t>) -> Result {
+        let may_grow = may_be_piece(&transfer);
         let mut open_copies = self.open_copies.iter_mut();
-        match open_copies.find(|open| is_piece_of(&transfer, open)) {
-            Some(open) => open.absorb(&transfer),
-            None => self.open_copies.push_back(transfer),
+        match open_copies.find(|open| may_grow && is_same_copy(&transfer, &open.transfer)) {
+            Some(open) => open.transfer.absorb(&transfer),
+            None => self.open_copies.push_back(HeldCopy { transfer, may_grow }),
         }
+        self.yield_whole_copies(visit)
+    }
 
-        if self.open_copies.len() > OPEN_COPIES
-            && let Some(oldest) = self.open_copies.pop_front()
+    fn close_copies(&mut self, call: u64, visit: &mut impl Visitor<'t>) -> Result {
+        for copy in &mut self.open_copies {
+            if copy.transfer.origin.call == Some(call) {
+                copy.may_grow = false;
+            }
+        }
+        self.yield_whole_copies(visit)
+    }
+
+    fn yield_whole_copies(&mut self, visit: &mut impl Visitor<'t>) -> Result {
+        while let Some(oldest) = self.open_copies.front()
+            && (!oldest.may_grow || self.open_copies.len() > OPEN_COPIES)
         {
-            visit(Event::Transfer(&oldest))?;
+            visit(Event::Transfer(&oldest.transfer))?;
+            self.open_copies.pop_front();
         }
         Ok(())
     }
 }
 
 /// HIP splits a large or unaligned copy, and the pieces are the one copy that was asked for.
-fn is_piece_of(piece: &Transfer, copy: &Transfer) -> bool {
-    let Some((function, _entered)) = piece.origin.function else {
+fn may_be_piece(transfer: &Transfer) -> bool {
+    let Some((function, _entered)) = transfer.origin.function else {
         return false;
     };
-    piece.origin.call == copy.origin.call
-        && piece.direction == copy.direction
-        && function.role == Role::Transfer
-        && !function.name.contains("Batch")
+    function.role == Role::Transfer && !function.name.contains("Batch")
+}
+
+fn is_same_copy(piece: &Transfer, copy: &Transfer) -> bool {
+    piece.origin.call == copy.origin.call && piece.direction == copy.direction
 }

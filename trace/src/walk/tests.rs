@@ -223,6 +223,36 @@ mod gpu_work {
     }
 
     #[test]
+    fn a_stream_is_not_its_handle() {
+        let mut process = new_process();
+        process.use_stream(0x5000);
+        process.launch("on a stream", 100, 110..120);
+        process.launch("on the same", 200, 210..220);
+        process.call("hipStreamDestroy", 300..310, &[0x5000], &[0]);
+        process.launch("after it was destroyed", 400, 410..420);
+        let mut created = vec![0];
+        created.extend(pointee(&0x5000_u64.to_le_bytes()));
+        process.call("hipStreamCreate", 450..460, &[0], &created);
+        process.launch("after another was created", 500, 510..520);
+
+        process.use_stream(0);
+        process.launch("on the null stream", 600, 610..620);
+        process.use_stream(1);
+        process.launch("on the legacy stream", 700, 710..720);
+        process.use_queue(2);
+        process.launch("on another GPU's", 800, 810..820);
+
+        process.use_stream(2);
+        process.launch("on the thread's own", 900, 910..920);
+        process.use_thread(1);
+        process.launch("on another thread's", 1000, 1010..1020);
+        let trace = trace_of([process]);
+
+        let ids: Vec<_> = launches(&trace).iter().map(Launch::stream_id).collect();
+        assert_eq!(ids, [1, 1, 2, 3, 4, 4, 5, 6, 7].map(Some));
+    }
+
+    #[test]
     fn launches_come_in_the_order_of_submission_however_they_end() {
         let mut process = new_process();
         let [first, _, third, fourth] = [10, 20, 30, 40].map(|at| process.dispatch("scale", at));

@@ -14,7 +14,6 @@ use super::cursor::{Cursor, ticks_of_first};
 use super::effects::Effects;
 use super::event::{Calls, Event, Outcome, Visitor};
 use super::prefetch::Prefetcher;
-use crate::api::Role;
 use crate::call::Call;
 use crate::clock::Piece;
 use crate::error::Result;
@@ -230,7 +229,7 @@ impl<'t> RecordReader<'t> {
                 // Most calls make no other and have no effect to follow, so they need no frame.
                 if let Some(exit) = next
                     && exit.op == record.op + EXIT
-                    && entered.function.role == Role::Plain
+                    && !entered.function.has_effect
                 {
                     records = after_next;
                     last_ticks = exit.time;

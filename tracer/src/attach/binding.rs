@@ -66,7 +66,7 @@ pub fn find_for_caller(caller: usize, name: &CStr) -> Option<usize> {
 }
 
 /// After a tail call, or from generated code, the return address names no useful library.
-fn find_for_caller_or_anywhere(caller: usize, name: &CStr) -> Option<usize> {
+pub fn find_for_caller_or_anywhere(caller: usize, name: &CStr) -> Option<usize> {
     let anywhere = || {
         libraries::all()
             .iter()

@@ -5,7 +5,7 @@ use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 
 use super::exports::Export;
-use super::hsa_entry::REGISTER_SYMBOL;
+use super::hsa_entry::{INIT_SYMBOL, REGISTER_SYMBOL};
 use super::{binding, on_slow_path};
 use crate::os::libraries;
 use crate::os::loader::{self, Scope};
@@ -55,7 +55,7 @@ unsafe extern "C" fn decide(handle: *mut c_void, name: *const c_char, caller: us
         unsafe { CStr::from_ptr(name) }
     };
     let index = Export::index_of(name);
-    if index.is_some() || name == REGISTER_SYMBOL {
+    if index.is_some() || name == REGISTER_SYMBOL || name == INIT_SYMBOL {
         // SAFETY: the caller of `dlsym` passes a handle that it accepts.
         let scope = unsafe { Scope::from_handle(handle) };
         if let Some(Some(result)) = on_slow_path(|| answer(scope, name, index, caller)) {

@@ -4,6 +4,7 @@
 //! rocprofiler-register, and load no tools if rocprofiler-sdk takes them. So a preloaded tracer
 //! stands in front of that library too.
 
+use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -14,11 +15,14 @@ use hsatap_format::ops::Domain;
 use super::hsa_tables::{self, Header, LateSlots};
 use super::{binding, hooks, on_slow_path};
 use crate::api::hsa::{MemoryFault, Runtime};
-use crate::api::{Hook, hook};
+use crate::api::{Hook, functions, hook};
+use crate::config::mask;
+use crate::emit::call::{self, Stream};
 use crate::os::{Once, libraries, process};
 use crate::{code, emit, gpu, recorder};
 
 pub const REGISTER_SYMBOL: &CStr = c"rocprofiler_register_library_api_table";
+pub const INIT_SYMBOL: &CStr = c"hsa_init";
 
 /// The runtime's count of `hsa_init` calls, as far as we have seen them. It is 0 while we are not
 /// installed.
@@ -31,6 +35,40 @@ static GETS_UNLOAD: AtomicBool = AtomicBool::new(false);
 /// other tools, where it sees what the GPU is really given.
 #[unsafe(no_mangle)]
 static HSA_AMD_TOOL_PRIORITY: u32 = 10;
+
+/// The runtime hands out its tables inside the first `hsa_init`, too late for a wrapper in them to
+/// see that call. So a preloaded tracer stands in front of this one function.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hsa_init() {
+    naked_asm!("mov rdi, [rsp]", "jmp {init}", init = sym init_for_caller)
+}
+
+unsafe extern "C-unwind" fn init_for_caller(caller: usize) -> u32 {
+    use functions::hsa_init::{Args, FUNCTION};
+    /// Only a weak reference gets this, in a process that has no HSA runtime.
+    const HSA_STATUS_ERROR: u32 = 0x1000;
+
+    let find = || binding::find_for_caller_or_anywhere(caller, INIT_SYMBOL);
+    let Some(real) = on_slow_path(find).flatten() else {
+        return HSA_STATUS_ERROR;
+    };
+    // SAFETY: it is the function that ours hides, which takes no arguments.
+    let init =
+        || unsafe { std::mem::transmute::<usize, unsafe extern "C-unwind" fn() -> u32>(real)() };
+
+    let is_first = USERS.load(SeqCst) == 0;
+    let is_wanted = || {
+        crate::START();
+        recorder::mark_in_use();
+        mask::flags(FUNCTION.id) & mask::RECORD != 0
+    };
+    if is_first && on_slow_path(is_wanted) == Some(true) {
+        call::record(FUNCTION, Args {}, Stream::None, init, 0, |_, _| {})
+    } else {
+        init()
+    }
+}
 
 /// It always succeeds: ROCm 5.2 closes a tool that fails, and still calls it at shutdown.
 #[unsafe(no_mangle)]

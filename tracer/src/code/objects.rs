@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use hsatap_format::entry::{Descriptor, Kernel, Metadata, Object, Unload};
+use hsatap_format::frame::checksum;
 use hsatap_format::options::KernelArgs;
 use hsatap_format::record::KERNARG_LIMIT;
 
@@ -19,6 +20,8 @@ use crate::os::{ErrnoGuard, PerProcess, clock, failure, memory};
 use crate::{config, emit, recorder};
 
 const ELF_HEADER_LEN: usize = 64;
+/// A compiler that runs in the program makes objects far smaller than this.
+const CHECKSUM_LIMIT: u64 = 1 << 20;
 const DESCRIPTOR_LEN: usize = 64;
 /// How the names of Tensile's kernels start, and those of HIP's own, which copy and fill memory.
 const DECODED_PREFIXES: [&str; 5] = ["Cijk_", "Dijk_", "Custom_Cijk_", "DGEMM_", "__amd_rocclr_"];
@@ -98,12 +101,24 @@ pub fn record_loaded(executable: Executable) {
             address: object.address,
             size: object.size,
             file_size: object.file_size,
-            header: memory::copy(object.file_address, ELF_HEADER_LEN).unwrap_or_default(),
+            header: fingerprint(&object).unwrap_or_default(),
             hash: keep_if_wanted(&object).unwrap_or(0),
             uri: object.uri,
         });
         objects.insert(loaded.address, loaded);
     }
+}
+
+/// An object's ELF header and, if it is small, a checksum of all of it. Two builds of one kernel can
+/// differ in nothing but their code.
+fn fingerprint(object: &CodeObject) -> Option<Vec<u8>> {
+    let mut bytes = memory::copy(object.file_address, ELF_HEADER_LEN)?;
+    if object.file_size <= CHECKSUM_LIMIT
+        && let Some(file) = memory::copy(object.file_address, object.file_size as usize)
+    {
+        bytes.extend(checksum(&file).to_le_bytes());
+    }
+    Some(bytes)
 }
 
 /// Returns the hash under which the object's file is kept.

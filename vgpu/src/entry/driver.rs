@@ -46,7 +46,7 @@ unsafe extern "C-unwind" fn ioctl(fd: c_int, number: c_ulong, argument: u64) -> 
         let args = Shared::new(argument, request.argument_bytes);
         match request.driver {
             KFD_DRIVER => kfd_ioctl(device, request.command, args),
-            _ => drm_ioctl(request.command, args),
+            _ => drm_ioctl(device, request.command, args),
         }
     };
     match status {
@@ -86,7 +86,7 @@ unsafe fn kfd_ioctl(device: &'static Device, command: u8, args: Shared) -> Statu
 
 /// # Safety
 /// `args` must be the struct of the command, and the pointers in it valid as the real driver needs.
-unsafe fn drm_ioctl(command: u8, args: Shared) -> Status {
+unsafe fn drm_ioctl(device: &Device, command: u8, args: Shared) -> Status {
     match command {
         drm::VERSION => args.edit_struct(|args: &mut drm::VersionArgs| {
             args.version = drm::DRIVER_VERSION;
@@ -104,7 +104,7 @@ unsafe fn drm_ioctl(command: u8, args: Shared) -> Status {
             let answer = unsafe { Shared::new(args.answer_address, args.answer_bytes.into()) };
             drm::info(config::get().model, args.query, answer)
         }
-        _ => drm::ioctl(command),
+        _ => drm::ioctl(device, command, args),
     }
 }
 
@@ -112,7 +112,7 @@ export!(mmap, mmap64 = map(
     address: u64, len: u64, protection: c_int, flags: c_int, fd: c_int, offset: u64
 ) -> *mut c_void);
 
-/// A mapping of the device is one of doorbells, or else plain memory.
+/// A mapping of the device is one of a buffer object or of doorbells, or else plain memory.
 unsafe fn map(
     address: u64,
     len: u64,
@@ -121,8 +121,17 @@ unsafe fn map(
     fd: c_int,
     offset: u64,
 ) -> *mut c_void {
-    let is_device = flags & libc::MAP_ANONYMOUS == 0 && Device::behind(fd).is_some();
-    let file_offset = if is_device {
+    let device = match flags & libc::MAP_ANONYMOUS {
+        0 => Device::behind(fd),
+        _ => None,
+    };
+    if let Some(device) = device
+        && let Some((object, offset)) = device.buffer_objects.at_offset(offset)
+    {
+        // SAFETY: the range is the one that the caller asked to map.
+        return unsafe { os::map(address, len, protection, flags, object.descriptor(), offset) };
+    }
+    let file_offset = if device.is_some() {
         queues::doorbell_file_offset(offset)
     } else {
         Some(offset)

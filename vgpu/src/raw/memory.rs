@@ -6,8 +6,9 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Shared, os};
+use super::{Backing, Shared, os};
 use crate::models::GPU_LIMIT;
 use crate::{Errno, Status};
 
@@ -57,6 +58,10 @@ pub struct Memory {
     allocations: BTreeMap<u64, Allocation>,
     /// The key is the address and the handle, because two buffers can start at one address.
     buffers: BTreeMap<(u64, u64), Buffer>,
+    /// What holds the allocations that have no address, by handle, once they have been exported.
+    backings: BTreeMap<u64, Arc<Backing>>,
+    /// What holds each buffer that [`Self::map`] made, under the buffer's key.
+    mapped: BTreeMap<(u64, u64), Arc<Backing>>,
     recent: [Cell<Buffer>; RECENT_BUFFERS],
     last_handle: u64,
     vram_used: [u64; GPU_LIMIT as usize],
@@ -103,7 +108,46 @@ impl Memory {
         let allocation = self.allocations.remove(&handle).ok_or(libc::EINVAL)?;
         self.vram_used[allocation.gpu] -= allocation.vram_bytes();
         self.buffers.remove(&(allocation.address, handle));
+        self.backings.remove(&handle);
         self.forget_recent();
+        Ok(())
+    }
+
+    /// What holds an allocation that has no address. It is made when it is first asked for.
+    pub fn backing_of(&mut self, handle: u64) -> Result<Arc<Backing>, Errno> {
+        if let Some(backing) = self.backings.get(&handle) {
+            return Ok(backing.clone());
+        }
+        let allocation = self.allocations.get(&handle);
+        let allocation = allocation
+            .filter(|found| found.address == 0)
+            .ok_or(libc::EINVAL)?;
+        let backing = Arc::new(Backing::new(allocation.size).or(Err(libc::ENOMEM))?);
+        self.backings.insert(handle, backing.clone());
+        Ok(backing)
+    }
+
+    /// Makes a buffer of a part of a backing. Each GPU that is given access does this once.
+    pub fn map(&mut self, address: u64, backing: Arc<Backing>, offset: u64, size: u64) -> Status {
+        let buffer = Buffer {
+            address,
+            size,
+            cpu_address: backing.address_of(offset, size).ok_or(libc::EINVAL)?,
+        };
+        self.last_handle += 1;
+        self.buffers.insert((address, self.last_handle), buffer);
+        self.mapped.insert((address, self.last_handle), backing);
+        self.forget_recent();
+        Ok(())
+    }
+
+    /// Undoes one [`Self::map`].
+    pub fn unmap(&mut self, address: u64) -> Status {
+        let mut there = self.mapped.range((address, 0)..=(address, u64::MAX));
+        let (&key, _) = there.next().ok_or(libc::ENOENT)?;
+        self.buffers.remove(&key);
+        self.forget_recent();
+        self.mapped.remove(&key);
         Ok(())
     }
 
@@ -188,6 +232,27 @@ mod tests {
         assert_eq!(memory.free(handle), Ok(()));
         assert!(memory.reach(0x1000, 1).is_none());
         assert_eq!(memory.free(handle), Err(libc::EINVAL));
+    }
+
+    #[test]
+    fn memory_with_no_address_shows_wherever_it_is_mapped_and_outlasts_its_handle() {
+        let mut memory = Memory::default();
+        let allocation = Allocation {
+            size: 8192,
+            ..Allocation::default()
+        };
+        // SAFETY: the allocation has no address, so nothing is mapped.
+        let handle = unsafe { memory.allocate(allocation) }.unwrap();
+        let backing = memory.backing_of(handle).unwrap();
+        assert_eq!(memory.map(0x10000, backing.clone(), 0, 8192), Ok(()));
+        assert_eq!(memory.map(0x20000, backing.clone(), 4096, 4096), Ok(()));
+        assert_eq!(memory.map(0x30000, backing, 4096, 8192), Err(libc::EINVAL));
+        assert_eq!(memory.free(handle), Ok(()));
+
+        memory.reach(0x11000, 8).unwrap().write(0, 7_u64);
+        assert_eq!(memory.reach(0x20000, 8).unwrap().read_struct::<u64>(), 7);
+        assert_eq!(memory.unmap(0x20000), Ok(()));
+        assert!(memory.reach(0x20000, 8).is_none());
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! The `unsafe` code that the rest of the crate stands on, behind safe interfaces.
 
+mod backing;
 mod memory;
 pub mod os;
 mod shared;
 
+pub use backing::Backing;
 pub use memory::{Allocation, Memory, VRAM_BYTES};
 pub use shared::Shared;

@@ -180,7 +180,7 @@ fn find_bad_times(activity: &Activity, found: &mut Vec<Finding>) {
     }
     for (gpu, skew) in &activity.flaws.skews {
         found.push(Finding::ClockSkew {
-            gpu: *gpu,
+            gpu: gpu.map(|index| activity.process.gpu_label(index)),
             kernels: skew.kernels,
             copies: skew.copies,
             largest_lead: skew.largest_lead,

@@ -142,7 +142,7 @@ fn misfit(process: &Process, module: &Module, offered: Vec<String>) -> Option<Mo
 
     Some(ModuleMisfit {
         file: Some(module.path.clone()).filter(|path| !path.is_empty()),
-        gpu: gpu.index,
+        gpu: process.gpu_label(gpu.index),
         gpu_target: gpu.target.clone(),
         offered,
     })

@@ -36,7 +36,9 @@ pub(super) fn faults(activity: &Activity) -> Vec<Finding> {
     let mut found = Vec::new();
     for (fault, nearest) in process.faults.iter().zip(&activity.outcome.near_faults) {
         found.push(Finding::GpuFault(GpuFault {
-            gpu: process.agent(fault.agent).map(|agent| agent.index),
+            gpu: process
+                .agent(fault.agent)
+                .map(|agent| process.gpu_label(agent.index)),
             address: fault.address,
             reasons: fault.reasons,
             nearest: nearest.as_ref().map(Buffer::from),
@@ -145,7 +147,7 @@ fn other_target(launch: &Launch, name: &str) -> Option<Finding> {
     Some(Finding::OtherTarget {
         cause: sure_misfit(built_for, &Target::parse(real_target)?)?,
         kernel: name.into(),
-        gpu: gpu.index,
+        gpu: launch.process.gpu_label(gpu.index),
         overridden: overridden.map(String::from),
     })
 }

@@ -84,18 +84,22 @@ fn skew_is_counted_and_bounded_for_each_gpu() {
     process.use_queue(2);
     process.launch("scale", 5000, 4999..5100);
 
-    let skew = |gpu, kernels, copies, largest_lead| Finding::ClockSkew {
-        gpu: Some(gpu),
+    let skew = |gpu: &str, kernels, copies, largest_lead| Finding::ClockSkew {
+        gpu: Some(gpu.into()),
         kernels,
         copies,
         largest_lead,
     };
     let findings = check(process);
-    assert_eq!(list(&findings), [skew(0, 2, 1, 45), skew(1, 1, 0, 1)]);
+    assert_eq!(
+        list(&findings),
+        [skew("03:00.0", 2, 1, 45), skew("04:00.0", 1, 0, 1)]
+    );
     assert!(findings.completeness().is_complete());
 
-    let text = skew(0, 2, 1, 45).to_string();
-    let start = "2 kernels and 1 copy on GPU 0 started before being submitted, by up to 45 ns";
+    let text = skew("03:00.0", 2, 1, 45).to_string();
+    let start =
+        "2 kernels and 1 copy on GPU 03:00.0 started before being submitted, by up to 45 ns";
     assert!(text.starts_with(start), "{text}");
 }
 

@@ -3,6 +3,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `side` | Walks one run, and measures each of its kernels and problems |
+//! | `totals` | Compares the GPU time of the whole runs, of each rank and of each GPU |
 //! | `reasons` | Says what differs between two measurements, besides the time |
 //! | `measured` | One kernel or problem in one run |
 //! | `subject` | Decides what counts as the same kernel or problem in both runs |
@@ -13,6 +14,7 @@ mod reasons;
 mod side;
 mod significance;
 mod subject;
+mod totals;
 
 use std::collections::BTreeMap;
 
@@ -21,8 +23,10 @@ use hsatap_trace::names::ShortNames;
 use hsatap_trace::trace::Trace;
 pub use measured::Measured;
 pub use significance::{Comparison, FALSE_ALARM_RATE, LEAST_COUNT};
+pub use totals::{Part, Sum, TotalChange};
 
 use self::side::{Measurement, Side};
+use crate::filter::Filter;
 
 /// A change smaller than this is noise however sure the test is: runs differ that much by chance.
 pub const LEAST_CHANGE: f64 = 0.01;
@@ -141,11 +145,35 @@ impl Change<'_> {
     }
 }
 
-/// Compares two runs, leaving out the first `skip` launches of everything. The changes come in the
-/// order of their verdicts, and then by the time that they add or save.
+/// All that differs between two runs.
+#[non_exhaustive]
+pub struct Difference<'t> {
+    /// Each kernel or problem, in the order of their verdicts and then by the time that they add or
+    /// save.
+    pub changes: Vec<Change<'t>>,
+    /// The whole, each rank and each GPU.
+    pub totals: Vec<TotalChange>,
+}
+
+/// The changes that [`compare`] finds in two whole runs.
 pub fn diff<'t>(traces: [&'t Trace; 2], skip: u64) -> Result<Vec<Change<'t>>> {
+    let all = Filter::default();
+    Ok(compare(traces, [&all, &all], skip)?.changes)
+}
+
+/// Compares the launches of two runs that pass their filters' processes and times, leaving out the
+/// first `skip` of everything.
+pub fn compare<'t>(
+    traces: [&'t Trace; 2],
+    filters: [&Filter; 2],
+    skip: u64,
+) -> Result<Difference<'t>> {
     let names = ShortNames::new(&traces);
-    let sides = [Side::new(traces[0], skip)?, Side::new(traces[1], skip)?];
+    let sides = [
+        Side::new(traces[0], filters[0], skip)?,
+        Side::new(traces[1], filters[1], skip)?,
+    ];
+    let totals = totals::compare(&sides[0].sums, &sides[1].sums);
 
     let mut changes = match_sides(sides, &names);
     compare_sides(&mut changes, &names);
@@ -155,7 +183,7 @@ pub fn diff<'t>(traces: [&'t Trace; 2], skip: u64) -> Result<Vec<Change<'t>>> {
         let larger_first = f64::total_cmp(&right.added_time().abs(), &left.added_time().abs());
         by_verdict.then(larger_first)
     });
-    Ok(changes)
+    Ok(Difference { changes, totals })
 }
 
 /// Gives each kernel or problem of either run a change that has its measurements.

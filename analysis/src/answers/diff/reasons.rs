@@ -1,9 +1,13 @@
 //! What differs between two runs of a kernel or a problem, besides the time.
 
+use hsatap_tensile::name::Name;
 use hsatap_trace::names::ShortNames;
 
 use super::measured::Measured;
 use super::subject::comparable_name;
+
+/// How many of the other settings in which two Tensile kernels differ are named.
+const SETTING_LIMIT: usize = 6;
 
 /// The same kernel or problem in two runs, and the differences found so far.
 struct Differences<'a, 't> {
@@ -49,10 +53,18 @@ pub(super) fn between<'t>(
     // rocprofv3 counts registers and LDS as they are allocated, and the compiler as they are used.
     let are_counted_alike = !differences.differ_in(|side| side.first.process.is_imported());
 
-    if is_other_kernel {
-        differences.compare("other kernel:", |side| Some(names.of(side.first.symbol())));
-    }
+    differences.compare("tile", |side| {
+        let [m, n, _depth] = tensile_name(side)?.tile?;
+        Some(format!("{m}x{n}"))
+    });
+    differences.compare("depth", |side| Some(tensile_name(side)?.tile?[2]));
     differences.compare("split-K", |side| Some(side.split_k));
+    if is_other_kernel {
+        match (tensile_name(before), tensile_name(after)) {
+            (Some(old), Some(new)) => differences.found.push(other_settings(&old, &new)),
+            _ => differences.compare("other kernel:", |side| Some(names.of(side.first.symbol()))),
+        }
+    }
     differences.compare("grid of workgroups", |side| {
         Some(format!("{:.0}", side.workgroups))
     });
@@ -83,6 +95,34 @@ pub(super) fn between<'t>(
     differences.found
 }
 
+fn tensile_name<'t>(side: &Measured<'t>) -> Option<Name<'t>> {
+    Name::parse(side.first.symbol()?)
+}
+
+/// The settings that both names have, with different values. Each version of Tensile leaves other
+/// settings out of its names, so one that only one name has proves nothing.
+fn other_settings(old: &Name, new: &Name) -> String {
+    let mut changed = Vec::new();
+    for &(key, value) in &old.parameters {
+        let is_named_already = matches!(key, "MT" | "GSU");
+        if let Some(new_value) = new.parameter(key)
+            && new_value != value
+            && !is_named_already
+        {
+            changed.push(format!("{key} {value} -> {new_value}"));
+        }
+    }
+    let unnamed = changed.len().saturating_sub(SETTING_LIMIT);
+    changed.truncate(SETTING_LIMIT);
+    if unnamed > 0 {
+        changed.push(format!("and {unnamed} more"));
+    }
+    if changed.is_empty() {
+        return "other kernel".into();
+    }
+    format!("other kernel: {}", changed.join(", "))
+}
+
 /// The GPU's target without its features.
 fn processor<'t>(side: &Measured<'t>) -> Option<&'t str> {
     let target = &side.first.gpu?.target;
@@ -94,4 +134,47 @@ fn runtime_file<'t>(side: &Measured<'t>, api: &str) -> Option<&'t str> {
     let runtimes = &side.first.process.runtimes;
     let runtime = runtimes.iter().find(|runtime| runtime.api == api)?;
     runtime.path.rsplit('/').next()
+}
+
+#[cfg(test)]
+mod tests {
+    use hsatap_trace::builder::{ProcessBuilder, trace_of};
+
+    use super::*;
+    use crate::answers::kernels::Kernels;
+
+    #[test]
+    fn the_parameters_of_another_tensile_kernel_are_named() {
+        let mut process = ProcessBuilder::new(1);
+        process.launch(
+            "Cijk_Ailk_Bljk_SB_MT64x64x8_GSU1_PGR1_WGM8_SU32",
+            100,
+            200..400,
+        );
+        process.launch(
+            "Cijk_Ailk_Bljk_SB_MT128x64x16_GSU4_PGR2_WGM8",
+            500,
+            600..700,
+        );
+        let trace = trace_of([process]);
+        let mut kernels = Kernels::default();
+        for event in trace.events() {
+            if let hsatap_trace::walk::OwnedEvent::Launch(launch) = event {
+                kernels.add(&launch);
+            }
+        }
+        let mut sides = Vec::from_iter(kernels.finish().into_iter().map(Measured::of_kernel));
+        sides[1].split_k = 4;
+
+        let expected = [
+            "tile 64x64 -> 128x64",
+            "depth 8 -> 16",
+            "split-K 1 -> 4",
+            "other kernel: PGR 1 -> 2",
+        ];
+        assert_eq!(
+            between(&sides[0], &sides[1], &ShortNames::default()),
+            expected
+        );
+    }
 }

@@ -9,8 +9,10 @@ use rustc_hash::FxHashSet;
 
 use super::measured::Measured;
 use super::subject::Subject;
+use super::totals::{Sums, Totals};
 use crate::answers::gemms::{Gemm, Gemms};
 use crate::answers::kernels::{KernelUse, Kernels};
+use crate::filter::Filter;
 
 /// A kernel or a problem, and what one run measured of it.
 pub(super) struct Measurement<'t> {
@@ -22,24 +24,36 @@ pub(super) struct Measurement<'t> {
 pub(super) struct Side<'t> {
     kernels: Vec<KernelUse<'t>>,
     gemms: Vec<Gemm<'t>>,
+    pub sums: Sums<'t>,
 }
 
 impl<'t> Side<'t> {
-    pub fn new(trace: &'t Trace, skip: u64) -> Result<Self> {
+    pub fn new(trace: &'t Trace, filter: &Filter, skip: u64) -> Result<Self> {
         let mut kernels = Kernels::skipping(skip);
         let mut gemms = Gemms::skipping(skip);
+        let mut totals = Totals::skipping(skip);
 
-        trace.walk_all(Calls::ByEnd, |event| {
-            if let Event::Launch(launch) = event {
-                kernels.add(launch);
-                gemms.add(launch);
-            }
-            Ok(())
-        })?;
+        for process in trace
+            .processes
+            .iter()
+            .filter(|process| filter.process(process))
+        {
+            trace.walk(process, Calls::ByEnd, |event| {
+                if let Event::Launch(launch) = event
+                    && filter.work(&launch.origin, launch.ending)
+                {
+                    kernels.add(launch);
+                    gemms.add(launch);
+                    totals.add(launch);
+                }
+                Ok(())
+            })?;
+        }
 
         Ok(Self {
             kernels: kernels.finish(),
             gemms: gemms.finish(),
+            sums: totals.finish(),
         })
     }
 

@@ -159,8 +159,8 @@ pub enum Finding {
     },
     /// Work starts before it was submitted, so a GPU's clock and the host's disagree.
     ClockSkew {
-        /// The GPU's index, if it is known.
-        gpu: Option<u32>,
+        /// The GPU's label, if it is known.
+        gpu: Option<String>,
         /// How many kernels are early.
         kernels: u64,
         /// How many copies on its DMA engines are.
@@ -270,8 +270,8 @@ pub enum Finding {
     OtherTarget {
         /// Its short name.
         kernel: String,
-        /// The GPU's index.
-        gpu: u32,
+        /// The GPU's label.
+        gpu: String,
         /// How the two targets differ.
         cause: String,
         /// The value of `HSA_OVERRIDE_GFX_VERSION`, if it hid the GPU's real target.
@@ -419,8 +419,8 @@ impl From<&Allocation<'_>> for Buffer {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GpuFault {
-    /// The GPU's index.
-    pub gpu: Option<u32>,
+    /// The GPU's label.
+    pub gpu: Option<String>,
     /// The address, which hardware rounds down to a page.
     pub address: u64,
     /// The bits of `hsa_amd_memory_fault_reason_t`.
@@ -435,8 +435,8 @@ pub struct GpuFault {
 pub struct ModuleMisfit {
     /// The file that holds the module, unless it was loaded from memory.
     pub file: Option<String>,
-    /// The GPU's index.
-    pub gpu: u32,
+    /// The GPU's label.
+    pub gpu: String,
     /// The GPU's target.
     pub gpu_target: String,
     /// The targets that the module has code for.

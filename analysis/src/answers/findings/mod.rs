@@ -229,7 +229,7 @@ mod tests {
     #[test]
     fn headlines_are_the_notices_and_skew_that_the_verdict_does_not_quote() {
         let skew = Finding::ClockSkew {
-            gpu: Some(0),
+            gpu: Some("03:00.0".into()),
             kernels: 1,
             copies: 0,
             largest_lead: 5,

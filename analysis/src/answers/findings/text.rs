@@ -116,7 +116,7 @@ impl Display for Finding {
                 "{} on GPU {} started before being submitted, by up to {}: the GPU's clock was at \
                  least that far behind the host's, so delays and the causes of gaps may be wrong",
                 kernels_and_copies(*kernels, *copies),
-                gpu_name(*gpu),
+                gpu_name(gpu.as_deref()),
                 time(*largest_lead)
             ),
 
@@ -265,8 +265,8 @@ fn kernels_and_copies(kernels: u64, copies: u64) -> String {
     parts.join(" and ")
 }
 
-fn gpu_name(index: Option<u32>) -> String {
-    index.map_or("?".into(), |index| index.to_string())
+fn gpu_name(label: Option<&str>) -> &str {
+    label.unwrap_or("?")
 }
 
 fn kernels_on_offer(offered: u64, nearest: &[String]) -> String {
@@ -307,7 +307,7 @@ impl Display for GpuFault {
             }
         }
         let reasons = reasons.join(", ");
-        let gpu = gpu_name(self.gpu);
+        let gpu = gpu_name(self.gpu.as_deref());
         let address = self.address;
         write!(
             out,
@@ -387,7 +387,7 @@ mod tests {
              no allocation is on record"
         );
 
-        fault.gpu = Some(1);
+        fault.gpu = Some("c1:00.0".into());
         fault.reasons = 0b10;
         fault.nearest = Some(Buffer {
             number: None,
@@ -396,7 +396,7 @@ mod tests {
         });
         assert_eq!(
             fault.to_string(),
-            "memory fault on GPU 1 at 0x3010 (write to a read-only page): 16 bytes past the end \
+            "memory fault on GPU c1:00.0 at 0x3010 (write to a read-only page): 16 bytes past the end \
              of the runtime's own allocation (4.00 KiB at 0x2000, from hipMalloc, call 7), which \
              had been freed by call 9"
         );

@@ -12,7 +12,7 @@ use hsatap_trace::launch::Launch;
 use rustc_hash::FxHashMap;
 
 use super::{Decoded, Gemm};
-use crate::answers::kernels::LoadedKernel;
+use crate::answers::kernels::{self, LoadedKernel};
 use crate::answers::statistics::Distribution;
 
 /// The part that a kernel plays in a GEMM, which its name tells.
@@ -143,7 +143,7 @@ fn explicit_arguments<'a>(launch: &'a Launch) -> &'a [u8] {
 struct Identity<'t> {
     problem: Decoded,
     tuning: Tuning,
-    symbol: Option<&'t str>,
+    kernel: kernels::Identity<'t>,
     gpu_target: &'t str,
 }
 
@@ -247,7 +247,7 @@ impl<'t> Gemms<'t> {
         let identity = Identity {
             problem: main.problem.clone(),
             tuning: main.tuning,
-            symbol: main.launch.symbol(),
+            kernel: kernels::Identity::of(&main.launch),
             gpu_target: main.launch.gpu.map_or("", |gpu| &gpu.target),
         };
         let new = match self.indices.entry(identity) {

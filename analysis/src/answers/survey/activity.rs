@@ -12,7 +12,7 @@ use hsatap_trace::walk::Outcome;
 
 use super::suspects::Suspects;
 use super::totals::Totals;
-use crate::answers::idle::{GpuUse, Period};
+use crate::answers::idle::{GpuUse, Host, Period};
 use crate::answers::statistics::Tally;
 
 /// How many unfinished copies are kept to show, and how many unfinished kernels of each queue.
@@ -152,11 +152,17 @@ pub struct Activity<'t> {
     pub(in crate::answers) suspects: Suspects<'t>,
     /// Indexed by the function's op, so that a call costs no look-up. It is empty after the walk.
     calls_by_op: Vec<FunctionCalls>,
+    /// Totals are of what starts in this time. What is wrong or missing counts wherever it is.
+    pub(super) window: Period,
+    /// How many gaps are kept for each GPU.
+    gap_count: usize,
+    /// It is emptied after the walk.
+    host: Host<'t>,
 }
 
 /// What is gathered during the walk.
 impl<'t> Activity<'t> {
-    pub(super) fn new(process: &'t Process) -> Self {
+    pub(super) fn new(process: &'t Process, window: Period, gap_count: usize) -> Self {
         Self {
             process,
             calls: 0,
@@ -172,20 +178,28 @@ impl<'t> Activity<'t> {
             flaws: Flaws::default(),
             suspects: Suspects::default(),
             calls_by_op: vec![FunctionCalls::default(); OP_LIMIT.into()],
+            window,
+            gap_count,
+            host: Host::new(process),
         }
     }
 
     #[inline(always)]
     pub(super) fn add_call(&mut self, call: &Call) {
+        let is_in_window = self.window.contains(call.start);
         let calls = &mut self.calls_by_op[usize::from(call.function.op)];
-        calls.count += 1;
+        calls.count += u64::from(is_in_window);
 
-        let Some(duration) = call.duration() else {
+        let Some(end) = call.end else {
             self.add_open_call(call);
             return;
         };
+        let blocked = self.host.add_call(call, end);
         if call.depth == 0 {
-            calls.outermost.add(duration);
+            if is_in_window {
+                calls.outermost.add(end.saturating_sub(call.start));
+                self.blocking = self.blocking.saturating_add(blocked);
+            }
             if Suspects::is_wanted(call) {
                 self.suspects.add_call(self.process, call);
             }
@@ -207,7 +221,11 @@ impl<'t> Activity<'t> {
 
     #[inline]
     pub(super) fn add_launch(&mut self, launch: &Launch<'t>) {
-        self.launches += 1;
+        if let Some(gpu) = launch.gpu {
+            let new = || GpuUse::keeping_gaps(self.gap_count);
+            let gpu_use = self.gpus.entry(gpu.index).or_insert_with(new);
+            gpu_use.add_kernel(launch, self.window, &self.host);
+        }
         if launch.kernel.is_none() {
             self.flaws.unnamed_launches += 1;
         }
@@ -240,10 +258,6 @@ impl<'t> Activity<'t> {
             let gpu = launch.gpu.map(|gpu| gpu.index);
             self.flaws.skew_with(gpu, lead).kernels += 1;
         }
-        if let Some(gpu) = launch.gpu {
-            let gpu_use = self.gpus.entry(gpu.index).or_default();
-            gpu_use.add_kernel(launch, ran);
-        }
         for (fault, running) in self.process.faults.iter().zip(&mut self.during_faults) {
             let fault_time = self.process.aligned(fault.time);
             if (ran.start..=ran.end).contains(&fault_time) {
@@ -253,7 +267,6 @@ impl<'t> Activity<'t> {
     }
 
     pub(super) fn add_transfer(&mut self, transfer: &Transfer<'t>) {
-        self.transfers += 1;
         // A copy by a kernel is judged as a launch, and one by the runtime never has GPU times.
         if transfer.engine != "dma" {
             return;
@@ -269,12 +282,20 @@ impl<'t> Activity<'t> {
             }
             Ending::Untimed => self.flaws.untimed_copies += 1,
             Ending::Timed(start, end) if end < start => self.flaws.reversed_times += 1,
-            Ending::Timed(..) => {
+            Ending::Timed(start, end) => {
+                self.add_timed_copy(transfer, Period { start, end });
                 if let Some(lead @ 1..) = transfer.skew() {
                     let [from, to] = transfer.gpus;
                     self.flaws.skew_with(from.or(to), lead).copies += 1;
                 }
             }
+        }
+    }
+
+    fn add_timed_copy(&mut self, transfer: &Transfer, ran: Period) {
+        for gpu in transfer.gpus.into_iter().flatten() {
+            let new = || GpuUse::keeping_gaps(self.gap_count);
+            self.gpus.entry(gpu).or_insert_with(new).add_copy(ran);
         }
     }
 
@@ -284,6 +305,8 @@ impl<'t> Activity<'t> {
         for gpu_use in self.gpus.values_mut() {
             gpu_use.finish();
         }
+        self.gpus.retain(|_, gpu_use| gpu_use.span.is_some());
+        self.host.forget_calls();
 
         let calls_by_op = std::mem::take(&mut self.calls_by_op);
         for (op, calls) in (0..OP_LIMIT).zip(calls_by_op) {
@@ -292,9 +315,6 @@ impl<'t> Activity<'t> {
                 && let Some(function) = self.process.api.get(op)
             {
                 totals.functions.add(&function.name, &calls.outermost);
-                if function.blocks() {
-                    self.blocking = self.blocking.saturating_add(calls.outermost.total);
-                }
             }
         }
     }

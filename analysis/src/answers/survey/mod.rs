@@ -20,11 +20,16 @@ pub use suspects::Failure;
 pub use totals::{CopyUse, FunctionUse, RangeUse};
 
 use self::totals::Totals;
+use crate::answers::devices::{DeviceUse, Devices};
 pub use crate::answers::findings::{Item, Level, verdict};
+use crate::answers::idle::Period;
 pub use crate::answers::idle::{Gap, GpuUse};
 use crate::answers::kernels::KernelUse;
 use crate::answers::statistics::Tally;
-use crate::filter::Filter;
+use crate::filter::{Filter, time_of_work};
+
+/// How many of each GPU's longest gaps are kept, unless the caller says otherwise.
+const USUAL_GAP_COUNT: usize = 10;
 
 /// What a trace holds.
 pub struct Survey<'t> {
@@ -43,13 +48,27 @@ pub struct Survey<'t> {
 }
 
 impl<'t> Survey<'t> {
-    /// Surveys the processes that pass a filter. `also` sees every event too, so that a caller who
-    /// needs more than the survey does not have to walk the trace again.
+    /// Surveys the processes that pass a filter, within its times. `also` sees every event too, so
+    /// that a caller who needs more than the survey does not have to walk the trace again.
     pub fn new(
         trace: &'t Trace,
         filter: &Filter,
+        also: impl FnMut(&'t Process, &Event<'_, 't>),
+    ) -> Result<Self> {
+        Self::keeping_gaps(trace, filter, USUAL_GAP_COUNT, also)
+    }
+
+    /// The same, with this many of each GPU's longest gaps.
+    pub fn keeping_gaps(
+        trace: &'t Trace,
+        filter: &Filter,
+        gap_count: usize,
         mut also: impl FnMut(&'t Process, &Event<'_, 't>),
     ) -> Result<Self> {
+        let window = Period {
+            start: filter.from.unwrap_or(0),
+            end: filter.to.unwrap_or(u64::MAX),
+        };
         let mut totals = Totals::default();
         let mut processes = Vec::new();
 
@@ -57,10 +76,10 @@ impl<'t> Survey<'t> {
             if !filter.process(process) {
                 continue;
             }
-            let mut activity = Activity::new(process);
+            let mut activity = Activity::new(process, window, gap_count);
             let outcome = trace.walk(process, Calls::ByEnd, |event| {
                 also(process, &event);
-                add_event(event, &mut activity, &mut totals);
+                add_event(event, window, &mut activity, &mut totals);
                 Ok(())
             })?;
             activity.finish(outcome, &mut totals);
@@ -75,6 +94,26 @@ impl<'t> Survey<'t> {
             kernels: totals.kernels.finish(),
             transfers: totals.transfers,
         })
+    }
+
+    /// The use of each physical GPU. It reads the processes that share one again.
+    pub fn devices(&self) -> Vec<DeviceUse<'t>> {
+        let mut devices = Devices::default();
+        for activity in &self.processes {
+            for (gpu, gpu_use) in &activity.gpus {
+                devices.add(activity.process, *gpu, gpu_use);
+            }
+        }
+        devices.finish(self.trace, self.window())
+    }
+
+    /// The time that the totals are about.
+    pub(super) fn window(&self) -> Period {
+        let whole = Period {
+            start: 0,
+            end: u64::MAX,
+        };
+        self.processes.first().map_or(whole, |any| any.window)
     }
 
     /// The sum of some count over the processes.
@@ -105,19 +144,30 @@ impl<'t> Survey<'t> {
 }
 
 #[inline(always)]
-fn add_event<'t>(event: Event<'_, 't>, activity: &mut Activity<'t>, totals: &mut Totals<'t>) {
+fn add_event<'t>(
+    event: Event<'_, 't>,
+    window: Period,
+    activity: &mut Activity<'t>,
+    totals: &mut Totals<'t>,
+) {
     match event {
         Event::Call(call) => activity.add_call(call),
         Event::Launch(launch) => {
             activity.add_launch(launch);
-            totals.add_launch(launch);
+            if window.contains(time_of_work(&launch.origin, launch.ending)) {
+                activity.launches += 1;
+                totals.add_launch(launch);
+            }
         }
         Event::Transfer(transfer) => {
             activity.add_transfer(transfer);
-            totals.add_transfer(transfer);
+            if window.contains(time_of_work(&transfer.origin, transfer.ending)) {
+                activity.transfers += 1;
+                totals.add_transfer(transfer);
+            }
         }
-        Event::Range(range) => totals.add_range(range),
+        Event::Range(range) if window.contains(range.start) => totals.add_range(range),
         Event::Dangling(call, allocation) => activity.suspects.add_freed_copy(call, allocation),
-        Event::Memory(..) | Event::Thread(..) => {}
+        Event::Range(_) | Event::Memory(..) | Event::Thread(..) => {}
     }
 }

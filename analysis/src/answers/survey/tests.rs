@@ -3,7 +3,7 @@
 use hsatap_trace::builder::{ProcessBuilder, trace_of};
 
 use super::*;
-use crate::answers::idle::{GapCause, Period};
+use crate::answers::idle::Period;
 
 fn survey(trace: &Trace) -> Survey<'_> {
     Survey::new(trace, &Filter::default(), |_, _| {}).unwrap()
@@ -52,26 +52,52 @@ fn kernels_that_overlap_or_start_out_of_order_are_busy_time_once() {
     assert_eq!(gpu.busy, 500);
     assert_eq!(gpu.idle(), 300);
     assert_eq!(gpu.gaps[0].next, Some("last"));
-    assert_eq!(gpu.gaps[0].waited_on(), GapCause::OtherWork);
+    assert_eq!(gpu.gaps[0].queued, Some(true));
 }
 
 #[test]
-fn a_gap_is_blamed_on_what_the_launching_thread_did() {
+fn a_copy_that_waits_inside_is_blocked_time() {
     let mut process = ProcessBuilder::new(1);
-    process.launch("first", 100, 200..1000);
-    process.call("hipMemcpy", 1000..1800, &[], &[0]);
-    process.launch("after a copy", 1900, 2000..3000);
-    process.launch("after host code", 4900, 5000..6000);
+    process.enter("hipMemcpyAsync", 100, &[]);
+    process.call("hsa_signal_wait_scacquire", 110..190, &[], &[0]);
+    process.leave(200, &[0]);
+    process.call("hipMemcpyAsync", 300..330, &[], &[0]);
     let trace = trace_of([process]);
-    let survey = survey(&trace);
+    assert_eq!(survey(&trace).processes[0].blocked(), Some(100));
+}
 
-    let gaps = &survey.processes[0].gpus[&0].gaps;
-    let causes: Vec<GapCause> = gaps.iter().map(Gap::waited_on).collect();
-    let copy = GapCause::Call {
-        function: "hipMemcpy",
-        time: 800,
+#[test]
+fn a_shared_gpu_is_busy_once_while_two_processes_run_kernels() {
+    let mut late = ProcessBuilder::new(2);
+    late.launch("scale", 100, 900..1500);
+    late.launch("scale", 1900, 2000..2200);
+    let trace = trace_of([rank(0, 1000), late]);
+    let devices = survey(&trace).devices();
+
+    assert_eq!(devices.len(), 1);
+    assert_eq!(devices[0].processes.len(), 2);
+    assert_eq!(devices[0].busy, 1500);
+    assert_eq!(devices[0].surely_idle(), 500);
+}
+
+#[test]
+fn totals_are_of_what_starts_in_the_window() {
+    let mut process = ProcessBuilder::new(1);
+    process.launch("before", 100, 200..300);
+    process.launch("inside", 1000, 1100..1300);
+    process.launch("after", 2000, 2100..2200);
+    let trace = trace_of([process]);
+    let filter = Filter {
+        from: Some(500),
+        to: Some(1500),
+        ..Filter::default()
     };
-    assert_eq!(causes, [GapCause::HostCode, copy]);
+    let survey = Survey::new(&trace, &filter, |_, _| {}).unwrap();
+
+    assert_eq!(survey.processes[0].calls, 1);
+    assert_eq!(survey.processes[0].launches, 1);
+    assert_eq!(survey.kernels.len(), 1);
+    assert_eq!(survey.processes[0].gpu_busy(), 200);
 }
 
 #[test]

@@ -127,6 +127,7 @@ struct GpuWork<'a> {
     name: &'a str,
     gpu: u32,
     queue: u32,
+    stream: Option<u64>,
     origin: &'a Origin<'a>,
     ending: Ending,
 }
@@ -156,7 +157,7 @@ impl<W: Write> ProcessWriter<'_, W> {
                 self.write_launch(launch, launch.name().unwrap_or(names.of(None)))
             }
             Event::Transfer(copy) if filter.transfer(copy) => self.write_copy(copy),
-            Event::Range(range) if filter.moment(range.tid, range.start) => self.write_range(range),
+            Event::Range(range) if filter.range(range) => self.write_range(range),
             Event::Thread(tid, name) => {
                 let heading = format!("thread {tid} ({name})");
                 self.events.name_thread(self.thread(tid), heading)
@@ -213,6 +214,7 @@ impl<W: Write> ProcessWriter<'_, W> {
             name,
             gpu: launch.gpu.map_or(0, |gpu| gpu.index),
             queue: launch.queue(),
+            stream: launch.stream_id(),
             origin: &launch.origin,
             ending: launch.ending,
         };
@@ -233,6 +235,7 @@ impl<W: Write> ProcessWriter<'_, W> {
             name: copy_name(copy),
             gpu: gpu_of_copy(copy).unwrap_or(0),
             queue: 0,
+            stream: copy.stream_id(),
             origin: &copy.origin,
             ending: copy.ending,
         };
@@ -284,7 +287,7 @@ impl<W: Write> ProcessWriter<'_, W> {
     /// The track of some work's stream. The first use names it in the file.
     fn stream_track(&mut self, work: &GpuWork) -> io::Result<Track> {
         let pid = self.first_gpu_pid + u64::from(work.gpu);
-        let stream = work.origin.stream;
+        let stream = work.stream;
         let key = StreamKey {
             gpu_pid: pid,
             stream,
@@ -297,7 +300,8 @@ impl<W: Write> ProcessWriter<'_, W> {
         let tid = self.streams.len() as u64 + 1;
         self.streams.insert(key, tid);
         let noun = gpu_noun(self.process);
-        let gpu_name = format!("{noun} {} of {}", work.gpu, self.process.label());
+        let device = self.process.gpu_label(work.gpu);
+        let gpu_name = format!("{noun} {device} of {}", self.process.label());
         self.events.name_process(Track { pid, tid: 0 }, gpu_name)?;
         self.events
             .name_thread(Track { pid, tid }, format!("stream {tid}"))?;

@@ -55,7 +55,7 @@ fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
                     writer.write_launch(launch, names.of(launch.symbol()), gemm);
                 }
                 Event::Transfer(copy) if filter.transfer(copy) => writer.write_copy(copy),
-                Event::Range(range) if filter.moment(range.tid, range.start) => {
+                Event::Range(range) if filter.range(range) => {
                     writer.write_range(range);
                 }
                 Event::Memory(time, bytes) => writer.write_memory_use(time, bytes),

@@ -46,6 +46,8 @@ listing! {
         stack Nested: stack(call, symbolizer),
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: call.process.index as u64,
+        /// How long it took, or null if it was not seen to return.
+        duration_ns Integer: call.duration(),
     }
 }
 

@@ -16,10 +16,10 @@ pub const TABLE: Table = Table {
         help: "List the copies and fills",
         columns: &[
             TextColumn::right("START s", Cell::Moment("start_ns")),
-            TextColumn::right("TIME", Cell::Computed(duration_or_state)),
+            TextColumn::right("TIME", Cell::Computed("duration_ns", duration_or_state)),
             TextColumn::right("PID", Cell::Plain("pid")),
             TextColumn::right("BYTES", Cell::Size("bytes")),
-            TextColumn::right("GB/s", Cell::Computed(bandwidth)),
+            TextColumn::right("GB/s", Cell::Computed("gb_per_s", bandwidth)),
             TextColumn::left("DIRECTION", Cell::Plain("direction")),
             TextColumn::left("ENGINE", Cell::Plain("engine")),
             TextColumn::right("CALL", Cell::Plain("call")),
@@ -84,6 +84,13 @@ listing! {
         process Integer: copy.process.index as u64,
         /// How far its start is before `submit_ns`, as in `launches`.
         skew_ns Integer: copy.skew(),
+        /// The number of its stream, as in `launches`, or null too for a default stream's copy
+        /// between two GPUs.
+        stream_id Integer: copy.stream_id(),
+        /// The physical GPU that holds the destination, or else the source, as in `launches`.
+        device Text: copy.device().map(|device| &*device.name),
+        /// How long it took, or null if it has no times.
+        duration_ns Integer: copy.ending.duration(),
     }
 }
 

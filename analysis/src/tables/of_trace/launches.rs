@@ -76,6 +76,13 @@ listing! {
         /// How far the GPU's start is before `submit_ns`, which only an error between the two clocks
         /// can cause: 0 if it is not before, and null if either time is unknown.
         skew_ns Integer: launch.skew(),
+        /// The number of its stream within the process, from 1, which unlike the handle in `stream`
+        /// no other stream ever has.
+        stream_id Integer: launch.stream_id(),
+        /// The physical GPU, as its host and PCI address, which is the same in every process.
+        device Text: launch.device().map(|device| &*device.name),
+        /// How long the kernel ran, or null if the GPU gave no times.
+        duration_ns Integer: launch.ending.duration(),
     }
 }
 

@@ -20,7 +20,9 @@ listing! {
     /// A row for each code object that a process loaded, as `hsatap objects TRACE` lists them.
     pub const DEFINITION = "objects";
 
-    fn object_row<'a>(process: &Process, object: &'a Object, kernels: u64) {} => {
+    fn object_row<'a>(process: &'a Process, object: &'a Object, kernels: u64) {
+        let gpu = process.agent(object.load.agent).map(|agent| agent.index);
+    } => {
         /// The file that it came from, or the loader's URI if the file is unknown.
         file Text: object.label(),
         /// The target that it was built for, such as `gfx90a:xnack-`.
@@ -34,7 +36,7 @@ listing! {
         /// The ID of the process.
         pid Integer: process.about.pid,
         /// The number of the GPU that it was loaded on.
-        gpu Integer: process.agent(object.load.agent).map(|agent| agent.index),
+        gpu Integer: gpu,
         /// The loader's URI for it, which names a part of a file or of the process's memory.
         uri Text: &*object.load.uri,
         /// The address that it was loaded at.
@@ -47,6 +49,8 @@ listing! {
         unload_ns Integer: object.unloaded.map(|time| process.aligned(time)),
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: process.index as u64,
+        /// The physical GPU that it was loaded on, as in `launches`.
+        device Text: gpu.and_then(|index| process.device(index)).map(|device| &*device.name),
     }
 }
 

@@ -14,7 +14,7 @@ pub const TABLE: Table = Table {
         help: "List the ROCTx ranges and marks",
         columns: &[
             TextColumn::right("START s", Cell::Moment("start_ns")),
-            TextColumn::right("TIME", Cell::Computed(duration_or_open)),
+            TextColumn::right("TIME", Cell::Computed("duration_ns", duration_or_open)),
             TextColumn::right("TID", Cell::Plain("tid")),
             TextColumn::left("KIND", Cell::Plain("kind")),
             TextColumn::left("NAME", Cell::Plain("name")),
@@ -46,6 +46,8 @@ listing! {
         call Integer: range.call,
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: process.index as u64,
+        /// How long it was open, or null if it was never closed.
+        duration_ns Integer: range.end.map(|end| end.saturating_sub(range.start)),
     }
 }
 
@@ -53,19 +55,13 @@ fn write_rows(scope: &Scope, process: &Process, event: &Event, sink: &mut Sink) 
     let Event::Range(range) = event else {
         return Ok(());
     };
-    // An export keeps the ranges of every name, as the context of the calls and kernels it selects.
-    let name_passes = scope.is_export || scope.filter.name(&range.name);
-    if name_passes && scope.filter.moment(range.tid, range.start) {
+    if scope.filter.range(range) {
         sink(range_row(process, range))?;
     }
     Ok(())
 }
 
 fn duration_or_open(listing: &Listing, row: &Row) -> String {
-    let start = listing.get(row, "start_ns").as_u64();
-    let end = listing.get(row, "end_ns").as_u64();
-    match (start, end) {
-        (Some(start), Some(end)) => units::time(end.saturating_sub(start)),
-        _ => "open".into(),
-    }
+    let duration = listing.get(row, "duration_ns").as_u64();
+    duration.map_or("open".into(), units::time)
 }

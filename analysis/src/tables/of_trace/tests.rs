@@ -7,7 +7,7 @@ use hsatap_trace::value::Value;
 
 use super::{TABLES, ranges};
 use crate::filter::Filter;
-use crate::tables::{Cell, Kind, Scope, Table, each_row};
+use crate::tables::{Kind, Scope, Table, each_row};
 
 fn sample() -> Trace {
     let project = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
@@ -83,7 +83,7 @@ fn no_table_has_rows_of_a_process_that_is_filtered_out() {
 }
 
 #[test]
-fn names_filter_the_ranges_of_the_command_but_not_of_an_export() {
+fn names_filter_the_ranges_of_the_command_and_of_an_export() {
     let trace = sample();
     let no_name = Filter {
         names: vec!["no such name".into()],
@@ -91,7 +91,7 @@ fn names_filter_the_ranges_of_the_command_but_not_of_an_export() {
     };
     let all = listed(&ranges::TABLE, &trace, Filter::default());
     assert!(!all.is_empty());
-    assert_eq!(exported(&[&ranges::TABLE], &trace, &no_name), [all]);
+    assert_eq!(exported(&[&ranges::TABLE], &trace, &no_name), [[""; 0]]);
     assert_eq!(listed(&ranges::TABLE, &trace, no_name), [""; 0]);
 }
 
@@ -100,10 +100,9 @@ fn commands_show_only_columns_that_exist() {
     for table in TABLES {
         let listing = table.listing();
         for shown in table.command.iter().flat_map(|command| command.columns) {
-            if let Cell::Plain(column) | Cell::Size(column) | Cell::Moment(column) = shown.cell {
-                let exists = listing.column_names().any(|name| name == column);
-                assert!(exists, "{} has no column {column}", listing.name);
-            }
+            let column = shown.cell.column();
+            let exists = listing.column_names().any(|name| name == column);
+            assert!(exists, "{} has no column {column}", listing.name);
         }
     }
 }

@@ -8,14 +8,20 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use hsatap_analysis::diff::{CHANGES, Change, LEAST_COUNT, Verdict, change_row, diff};
+use hsatap_analysis::answers::diff::{
+    Change, Difference, LEAST_COUNT, TotalChange, Verdict, compare,
+};
+use hsatap_analysis::filter::Filter;
+use hsatap_analysis::tables::changes::{self, CHANGES, TOTALS, change_row, total_row};
 use hsatap_analysis::units::count;
 
 use self::page::Page;
 use super::exit_status;
-use crate::input::Opened;
+use crate::input::{Opened, Window};
+use crate::print::layout::{self, Layout, headings_help};
 use crate::print::output::{self, say};
-use crate::print::printer::{self, Printer};
+use crate::print::printer::Printer;
+use crate::print::terminal::Width;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
@@ -30,6 +36,7 @@ enum Format {
 }
 
 #[derive(Args)]
+#[command(after_long_help = columns_help())]
 pub struct Arguments {
     /// The earlier trace
     a: PathBuf,
@@ -46,12 +53,30 @@ pub struct Arguments {
         default_value_t = 0
     )]
     skip: u64,
-    /// Exit 1 if anything is significantly slower by more than this
+    /// Exit 1 if a kernel, a problem, a rank, a GPU or the total is significantly slower by more
+    /// than this
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_above: Option<f64>,
     /// How many rows a table shows of each verdict
     #[arg(long, default_value_t = 15, value_name = "N")]
     top: usize,
+    /// Show only the GPU time of the whole, of each rank and of each GPU
+    #[arg(long)]
+    totals: bool,
+    #[command(flatten)]
+    window: Window,
+    #[command(flatten)]
+    width: Width,
+}
+
+fn columns_help() -> String {
+    let totals = headings_help(
+        "The columns of the totals",
+        Some(&TOTALS),
+        page::TOTAL_HEADINGS,
+    );
+    let kernels = layout::columns_help(&changes::DEFINITION, page::HEADINGS);
+    format!("{totals}\n{kernels}")
 }
 
 fn parse_percent(text: &str) -> Result<f64, String> {
@@ -63,7 +88,10 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let traces = [Opened::new(&arguments.a)?, Opened::new(&arguments.b)?];
-    let changes = diff([&traces[0], &traces[1]], arguments.skip)?;
+    let filter_of = |trace| arguments.window.apply(trace, Filter::default());
+    let filters = [&filter_of(&traces[0]), &filter_of(&traces[1])];
+    let difference = compare([&traces[0], &traces[1]], filters, arguments.skip)?;
+    let changes = &difference.changes;
     for (side, trace) in traces.iter().enumerate() {
         trace.clear_progress();
         let has_launches = changes.iter().any(|change| change.sides[side].is_some());
@@ -79,66 +107,109 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
 
     let notice = traces.iter().find_map(Opened::virtual_notice);
-    output::unless_closed(print(arguments, &changes, notice))?;
+    output::unless_closed(print(arguments, &difference, notice))?;
 
     let has_regression = match arguments.fail_above {
-        Some(limit) => has_regression_above(&changes, limit)?,
+        Some(limit) => has_regression_above(changes, &difference.totals, limit)?,
         None => false,
     };
     Ok(exit_status(has_regression))
 }
 
-fn print(arguments: &Arguments, changes: &[Change], notice: Option<String>) -> io::Result<()> {
-    let mut out = output::stdout();
-    match arguments.format {
-        Format::Csv => print_rows(printer::Format::Csv, changes, notice)?,
-        Format::Json => print_rows(printer::Format::Json, changes, notice)?,
-        Format::Markdown => Page::new(changes, arguments.top, notice).print_markdown(&mut out)?,
-        Format::Table => {
-            let title = format!(
-                "A is {}, B is {}",
-                arguments.a.display(),
-                arguments.b.display()
-            );
-            Page::new(changes, arguments.top, notice).print_text(&mut out, &title)?;
-        }
-    }
-    out.flush()
-}
-
-fn print_rows(
-    format: printer::Format,
-    changes: &[Change],
-    notice: Option<String>,
-) -> io::Result<()> {
+fn print(arguments: &Arguments, difference: &Difference, notice: Option<String>) -> io::Result<()> {
+    let row_format = match arguments.format {
+        Format::Csv => layout::Format::Csv,
+        Format::Json => layout::Format::Json,
+        Format::Table | Format::Markdown => return print_page(arguments, difference, notice),
+    };
     if let Some(notice) = notice {
         say(notice);
     }
-    let mut printer = Printer::new(format, &CHANGES, &[])?;
-    for change in changes {
-        printer.push_row(change_row(change))?;
+
+    let (listing, rows) = if arguments.totals {
+        (
+            &TOTALS.listing,
+            Vec::from_iter(difference.totals.iter().map(total_row)),
+        )
+    } else {
+        (
+            &CHANGES,
+            Vec::from_iter(difference.changes.iter().map(change_row)),
+        )
+    };
+    let mut printer = Printer::new(&Layout::whole(row_format), listing, &[])?;
+    for row in rows {
+        printer.push_row(row)?;
     }
     printer.finish()
 }
 
-/// It is an error if nothing could be tested, so that a gate in CI cannot pass for want of data.
-fn has_regression_above(changes: &[Change], limit_percent: f64) -> Result<bool> {
-    ensure!(
-        changes.iter().any(|change| change.comparison().is_some()),
-        "--fail-above has nothing to test: no kernel has {LEAST_COUNT} timed launches in both traces"
-    );
-    let slower = changes
-        .iter()
-        .filter(|change| change.verdict() == Verdict::Slower);
-    let comparisons = slower.filter_map(Change::comparison);
-    let failing = comparisons
-        .filter(|comparison| 100.0 * comparison.change > limit_percent)
-        .count();
-    if failing > 0 {
-        let regressions = count(failing as u64, "significant regression");
-        say(format_args!("{regressions} above {limit_percent}%"));
+fn print_page(
+    arguments: &Arguments,
+    difference: &Difference,
+    notice: Option<String>,
+) -> io::Result<()> {
+    let mut out = output::stdout();
+    let page = if arguments.totals {
+        Page::of_totals(difference, notice)
+    } else {
+        Page::new(difference, arguments.top, notice)
+    };
+    if arguments.format == Format::Markdown {
+        page.print_markdown(&mut out)?;
+    } else {
+        let title = format!(
+            "A is {}, B is {}",
+            arguments.a.display(),
+            arguments.b.display()
+        );
+        page.print_text(&mut out, &title, arguments.width.limit())?;
     }
-    Ok(failing > 0)
+    out.flush()
+}
+
+/// It is an error if nothing could be tested, so that a gate in CI cannot pass for want of data.
+fn has_regression_above(
+    changes: &[Change],
+    totals: &[TotalChange],
+    limit_percent: f64,
+) -> Result<bool> {
+    let mut failing = Vec::new();
+    for total in totals {
+        if total.verdict() == Verdict::Slower {
+            failing.push((total.part.to_string(), total.change()));
+        }
+    }
+    for change in changes {
+        if let (Verdict::Slower, Some(comparison)) = (change.verdict(), change.comparison()) {
+            failing.push((change.label.clone(), comparison.change));
+        }
+    }
+    failing.retain(|(_name, change)| 100.0 * change > limit_percent);
+
+    let Some((name, change)) = failing
+        .iter()
+        .max_by(|(_, left), (_, right)| left.total_cmp(right))
+    else {
+        // A total can be tested where the runs share no kernel, unless most kernels ran only once.
+        let has_enough = |side: usize| {
+            let mut sides = changes
+                .iter()
+                .filter_map(|change| change.sides[side].as_ref());
+            sides.any(|measured| measured.durations.tally.count >= LEAST_COUNT)
+        };
+        ensure!(
+            has_enough(0) && has_enough(1),
+            "--fail-above has nothing to test: a trace has no kernel with {LEAST_COUNT} timed launches"
+        );
+        return Ok(false);
+    };
+    say(format_args!(
+        "{} above {limit_percent}%; the largest is {name}, at {:+.1}%",
+        count(failing.len() as u64, "significant regression"),
+        100.0 * change
+    ));
+    Ok(true)
 }
 
 #[cfg(test)]
@@ -156,7 +227,7 @@ mod tests {
 
     #[test]
     fn a_limit_with_nothing_to_test_is_an_error() {
-        let message = has_regression_above(&[], 5.0).unwrap_err().to_string();
+        let message = has_regression_above(&[], &[], 5.0).unwrap_err().to_string();
         assert!(message.starts_with("--fail-above has nothing to test"));
     }
 }

@@ -2,39 +2,68 @@
 
 use std::io::{self, Write};
 
-use hsatap_analysis::diff::{Change, FALSE_ALARM_RATE, LEAST_CHANGE, Verdict};
+use console::Style;
+use hsatap_analysis::answers::diff::{
+    Change, Difference, FALSE_ALARM_RATE, LEAST_CHANGE, TotalChange, Verdict,
+};
 use hsatap_analysis::tables::{Heading, or_dash};
 use hsatap_analysis::units::time;
 
 use crate::print::output::{clean, line};
-use crate::print::table::{cells, left, print_section, right};
+use crate::print::table::{Remark, Table, cells, left, print_title, right};
+use crate::print::terminal::{BAD, DOUBTFUL, GOOD, paragraph};
 
-const HEADINGS: &[Heading] = &[
-    left("VERDICT"),
-    right("MEDIAN A"),
-    right("MEDIAN B"),
-    right("MEDIAN"),
-    right("MEAN"),
-    right("CALLS"),
-    left("KERNEL OR PROBLEM"),
-    left("LIKELY REASON"),
+pub const HEADINGS: &[Heading] = &[
+    left("VERDICT").of("verdict"),
+    right("MEDIAN A").of("median_a_ns"),
+    right("MEDIAN B").of("median_b_ns"),
+    right("MEDIAN").of("median_change_percent"),
+    right("MEAN").of("mean_change_percent"),
+    right("CALLS").meaning("How many times it ran, in A and then in B if that differs."),
+    left("KERNEL OR PROBLEM")
+        .meaning("Its short name. What else differs between the traces is under it."),
 ];
+pub const TOTAL_HEADINGS: &[Heading] = &[
+    left("VERDICT").of("verdict"),
+    right("GPU TIME A").of("total_a_ns"),
+    right("GPU TIME B").of("total_b_ns"),
+    right("CHANGE").of("change_percent"),
+    left("PART").of("name"),
+];
+const MARKDOWN_TOTALS_HEADER: &str = "\
+| Verdict | GPU time A | GPU time B | Change | Part |
+|---|--:|--:|--:|---|";
 const MARKDOWN_HEADER: &str = "\
 | Verdict | Median A | Median B | Median | Mean | Calls | Kernel or problem | Likely reason |
 |---|--:|--:|--:|--:|--:|---|---|";
-/// The columns from this one on hold text from the traces.
-const FIRST_FREE_TEXT_COLUMN: usize = 6;
-const REASON_LIMIT: usize = 3;
+const REASON_LIMIT: usize = 5;
 
 pub struct Page {
     totals: Vec<String>,
+    /// The rows of [`TOTAL_HEADINGS`].
+    parts: Vec<Vec<String>>,
+    /// Those of [`HEADINGS`], each with its reasons as one more cell.
     rows: Vec<Vec<String>>,
     footnote: String,
 }
 
 impl Page {
-    /// `changes` are in the order of their verdicts, and `top` of each verdict are shown.
-    pub fn new(changes: &[Change], top: usize, notice: Option<String>) -> Self {
+    /// Every part, and no kernel.
+    pub fn of_totals(difference: &Difference, notice: Option<String>) -> Self {
+        Self {
+            totals: Vec::from_iter(notice),
+            parts: difference.totals.iter().map(part_row).collect(),
+            rows: Vec::new(),
+            footnote: rule(),
+        }
+    }
+
+    /// The parts that changed, and `top` kernels or problems of each verdict.
+    pub fn new(difference: &Difference, top: usize, notice: Option<String>) -> Self {
+        let changes = &difference.changes;
+        let mut parts = Vec::from_iter(&difference.totals);
+        parts.retain(|part| part.verdict() != Verdict::WithinNoise);
+        parts.sort_by(|left, right| right.change().total_cmp(&left.change()));
         let mut totals = vec![
             verdict_counts(changes),
             gpu_time(changes),
@@ -52,42 +81,106 @@ impl Page {
             }
         }
 
-        let footnote = format!(
-            "{} of {} shown. A change counts if it is at least {}%, \
-             and has p < {FALSE_ALARM_RATE} after allowing for every comparison.",
-            rows.len(),
-            changes.len(),
-            100.0 * LEAST_CHANGE,
-        );
+        let footnote = format!("{} of {} shown. {}", rows.len(), changes.len(), rule());
         Self {
             totals,
+            parts: parts.into_iter().take(top).map(part_row).collect(),
             rows,
             footnote,
         }
     }
 
-    pub fn print_text(&self, out: &mut impl Write, title: &str) -> io::Result<()> {
+    pub fn print_text(&self, out: &mut impl Write, title: &str, limit: usize) -> io::Result<()> {
+        paragraph(out, title, limit)?;
         for total in &self.totals {
-            line(out, total)?;
+            paragraph(out, total, limit)?;
         }
-        print_section(out, title, HEADINGS, &self.rows)?;
-        writeln!(out, "\n{}", self.footnote)
+        let mut table = Table::new(TOTAL_HEADINGS, limit);
+        table.style_first_column(style_of);
+        table.print_section(out, "The whole, ranks and GPUs", &self.parts)?;
+
+        if !self.rows.is_empty() {
+            print_title(out, "Kernels and problems", limit)?;
+            self.print_kernels(out, limit)?;
+        }
+        writeln!(out)?;
+        paragraph(out, &self.footnote, limit)
+    }
+
+    fn print_kernels(&self, out: &mut impl Write, limit: usize) -> io::Result<()> {
+        let mut table = Table::new(HEADINGS, limit);
+        table.style_first_column(style_of);
+        for row in &self.rows {
+            let (cells, reasons) = row.split_at(HEADINGS.len());
+            table.push(out, cells)?;
+            for reason in reasons.iter().filter(|reason| !reason.is_empty()) {
+                table.remark(out, Remark::Prose(format!("      likely reason: {reason}")))?;
+            }
+        }
+        table.finish(out)
     }
 
     pub fn print_markdown(&self, out: &mut impl Write) -> io::Result<()> {
         for total in &self.totals {
             line(out, format_args!("- {total}"))?;
         }
-        writeln!(out, "\n{MARKDOWN_HEADER}")?;
-        for row in &self.rows {
-            let mut cells = row.clone();
-            for cell in &mut cells[FIRST_FREE_TEXT_COLUMN..] {
-                *cell = markdown_code(cell);
-            }
-            writeln!(out, "| {} |", cells.join(" | "))?;
-        }
+        print_markdown_table(
+            out,
+            MARKDOWN_TOTALS_HEADER,
+            &self.parts,
+            TOTAL_HEADINGS.len() - 1,
+        )?;
+        print_markdown_table(out, MARKDOWN_HEADER, &self.rows, HEADINGS.len() - 1)?;
         writeln!(out, "\n{}", self.footnote)
     }
+}
+
+/// The columns from `first_free_text` on hold text from the traces.
+fn print_markdown_table(
+    out: &mut impl Write,
+    header: &str,
+    rows: &[Vec<String>],
+    first_free_text: usize,
+) -> io::Result<()> {
+    if !rows.is_empty() {
+        writeln!(out, "\n{header}")?;
+    }
+    for row in rows {
+        let mut cells = row.clone();
+        for cell in &mut cells[first_free_text..] {
+            *cell = markdown_code(cell);
+        }
+        writeln!(out, "| {} |", cells.join(" | "))?;
+    }
+    Ok(())
+}
+
+fn rule() -> String {
+    format!(
+        "A change counts if it is at least {}%, and has p < {FALSE_ALARM_RATE} after allowing for \
+         every comparison.",
+        100.0 * LEAST_CHANGE
+    )
+}
+
+fn style_of(verdict: &str) -> Style {
+    match verdict {
+        "slower" => BAD,
+        "faster" => GOOD,
+        "new" | "gone" => DOUBTFUL,
+        _ => Style::new(),
+    }
+}
+
+fn part_row(total: &TotalChange) -> Vec<String> {
+    let [before, after] = total.sums;
+    cells![
+        total.verdict().name(),
+        time(before.time),
+        time(after.time),
+        signed_percent(100.0 * total.change()),
+        total.part
+    ]
 }
 
 fn table_row(change: &Change) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! The summary's section on a process that hung or failed: faults, what could not be found, and the
 //! calls, kernels and copies that had not finished.
 
-use std::io::{self, Write};
+use std::io;
 
 use hsatap_analysis::launch::Launch;
 use hsatap_analysis::names::clipped;
@@ -12,7 +12,8 @@ use hsatap_analysis::units::{count, size};
 use hsatap_analysis::value::Value;
 
 use super::Page;
-use crate::print::output::line;
+use crate::print::table::print_title;
+use crate::print::terminal::indented;
 use crate::print::words::{dimensions, indent, with_args};
 
 const SIGNATURE_LEN_LIMIT: usize = 400;
@@ -35,10 +36,13 @@ impl Page<'_> {
             State::Exited | State::CutShort => "In flight or failing at the end",
             _ => "In flight or failing at the last record",
         };
-        writeln!(self.out)?;
-        line(&mut self.out, format_args!("{title}: {}", process.label()))?;
+        print_title(
+            &mut self.out,
+            &format!("{title}: {}", process.label()),
+            self.width,
+        )?;
         for text in lines {
-            line(&mut self.out, format_args!("  {text}"))?;
+            indented(&mut self.out, &format!("  {text}"), self.width)?;
         }
         Ok(())
     }

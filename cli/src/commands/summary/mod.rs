@@ -1,5 +1,6 @@
 //! `summary`.
 
+mod gpus;
 mod in_flight;
 mod sections;
 
@@ -10,14 +11,19 @@ use std::process::ExitStatus;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use console::Style;
+use hsatap_analysis::answers::devices::DeviceUse;
 use hsatap_analysis::answers::findings::{Findings, Level};
 use hsatap_analysis::names::{ShortNames, clipped};
 use hsatap_analysis::survey::Survey;
-use hsatap_analysis::tables::seconds_since;
+use hsatap_analysis::tables::{Heading, seconds_since};
 use hsatap_analysis::units::time;
 
-use crate::input::{Opened, Processes};
-use crate::print::output::{self, Out, line, shell};
+use crate::input::{Opened, Processes, Window};
+use crate::print::layout::headings_help;
+use crate::print::output::{self, Out, clean, shell};
+use crate::print::table::Table;
+use crate::print::terminal::{BAD, COMMAND, DOUBTFUL, GOOD, HEADING, Width, labelled};
 use crate::print::words::contents;
 
 const COMMAND_LEN_LIMIT: usize = 300;
@@ -31,6 +37,7 @@ enum Format {
 }
 
 #[derive(Args)]
+#[command(after_long_help = columns_help())]
 pub struct Arguments {
     /// The trace folder
     trace: PathBuf,
@@ -45,28 +52,57 @@ pub struct Arguments {
     top: usize,
     #[command(flatten)]
     processes: Processes,
+    #[command(flatten)]
+    window: Window,
+    #[command(flatten)]
+    width: Width,
+}
+
+fn columns_help() -> String {
+    let tables = [
+        ("GPUs", gpus::DEVICE_HEADINGS),
+        ("Time between kernels", gpus::CAUSE_HEADINGS),
+        ("Longest idle gaps", gpus::GAP_HEADINGS),
+        ("Kernels", sections::KERNEL_HEADINGS),
+        ("The program's calls", sections::CALL_HEADINGS),
+        ("Copies and fills", sections::COPY_HEADINGS),
+        ("Ranges", sections::RANGE_HEADINGS),
+        ("Processes", sections::PROCESS_HEADINGS),
+        ("Each process on its GPUs", gpus::SHARE_HEADINGS),
+    ];
+    let parts = tables.map(|(title, headings)| headings_help(title, None, headings));
+    parts.join("\n")
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let trace = Opened::new(&arguments.trace)?;
     let filter = arguments.processes.filter(&trace)?;
-    let survey = Survey::new(&trace, &filter, |_, _| {})?;
-    trace.clear_progress();
+    let filter = arguments.window.apply(&trace, filter);
+    let survey = Survey::keeping_gaps(&trace, &filter, arguments.top, |_, _| {})?;
 
     let findings = survey.findings();
     let mut out = output::stdout();
     if arguments.format == Format::Json {
-        output::json_line(&mut out, &survey.overview(&findings))?;
+        let overview = survey.overview(&findings);
+        trace.clear_progress();
+        output::json_line(&mut out, &overview)?;
         return Ok(out.flush()?);
     }
 
+    let devices = survey.devices();
+    trace.clear_progress();
     let mut page = Page {
         out,
         survey: &survey,
+        devices: &devices,
+        width: arguments.width.limit(),
         names: ShortNames::new(&[&trace]),
         origin: trace.origin(),
         top: arguments.top,
     };
+    if !arguments.by_range {
+        page.print_highlights(&findings)?;
+    }
     page.print_heading(&trace, &findings)?;
     if arguments.by_range {
         page.print_all_ranges()?;
@@ -80,6 +116,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 struct Page<'a> {
     out: Out,
     survey: &'a Survey<'a>,
+    devices: &'a [DeviceUse<'a>],
+    /// The width of a line.
+    width: usize,
     names: ShortNames<'a>,
     /// The start of the trace.
     origin: u64,
@@ -94,7 +133,42 @@ impl Page<'_> {
     }
 
     fn print_labelled(&mut self, label: &str, text: &str) -> io::Result<()> {
-        line(&mut self.out, format_args!("{label:9} {text}"))
+        self.print_styled(label, &HEADING, text)
+    }
+
+    fn print_styled(&mut self, label: &str, style: &Style, text: &str) -> io::Result<()> {
+        labelled(
+            &mut self.out,
+            &format!("{label:9} "),
+            style,
+            text,
+            self.width,
+        )
+    }
+
+    fn print_table(
+        &mut self,
+        title: &str,
+        headings: &[Heading],
+        rows: &[Vec<String>],
+    ) -> io::Result<()> {
+        Table::new(headings, self.width).print_section(&mut self.out, title, rows)
+    }
+
+    fn print_highlights(&mut self, findings: &Findings) -> io::Result<()> {
+        let highlights = self.survey.highlights(findings, self.devices, &self.names);
+        let path = self.survey.trace.path.to_string_lossy();
+        for (number, highlight) in (1..).zip(highlights) {
+            let label = format!("{number}. ");
+            labelled(&mut self.out, &label, &HEADING, &highlight.text, self.width)?;
+
+            let mut words = vec!["hsatap"];
+            words.extend(highlight.command.iter().map(String::as_str));
+            words.insert(2, &path);
+            let command = shell(&words);
+            writeln!(self.out, "   {}", COMMAND.apply_to(clean(&command)))?;
+        }
+        writeln!(self.out)
     }
 
     fn print_heading(&mut self, trace: &Opened, findings: &Findings) -> io::Result<()> {
@@ -120,13 +194,15 @@ impl Page<'_> {
         }
 
         self.print_labelled("Recorded", &contents(self.survey))?;
-        self.print_labelled("Verdict", &findings.completeness().to_string())?;
+        let verdict = findings.completeness();
+        let style = if verdict.is_complete() { GOOD } else { BAD };
+        self.print_styled("Verdict", &style, &verdict.to_string())?;
         for headline in findings.headlines().take(self.top) {
             let text = match headline.process {
                 Some(index) => format!("{}: {}", trace.processes[index].label(), headline.finding),
                 None => headline.finding.to_string(),
             };
-            self.print_labelled("Warning", &text)?;
+            self.print_styled("Warning", &DOUBTFUL, &text)?;
         }
         let finding_count = findings.count(Level::Finding);
         if finding_count > 0 {
@@ -148,13 +224,15 @@ impl Page<'_> {
         for activity in &self.survey.processes {
             self.print_in_flight(activity)?;
         }
-        self.print_processes()?;
-        self.print_gpus()?;
+        self.print_devices()?;
+        self.print_causes()?;
         self.print_gaps()?;
         self.print_kernels()?;
         self.print_calls()?;
         self.print_copies()?;
-        self.print_ranges(self.top)
+        self.print_ranges(self.top)?;
+        self.print_processes()?;
+        self.print_shares_of_gpus()
     }
 
     fn print_all_ranges(&mut self) -> io::Result<()> {

@@ -1,18 +1,61 @@
-//! The summary's tables.
+//! The summary's tables of totals.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use hsatap_analysis::names::clipped;
-use hsatap_analysis::tables::or_dash;
+use hsatap_analysis::survey::Activity;
+use hsatap_analysis::tables::{Heading, or_dash};
 use hsatap_analysis::units::{number, size, time};
 
 use super::Page;
-use crate::print::table::{cells, left, print_section, right};
+use crate::print::table::{cells, left, right};
 use crate::print::words::percentage;
 
-const PROGRAM_LEN_LIMIT: usize = 24;
-const RANGE_NAME_LEN_LIMIT: usize = 100;
+pub const PROCESS_HEADINGS: &[Heading] = &[
+    right("RANK").meaning("The process's rank under a launcher."),
+    right("PID").meaning("Its ID."),
+    right("CALLS").meaning("How many calls it made, with those that the runtimes made for it."),
+    right("LAUNCHES").meaning("How many kernels it launched."),
+    right("GPU BUSY").meaning("For how long its kernels kept its GPUs busy."),
+    right("BLOCKED").meaning("For how long its threads waited for a GPU, in any call."),
+    right("MEMORY")
+        .meaning("The most device memory that it held, if every allocation is on record."),
+    right("FIRST s").meaning("When its first kernel started."),
+    right("LAST s").meaning("When its last kernel ended."),
+    left("PROGRAM").meaning("Its program, after its host if there are several."),
+];
+
+pub const KERNEL_HEADINGS: &[Heading] = &[
+    right("CALLS").meaning("How often the kernel was launched."),
+    right("TOTAL").meaning("The sum of its durations."),
+    right("SHARE").meaning("Its share of all kernels' time."),
+    right("MEDIAN").meaning("The median of its durations."),
+    left("KERNEL").meaning("Its short name."),
+];
+
+pub const CALL_HEADINGS: &[Heading] = &[
+    right("CALLS").meaning("How often the program itself called the function."),
+    right("TOTAL").meaning("The time in those calls."),
+    right("LONGEST").meaning("The time in the longest of them."),
+    left("FUNCTION").meaning("Its name."),
+];
+
+pub const COPY_HEADINGS: &[Heading] = &[
+    right("COUNT").meaning("How many copies or fills there were."),
+    right("BYTES").meaning("Their size together."),
+    right("TOTAL").meaning("Their time together."),
+    left("DIRECTION").meaning("From where to where they went."),
+];
+
+pub const RANGE_HEADINGS: &[Heading] = &[
+    right("COUNT").meaning("How many ROCTx ranges have this name."),
+    right("HOST TIME").meaning("For how long they were open."),
+    right("LAUNCHES")
+        .meaning("How many kernels were launched in them, and in no range inside them."),
+    right("KERNEL TIME").meaning("The time of those kernels."),
+    right("COPIES").meaning("The same count for copies."),
+    right("COPY TIME").meaning("The time of those copies."),
+    left("RANGE").meaning("The name."),
+];
 
 impl Page<'_> {
     /// The title of a table that shows the first of `row_count` rows.
@@ -25,28 +68,19 @@ impl Page<'_> {
     }
 
     pub(super) fn print_processes(&mut self) -> io::Result<()> {
-        let headings = [
-            right("RANK"),
-            right("PID"),
-            left("HOST"),
-            left("PROGRAM"),
-            right("CALLS"),
-            right("LAUNCHES"),
-            right("GPU BUSY"),
-            right("BLOCKED"),
-            right("PEAK MEMORY"),
-            right("FIRST KERNEL s"),
-            right("LAST KERNEL s"),
-        ];
         let mut rows = Vec::new();
         for activity in &self.survey.processes {
             let process = activity.process;
             let kernel_span = activity.kernel_span();
+            let is_elsewhere = |other: &Activity| other.process.about.host != process.about.host;
+            let program = if self.survey.processes.iter().any(is_elsewhere) {
+                format!("{}: {}", process.about.host, process.program())
+            } else {
+                process.program().into()
+            };
             rows.push(cells![
                 or_dash(process.rank()),
                 process.about.pid,
-                process.about.host,
-                clipped(process.program(), PROGRAM_LEN_LIMIT),
                 number(activity.calls),
                 number(activity.launches),
                 time(activity.gpu_busy()),
@@ -54,9 +88,10 @@ impl Page<'_> {
                 or_dash(activity.peak_memory().map(size)),
                 or_dash(kernel_span.map(|span| self.seconds(span.start))),
                 or_dash(kernel_span.map(|span| self.seconds(span.end))),
+                program,
             ]);
         }
-        print_section(&mut self.out, "Processes", &headings, &rows)?;
+        self.print_table("Processes", PROCESS_HEADINGS, &rows)?;
 
         if let Some(late) = self.survey.late_rank() {
             writeln!(
@@ -69,86 +104,12 @@ impl Page<'_> {
         Ok(())
     }
 
-    pub(super) fn print_gpus(&mut self) -> io::Result<()> {
-        let title =
-            "GPUs, from each process's first kernel to its last (delay is from launch to start)";
-        let headings = [
-            right("PID"),
-            right("GPU"),
-            left("TARGET"),
-            right("BUSY"),
-            right("IDLE"),
-            right("USE"),
-            right("MEDIAN DELAY"),
-            right("MAX DELAY"),
-        ];
-        let mut rows = Vec::new();
-        for activity in &self.survey.processes {
-            let process = activity.process;
-            for (&index, gpu_use) in &activity.gpus {
-                let target = process.gpu(index).map(|gpu| &gpu.target);
-                rows.push(cells![
-                    process.about.pid,
-                    index,
-                    or_dash(target.filter(|target| !target.is_empty())),
-                    time(gpu_use.busy),
-                    time(gpu_use.idle()),
-                    percentage(gpu_use.busy, gpu_use.busy + gpu_use.idle()),
-                    or_dash(gpu_use.delays.median().map(time)),
-                    or_dash(gpu_use.delays.max().map(time)),
-                ]);
-            }
-        }
-        print_section(&mut self.out, title, &headings, &rows)
-    }
-
-    pub(super) fn print_gaps(&mut self) -> io::Result<()> {
-        let mut gaps = Vec::new();
-        for activity in &self.survey.processes {
-            for (gpu, gpu_use) in &activity.gpus {
-                for gap in &gpu_use.gaps {
-                    gaps.push((gap, activity.process.about.pid, gpu));
-                }
-            }
-        }
-        gaps.sort_by_key(|(gap, ..)| Reverse(gap.length));
-
-        let headings = [
-            right("GAP"),
-            right("FROM s"),
-            right("PID"),
-            right("GPU"),
-            left("WAITED ON"),
-            left("NEXT KERNEL"),
-        ];
-        let mut rows = Vec::new();
-        for (gap, pid, gpu) in gaps.into_iter().take(self.top) {
-            let next_kernel = self.names.of(gap.next);
-            rows.push(cells![
-                time(gap.length),
-                self.seconds(gap.start),
-                pid,
-                gpu,
-                gap.cause(),
-                next_kernel
-            ]);
-        }
-        print_section(&mut self.out, "Longest idle gaps", &headings, &rows)
-    }
-
     pub(super) fn print_kernels(&mut self) -> io::Result<()> {
         let kernels = &self.survey.kernels;
         let totals = kernels.iter().map(|kernel| kernel.durations.tally.total);
         let grand_total = totals.fold(0, u64::saturating_add);
 
         let title = self.title_of_top("Kernels", kernels.len());
-        let headings = [
-            right("CALLS"),
-            right("TOTAL"),
-            right("SHARE"),
-            right("MEDIAN"),
-            left("KERNEL"),
-        ];
         let mut rows = Vec::new();
         for kernel in kernels.iter().take(self.top) {
             rows.push(cells![
@@ -159,17 +120,11 @@ impl Page<'_> {
                 self.names.of(kernel.first.symbol()),
             ]);
         }
-        print_section(&mut self.out, &title, &headings, &rows)
+        self.print_table(&title, KERNEL_HEADINGS, &rows)
     }
 
     pub(super) fn print_calls(&mut self) -> io::Result<()> {
         let title = self.title_of_top("The program's calls", self.survey.functions.len());
-        let headings = [
-            right("CALLS"),
-            right("TOTAL"),
-            right("LONGEST"),
-            left("FUNCTION"),
-        ];
         let mut rows = Vec::new();
         for function in self.survey.function_uses().take(self.top) {
             let times = &function.times;
@@ -180,16 +135,10 @@ impl Page<'_> {
                 function.name
             ]);
         }
-        print_section(&mut self.out, &title, &headings, &rows)
+        self.print_table(&title, CALL_HEADINGS, &rows)
     }
 
     pub(super) fn print_copies(&mut self) -> io::Result<()> {
-        let headings = [
-            right("COUNT"),
-            right("BYTES"),
-            right("TOTAL"),
-            left("DIRECTION"),
-        ];
         let mut rows = Vec::new();
         for copies in self.survey.copy_uses() {
             // Imported copies can lack their sizes.
@@ -201,20 +150,11 @@ impl Page<'_> {
                 copies.direction
             ]);
         }
-        print_section(&mut self.out, "Copies and fills", &headings, &rows)
+        self.print_table("Copies and fills", COPY_HEADINGS, &rows)
     }
 
     pub(super) fn print_ranges(&mut self, row_limit: usize) -> io::Result<()> {
         let title = "Ranges (work counts in the innermost range that was open at its launch)";
-        let headings = [
-            right("COUNT"),
-            right("HOST TIME"),
-            right("LAUNCHES"),
-            right("KERNEL TIME"),
-            right("COPIES"),
-            right("COPY TIME"),
-            left("RANGE"),
-        ];
         let mut rows = Vec::new();
         for (name, range_use) in self.survey.ranges.iter().take(row_limit) {
             rows.push(cells![
@@ -224,9 +164,9 @@ impl Page<'_> {
                 time(range_use.kernels.total),
                 number(range_use.copies.count),
                 time(range_use.copies.total),
-                clipped(name, RANGE_NAME_LEN_LIMIT),
+                name,
             ]);
         }
-        print_section(&mut self.out, title, &headings, &rows)
+        self.print_table(title, RANGE_HEADINGS, &rows)
     }
 }

@@ -14,25 +14,26 @@ use hsatap_tensile::check::check;
 use hsatap_tensile::library::Library;
 
 use crate::commands::exit_status;
+use crate::print::layout::Layout;
 use crate::print::output::{progress, say, unless_closed};
-use crate::print::printer::{Format, View, ViewPrinter};
+use crate::print::printer::{View, ViewPrinter};
 
 const VIEW: View = View {
-    listing: &FAULTS.listing,
+    definition: &FAULTS,
     columns: &[
         TextColumn::left("FILE", Plain("file")),
-        TextColumn::left("FAULT", Plain("fault")),
+        TextColumn::left("FAULT", Plain("fault")).prose(),
         TextColumn::left("KERNEL", Plain("kernel")),
     ],
 };
 
 #[derive(Args)]
+#[command(after_long_help = VIEW.help())]
 pub struct Arguments {
     /// The library's folder
     folder: PathBuf,
-    /// How to print
-    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
@@ -51,7 +52,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let fault_count = rows.len() as u64;
     if fault_count > 0 {
-        unless_closed(print_faults(arguments.format, rows))?;
+        unless_closed(print_faults(&arguments.layout, rows))?;
     }
     say(format_args!(
         "{} in {} and {}",
@@ -62,8 +63,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     Ok(exit_status(fault_count > 0))
 }
 
-fn print_faults(format: Format, rows: Vec<Row>) -> io::Result<()> {
-    let mut printer = ViewPrinter::new(format, VIEW)?;
+fn print_faults(layout: &Layout, rows: Vec<Row>) -> io::Result<()> {
+    let mut printer = ViewPrinter::new(layout, VIEW)?;
     for row in rows {
         printer.push(row)?;
     }

@@ -16,13 +16,14 @@ use hsatap_tensile::library::{Library, Numbering, Solution};
 use hsatap_tensile::name;
 use indicatif::ProgressBar;
 
+use crate::print::layout::{Layout, headings_help};
 use crate::print::output::progress;
-use crate::print::printer::{Format, Printer, View, ViewPrinter};
+use crate::print::printer::{Printer, View, ViewPrinter};
 use crate::print::table::{cells, left, right};
 use crate::print::tensile_name::explain;
 
 const PROBLEM_TYPE_VIEW: View = View {
-    listing: &PROBLEM_TYPES.listing,
+    definition: &PROBLEM_TYPES,
     columns: &[
         TextColumn::left("TARGET", Plain("target")),
         TextColumn::left("OPERATION", Plain("operation")),
@@ -35,15 +36,18 @@ const PROBLEM_TYPE_VIEW: View = View {
 };
 
 const SOLUTION_HEADINGS: &[Heading] = &[
-    right("INDEX"),
-    right("IN LIBRARY"),
-    left("TARGET"),
-    right("SPLIT"),
-    left("KERNEL"),
-    left("FILE"),
+    right("INDEX").of("index"),
+    right("IN LIBRARY").of("library_index"),
+    left("TARGET")
+        .of("targets")
+        .meaning("The GPU that it serves, or how many it does."),
+    right("SPLIT").of("split_k"),
+    left("KERNEL").of("symbol"),
+    left("FILE").of("file"),
 ];
 
 #[derive(Args)]
+#[command(after_long_help = columns_help())]
 pub struct Arguments {
     /// The library's folder
     folder: PathBuf,
@@ -62,9 +66,17 @@ pub struct Arguments {
     /// Show whole kernel names, and explain their parameters
     #[arg(long)]
     full_names: bool,
-    /// How to print
-    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+fn columns_help() -> String {
+    let solutions = headings_help(
+        "The columns for solutions",
+        Some(&SOLUTIONS),
+        SOLUTION_HEADINGS,
+    );
+    format!("{}\n{solutions}", PROBLEM_TYPE_VIEW.help())
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -114,7 +126,7 @@ fn list_problem_types(arguments: &Arguments) -> Result<()> {
         Ok(())
     })?;
 
-    let mut printer = ViewPrinter::new(arguments.format, PROBLEM_TYPE_VIEW)?;
+    let mut printer = ViewPrinter::new(&arguments.layout, PROBLEM_TYPE_VIEW)?;
     for row in problem_types.rows() {
         printer.push(row)?;
     }
@@ -123,7 +135,8 @@ fn list_problem_types(arguments: &Arguments) -> Result<()> {
 
 fn list_solutions(arguments: &Arguments) -> Result<()> {
     let filter = SolutionFilter::new(&arguments.kernel, &arguments.index);
-    let mut printer = Printer::new(arguments.format, &SOLUTIONS.listing, SOLUTION_HEADINGS)?;
+    let layout = arguments.layout.widened_if(arguments.full_names);
+    let mut printer = Printer::new(&layout, &SOLUTIONS.listing, SOLUTION_HEADINGS)?;
     // To find a library's numbering takes a look at the disk, so it is done once for each.
     let mut numberings = BTreeMap::new();
     let mut has_match = false;

@@ -112,6 +112,7 @@ fn number_under(heading: &str, agent: &Agent) -> Option<u32> {
         "Wave_Front_Size" => if_known(agent.wave_size),
         "Cu_Count" => if_known(agent.compute_units),
         "Simd_Per_Cu" => if_known(agent.simds_per_cu),
+        "Domain" => if_known((agent.pci >> u32::BITS) as u32),
         "Location_Id" => if_known(agent.pci as u32),
         "Max_Engine_Clk_Fcompute" => if_known(agent.clock_mhz),
         "Max_Waves_Per_Cu" => if_known(agent.waves_per_cu),

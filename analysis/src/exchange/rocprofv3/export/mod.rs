@@ -19,10 +19,10 @@ use hsatap_trace::call::Call;
 use hsatap_trace::launch::Launch;
 use hsatap_trace::names::ShortNames;
 use hsatap_trace::process::Process;
+use hsatap_trace::streams::Stream;
 use hsatap_trace::transfer::Transfer;
 use hsatap_trace::walk::{Calls, Event, Range};
 use hsatap_trace::{Result, Trace};
-use rustc_hash::FxHashMap;
 
 use self::domains::{DomainFiles, FilePrefix};
 use self::resources::Resources;
@@ -43,7 +43,7 @@ pub fn write(trace: &Trace, filter: &Filter, folder: &Path) -> Result {
                 Event::Call(call) if filter.call(call) && call.function.api != "roctx" => {
                     files.write_call(call)?;
                 }
-                Event::Range(range) if filter.moment(range.tid, range.start) => {
+                Event::Range(range) if filter.range(range) => {
                     files.write_range(range)?;
                 }
                 Event::Launch(launch) if filter.launch(launch, &names) => {
@@ -94,8 +94,6 @@ struct ProcessFiles<'t> {
     markers: DomainFiles,
     kernels: DomainFiles,
     copies: DomainFiles,
-    /// rocprofv3 numbers streams from 1, where the trace has their handles.
-    stream_ids: FxHashMap<u64, u64>,
     dispatch_count: u64,
 }
 
@@ -135,7 +133,6 @@ impl<'t> ProcessFiles<'t> {
             kernels: DomainFiles::new(&domains::KERNEL_DISPATCH, &prefix),
             copies: DomainFiles::new(&domains::MEMORY_COPY, &prefix),
             prefix,
-            stream_ids: FxHashMap::default(),
             dispatch_count: 0,
         }
     }
@@ -183,7 +180,7 @@ impl<'t> ProcessFiles<'t> {
         };
         let packet = &launch.packet;
         let name = launch.name().unwrap_or("(unknown kernel)");
-        let stream = self.stream_id(launch.origin.stream);
+        let stream = stream_id(launch.stream());
         let resources = Resources::of(launch);
         self.dispatch_count += 1;
 
@@ -219,7 +216,7 @@ impl<'t> ProcessFiles<'t> {
         };
         let direction = copy.direction.unwrap_or("none").to_uppercase();
         let name = format!("MEMORY_COPY_{direction}");
-        let stream = self.stream_id(copy.origin.stream);
+        let stream = stream_id(copy.stream());
         let [source, destination] = copy.gpus.map(|gpu| self.process.gpu(gpu?));
 
         let row = &mut self.copies.rows;
@@ -232,17 +229,6 @@ impl<'t> ProcessFiles<'t> {
         row.number(start);
         row.number(end);
         self.copies.end_row(&name, end - start)
-    }
-
-    /// It is 0 for the null stream, and for work that came from no stream.
-    fn stream_id(&mut self, stream: Option<u64>) -> u64 {
-        match stream {
-            None | Some(0) => 0,
-            Some(handle) => {
-                let next_id = self.stream_ids.len() as u64 + 1;
-                *self.stream_ids.entry(handle).or_insert(next_id)
-            }
-        }
     }
 
     fn finish(self) -> io::Result<()> {
@@ -259,6 +245,13 @@ impl<'t> ProcessFiles<'t> {
         all_domains.write(self.prefix.path_of("domain_stats"))?;
         agents::write(self.process, self.prefix.path_of("agent_info"))
     }
+}
+
+/// rocprofv3 gives 0 to a GPU's null stream, and to work that came from no stream.
+fn stream_id(stream: Option<Stream>) -> u64 {
+    stream
+        .filter(|stream| !stream.is_null)
+        .map_or(0, |stream| stream.id)
 }
 
 /// rocprofv3 names an agent by its node. What is on no GPU is put on node 0, which is a CPU.

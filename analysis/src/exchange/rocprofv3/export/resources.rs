@@ -47,10 +47,17 @@ impl Resources {
         };
         let lds_blocks = descriptor.lds.saturating_add(LDS_BLOCK_BYTES - 1) / LDS_BLOCK_BYTES;
 
+        // gfx908 keeps them in a file of their own, which the descriptor says nothing of.
+        let agprs = if target.has_unified_registers() {
+            vector_registers.saturating_sub(vgprs)
+        } else {
+            Self::from_metadata(launch).agprs
+        };
+
         Some(Self {
             lds: lds_blocks * LDS_BLOCK_BYTES,
             vgprs,
-            agprs: vector_registers.saturating_sub(vgprs),
+            agprs,
             sgprs,
         })
     }

@@ -7,7 +7,7 @@ use hsatap_format::entry;
 use hsatap_format::record::Dispatch;
 use serde::Deserialize;
 
-use super::run::{AgentRef, Api, Kernel, Names, Region, Run, Span, Work, WorkKind};
+use super::run::{AgentRef, Api, Kernel, Names, Region, Run, Span, Work, WorkKind, pci_address};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -73,6 +73,8 @@ struct Agent {
     product_name: String,
     cu_count: u32,
     wave_front_size: u32,
+    domain: u32,
+    location_id: u32,
 }
 
 #[derive(Default, Deserialize)]
@@ -283,6 +285,7 @@ impl Agent {
             product: self.product_name,
             compute_units: self.cu_count,
             wave_size: self.wave_front_size,
+            pci: pci_address(self.domain, self.location_id),
             ..Default::default()
         }
     }

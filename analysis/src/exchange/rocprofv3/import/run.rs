@@ -133,6 +133,11 @@ impl AgentRef {
     }
 }
 
+/// The PCI address of an agent as a trace has it, from the two parts that rocprofv3 gives.
+pub fn pci_address(domain: u32, location: u32) -> u64 {
+    (u64::from(domain) << u32::BITS) | u64::from(location)
+}
+
 /// Keeps one copy of each name, since most rows repeat one.
 #[derive(Default)]
 pub struct Names(FxHashSet<Rc<str>>);

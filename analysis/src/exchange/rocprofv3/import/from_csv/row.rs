@@ -11,7 +11,7 @@ use super::Result;
 use super::numbers::whole;
 use crate::exchange::csv_text::unguarded;
 use crate::exchange::rocprofv3::import::run::{
-    AgentRef, Api, Kernel, Names, Region, Span, Work, WorkKind,
+    AgentRef, Api, Kernel, Names, Region, Span, Work, WorkKind, pci_address,
 };
 
 /// How the column `Domain` starts for each API.
@@ -218,6 +218,10 @@ impl Row<'_> {
             product: text("Product_Name"),
             compute_units: self.number_or_zero("Cu_Count")?,
             wave_size: self.number_or_zero("Wave_Front_Size")?,
+            pci: pci_address(
+                self.number_or_zero("Domain")?,
+                self.number_or_zero("Location_Id")?,
+            ),
             ..Agent::default()
         })
     }

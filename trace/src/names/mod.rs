@@ -1,13 +1,18 @@
 //! Kernel names short enough for a table, and still all different.
 
+mod differences;
+
 use hsatap_format::frame::checksum;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::differences::{telling_words, words_of};
 use crate::code::Symbol;
 use crate::trace::Trace;
 
-/// The most characters in a short name, before its hash.
+/// The most characters in a short name, before what tells it from others.
 const WIDTH: usize = 72;
+/// The most characters in the words that tell it from others.
+const DIFFERENCE_WIDTH: usize = 48;
 /// The most characters of a text that are looked at.
 const TEXT_LIMIT: usize = 1 << 20;
 /// What stands for the part that is left out.
@@ -81,21 +86,45 @@ fn distinct_hashes(symbols: &[&str]) -> Vec<String> {
     hashes
 }
 
+/// What is added to the short name that some kernels share: the words in which they differ, and a
+/// hash too if those cannot all be shown.
+fn endings(symbols: &[&Symbol]) -> Vec<String> {
+    let words = Vec::from_iter(symbols.iter().map(|symbol| words_of(symbol)));
+    let shown = |telling: Vec<&str>| clipped(&telling.join(", "), DIFFERENCE_WIDTH);
+    let differences = Vec::from_iter(telling_words(&words).into_iter().map(shown));
+
+    let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
+    for difference in &differences {
+        *uses.entry(difference).or_default() += 1;
+    }
+    let mangled = Vec::from_iter(symbols.iter().map(|symbol| &*symbol.mangled));
+    let ending = |(difference, hash): (&String, String)| match uses[difference.as_str()] {
+        1 => format!("[{difference}]"),
+        _ if difference.is_empty() => format!("[#{hash}]"),
+        _ => format!("[{difference} #{hash}]"),
+    };
+    differences
+        .iter()
+        .zip(distinct_hashes(&mangled))
+        .map(ending)
+        .collect()
+}
+
 /// The short names of the kernels that some traces launched, by their symbols.
 #[derive(Default)]
 pub struct ShortNames<'t>(FxHashMap<&'t str, String>);
 
 impl<'t> ShortNames<'t> {
-    /// Kernels whose short names would be equal each get a hash of their symbol.
+    /// Kernels whose short names would be equal each get what differs, in square brackets.
     pub fn new(traces: &[&'t Trace]) -> Self {
         let mut seen = FxHashSet::default();
-        let mut symbols_of: FxHashMap<String, Vec<&str>> = FxHashMap::default();
+        let mut symbols_of: FxHashMap<String, Vec<&Symbol>> = FxHashMap::default();
         for process in traces.iter().flat_map(|trace| &trace.processes) {
             for kernel in process.code.kernels.values() {
                 let symbol = &*kernel.symbol.mangled;
                 if kernel.launched && seen.insert(symbol) {
                     let name = short_name(&kernel.symbol);
-                    symbols_of.entry(name).or_default().push(symbol);
+                    symbols_of.entry(name).or_default().push(&kernel.symbol);
                 }
             }
         }
@@ -103,11 +132,11 @@ impl<'t> ShortNames<'t> {
         let mut names = FxHashMap::default();
         for (name, symbols) in symbols_of {
             if let [only] = symbols[..] {
-                names.insert(only, name);
+                names.insert(&*only.mangled, name);
                 continue;
             }
-            for (symbol, hash) in symbols.iter().zip(distinct_hashes(&symbols)) {
-                names.insert(*symbol, format!("{name} #{hash}"));
+            for (symbol, ending) in symbols.iter().zip(endings(&symbols)) {
+                names.insert(&*symbol.mangled, format!("{name} {ending}"));
             }
         }
         Self(names)
@@ -136,9 +165,9 @@ mod tests {
     }
 
     #[test]
-    fn only_kernels_that_would_share_a_name_get_a_hash() {
-        let long = |last: char| format!("k<{}{last}>", "x".repeat(WIDTH));
-        let symbols = [long('a'), long('b'), "scale".into()];
+    fn only_kernels_that_would_share_a_name_get_what_differs() {
+        let long = |last: &str| format!("k<{}, ns::{last}>", "x".repeat(WIDTH));
+        let symbols = [long("add<float>"), long("add<half>"), "scale".into()];
         let mut process = ProcessBuilder::new(1);
         for symbol in &symbols {
             process.dispatch(symbol, 100);
@@ -146,10 +175,8 @@ mod tests {
         let trace = trace_of([process]);
         let names = ShortNames::new(&[&trace]);
 
-        for symbol in &symbols[..2] {
-            let hash = checksum(symbol.as_bytes()) >> 16;
-            assert_eq!(names.of(Some(symbol)), format!("k<...> #{hash:04x}"));
-        }
+        assert_eq!(names.of(Some(&symbols[0])), "k<...> [float]");
+        assert_eq!(names.of(Some(&symbols[1])), "k<...> [half]");
         assert_eq!(names.of(Some("scale")), "scale");
     }
 }

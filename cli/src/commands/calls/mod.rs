@@ -1,30 +1,38 @@
 //! `calls`.
 
+mod one_call;
+
 use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::call::Call;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::stacks::Symbolizer;
-use hsatap_analysis::tables::{CALLS, Heading, Scope, call_row, or_dash, seconds_since};
+use hsatap_analysis::tables::{
+    CALLS, Heading, Scope, call_row, definitions, or_dash, seconds_since,
+};
 use hsatap_analysis::units::time;
 use hsatap_analysis::value::Value;
 use hsatap_analysis::walk::{Calls, Event};
 use hsatap_format::ops::Domain;
 
 use crate::input::Selection;
+use crate::print::layout::columns_help;
 use crate::print::printer::Printer;
-use crate::print::table::{cells, left, right};
+use crate::print::table::{Remark, cells, left, right};
 use crate::print::words::indent;
 
 const HEADINGS: &[Heading] = &[
-    right("START s"),
-    right("TIME"),
-    right("TID"),
-    right("ID"),
-    left("CALL"),
+    right("START s").of("start_ns"),
+    right("TIME").of("duration_ns"),
+    right("TID").of("tid"),
+    right("ID").of("id"),
+    left("CALL").of("name").meaning(
+        "The function with its arguments and result, indented under the call that made it.",
+    ),
 ];
 
 #[derive(Args)]
+#[command(after_long_help = columns_help(&definitions::CALLS, HEADINGS))]
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
@@ -37,6 +45,10 @@ pub struct Arguments {
     /// Only the calls that returned an error
     #[arg(long)]
     failed: bool,
+    /// Show the call with this ID whole, with the calls that it made, its kernels and its stack
+    #[arg(long, value_name = "N")]
+    #[arg(conflicts_with_all = ["api", "outermost", "failed", "name", "tid", "from", "until"])]
+    id: Option<u64>,
 }
 
 impl Arguments {
@@ -57,11 +69,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ..selection.filter(&trace)?
     };
     let scope = Scope::new(&trace, filter);
+    if let Some(id) = arguments.id {
+        return one_call::run(&trace, &scope, id, &selection.layout);
+    }
     let origin = trace.origin();
     let mut symbolizer = Symbolizer::default();
 
-    let mut printer = Printer::new(selection.format, &CALLS, HEADINGS)?;
-    scope.walk(Calls::ByStart, |process, event| {
+    let mut printer = Printer::new(&selection.layout, &CALLS, HEADINGS)?;
+    let walked = scope.walk(Calls::ByStart, |process, event| {
         if let Event::Call(call) = event
             && scope.filter.call(call)
             && arguments.wants(call)
@@ -72,13 +87,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             )?;
             for address in call.stack {
                 let frame = symbolizer.frame(process, *address);
-                printer.remark(format_args!("        from {frame}"))?;
+                printer.remark(Remark::Name(format!("        from {frame}")))?;
             }
+            printer.check_for_room()?;
         }
         Ok(())
-    })?;
+    });
     trace.clear_progress();
-    Ok(printer.finish()?)
+    Ok(printer.finish_after(walked)?)
 }
 
 fn table_row(call: &Call, origin: u64) -> Vec<String> {

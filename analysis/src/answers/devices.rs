@@ -1,0 +1,129 @@
+//! The use of each physical GPU, by all processes together.
+
+use std::collections::BTreeMap;
+use std::iter::Peekable;
+
+use hsatap_trace::Trace;
+use hsatap_trace::device::Device;
+use hsatap_trace::process::Process;
+use hsatap_trace::walk::{Calls, OwnedEvent};
+
+use crate::answers::idle::{Coverage, GpuUse, Period, StartOrder};
+
+/// One physical GPU that ran kernels.
+#[non_exhaustive]
+pub struct DeviceUse<'t> {
+    /// The GPU.
+    pub device: &'t Device,
+    /// The processes whose kernels ran on it.
+    pub processes: Vec<&'t Process>,
+    /// From the start of the first of those kernels to the end of the last.
+    pub period: Period,
+    /// For how long at least one of them ran.
+    pub busy: u64,
+    /// At most how much of the rest is not on record.
+    pub not_recorded: u64,
+}
+
+impl DeviceUse<'_> {
+    /// The time in its period in which it surely ran no kernel of any traced process.
+    pub fn surely_idle(&self) -> u64 {
+        let idle = self.period.length().saturating_sub(self.busy);
+        idle.saturating_sub(self.not_recorded)
+    }
+
+    /// Whether several processes ran kernels on it.
+    pub fn is_shared(&self) -> bool {
+        self.processes.len() > 1
+    }
+}
+
+/// Gathers what each process did on each GPU.
+#[derive(Default)]
+pub(super) struct Devices<'t>(BTreeMap<usize, DeviceUse<'t>>);
+
+impl<'t> Devices<'t> {
+    pub fn add(&mut self, process: &'t Process, gpu: u32, gpu_use: &GpuUse) {
+        let (Some(device), Some(period)) = (process.device(gpu), gpu_use.period()) else {
+            return;
+        };
+        let device_use = self.0.entry(device.number).or_insert(DeviceUse {
+            device,
+            processes: Vec::new(),
+            period,
+            busy: 0,
+            not_recorded: 0,
+        });
+        device_use.processes.push(process);
+        device_use.period.start = device_use.period.start.min(period.start);
+        device_use.period.end = device_use.period.end.max(period.end);
+        device_use.busy = device_use.busy.saturating_add(gpu_use.busy);
+        device_use.not_recorded = device_use
+            .not_recorded
+            .saturating_add(gpu_use.not_recorded());
+    }
+
+    /// Kernels of two processes can run at once, so the processes that share a GPU are read again,
+    /// side by side.
+    pub fn finish(self, trace: &'t Trace, window: Period) -> Vec<DeviceUse<'t>> {
+        let mut all = Vec::from_iter(self.0.into_values());
+        for device_use in all.iter_mut().filter(|device_use| device_use.is_shared()) {
+            device_use.busy = busy_together(trace, device_use, window);
+            let idle = device_use.period.length().saturating_sub(device_use.busy);
+            device_use.not_recorded = device_use.not_recorded.min(idle);
+        }
+        all
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Kernel {
+    submitted: u64,
+    ran: Period,
+}
+
+fn busy_together<'t>(trace: &'t Trace, device_use: &DeviceUse<'t>, window: Period) -> u64 {
+    let number = device_use.device.number;
+    let kernel_of = move |event: OwnedEvent| {
+        let OwnedEvent::Launch(launch) = event else {
+            return None;
+        };
+        let (start, end) = launch.ending.span()?;
+        let ran = Period { start, end }.within(window);
+        let counts = launch.device()?.number == number && ran.start <= ran.end;
+        let submitted = launch.origin.submitted;
+        counts.then_some(Kernel { submitted, ran })
+    };
+    let mut sources = Vec::new();
+    for process in &device_use.processes {
+        let events = trace.events_of(process, Calls::ByEnd);
+        sources.push(events.filter_map(kernel_of).peekable());
+    }
+
+    let mut waiting = StartOrder::default();
+    let mut coverage = Coverage::default();
+    let mut is_over = false;
+    while !is_over {
+        match take_earliest(&mut sources) {
+            Some(kernel) => waiting.push(kernel.submitted, kernel.ran.start, kernel.ran),
+            None => {
+                waiting.close();
+                is_over = true;
+            }
+        }
+        while let Some(ran) = waiting.pop() {
+            coverage.add(ran);
+        }
+    }
+    coverage.covered
+}
+
+/// The kernel that was submitted first, of the next ones of some processes.
+fn take_earliest(sources: &mut [Peekable<impl Iterator<Item = Kernel>>]) -> Option<Kernel> {
+    let next_submissions = sources
+        .iter_mut()
+        .enumerate()
+        .filter_map(|(place, source)| Some((source.peek()?.submitted, place)));
+    let (_submitted, place) = next_submissions.min()?;
+    sources[place].next()
+}
