@@ -14,6 +14,9 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use super::{FALSE_ALARM_RATE, LEAST_CHANGE, Verdict};
 use crate::answers::kernels::LoadedKernel;
 
+/// One launch says nothing of its kernel's spread, which is then taken to be this share of its time.
+const SPREAD_OF_ONE: f64 = 0.1;
+
 /// A part of a run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -112,9 +115,8 @@ impl Series<'_> {
     fn sum(&self) -> Sum {
         let count = self.launches as f64;
         let square_of_sum = (self.time as f64).powi(2);
-        // One launch says nothing of its spread, so all of its time is in doubt.
         let variance = match self.launches {
-            0 | 1 => square_of_sum,
+            0 | 1 => square_of_sum * SPREAD_OF_ONE.powi(2),
             _ => (count * self.squares - square_of_sum).max(0.0) / (count - 1.0),
         };
         Sum {
@@ -275,6 +277,14 @@ mod tests {
             ["all kernels"]
         );
         assert_eq!(slower_parts(old(), vec![rank(0, "new", 20, 1000)]), [""; 0]);
+    }
+
+    #[test]
+    fn a_new_kernel_counts_even_if_it_runs_once() {
+        let mut longer = rank(0, "k", 20, 1000);
+        longer.launch("new", 9_000_000, 9_000_000..9_050_000);
+        let slower = slower_parts(vec![rank(0, "k", 20, 1000)], vec![longer]);
+        assert_eq!(slower, ["all kernels"]);
     }
 
     #[test]

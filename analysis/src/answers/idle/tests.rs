@@ -112,7 +112,6 @@ fn a_pause_is_not_idle_time() {
         process.add(entry::Window {
             time: time * US,
             paused,
-            ..entry::Window::default()
         });
     }
     // The GPU first works through kernels that were submitted in the pause.
