@@ -140,9 +140,13 @@ fn read_harmed(case: &Case, path: &Path, bytes: &[u8], harm: Harm) -> Result<Rea
 /// The first offsets of a file, and random others. Those are of bytes that are in use.
 fn offsets_to_harm(bytes: &[u8], random: &mut Rng) -> BTreeSet<usize> {
     let used: Vec<usize> = (0..bytes.len()).filter(|at| bytes[*at] != 0).collect();
+    // The kill can come between the making of a file and the first write to it.
+    let Some(&last_used) = used.last() else {
+        return BTreeSet::new();
+    };
     let count = if is_full() { 600 } else { 12 };
     let mut offsets = BTreeSet::from_iter(0..count / 4);
-    offsets.retain(|offset| *offset <= used[used.len() - 1]);
+    offsets.retain(|offset| *offset <= last_used);
     for _ in 0..count {
         offsets.insert(used[random.usize(..used.len())]);
     }

@@ -68,11 +68,20 @@ pub(crate) struct Sighting<'a> {
 
 impl Sighting<'_> {
     /// Containers on one machine have host names of their own, but share its boot ID.
-    fn machine(&self) -> &str {
+    fn machine(&self) -> String {
         if self.about.boot_id.is_empty() {
-            &self.about.host
+            self.host()
         } else {
-            &self.about.boot_id
+            self.about.boot_id.clone()
+        }
+    }
+
+    /// Imported CSV files name no host, so nothing says that two of their processes share a GPU.
+    fn host(&self) -> String {
+        if self.about.host.is_empty() {
+            format!("pid-{}", self.about.pid)
+        } else {
+            self.about.host.clone()
         }
     }
 
@@ -82,18 +91,18 @@ impl Sighting<'_> {
 }
 
 /// A name for each machine: the host name of its first process, with a number if that is taken.
-fn machine_names<'a>(sightings: &'a [Sighting]) -> BTreeMap<&'a str, String> {
+fn machine_names(sightings: &[Sighting]) -> BTreeMap<String, String> {
     let mut names = BTreeMap::new();
-    let mut uses_of_host: BTreeMap<&str, u32> = BTreeMap::new();
+    let mut uses_of_host: BTreeMap<String, u32> = BTreeMap::new();
     for sighting in sightings {
-        if sighting.gpus().next().is_none() || names.contains_key(sighting.machine()) {
+        if sighting.gpus().next().is_none() || names.contains_key(&sighting.machine()) {
             continue;
         }
-        let host = &sighting.about.host;
-        let uses = uses_of_host.entry(host).or_default();
+        let host = sighting.host();
+        let uses = uses_of_host.entry(host.clone()).or_default();
         *uses += 1;
         let name = match *uses {
-            1 => host.clone(),
+            1 => host,
             count => format!("{host}#{count}"),
         };
         names.insert(sighting.machine(), name);
@@ -104,7 +113,7 @@ fn machine_names<'a>(sightings: &'a [Sighting]) -> BTreeMap<&'a str, String> {
 /// For each process, its GPUs by their indices in it.
 pub(crate) fn identify(sightings: &[Sighting]) -> Vec<BTreeMap<u32, Device>> {
     let machines = machine_names(sightings);
-    let place_of = |sighting: &Sighting, gpu| (&machines[sighting.machine()], Slot::of(gpu));
+    let place_of = |sighting: &Sighting, gpu| (&machines[&sighting.machine()], Slot::of(gpu));
 
     let mut places = BTreeSet::new();
     for sighting in sightings {
@@ -121,10 +130,10 @@ pub(crate) fn identify(sightings: &[Sighting]) -> Vec<BTreeMap<u32, Device>> {
             let short_slot = slot.text(has_domains);
             let device = Device {
                 number: places.partition_point(|place| *place < (host, slot)),
-                name: on_host(host, &slot.text(true)),
+                name: format!("{host}/{}", slot.text(true)),
                 label: match machines.len() {
                     1 => short_slot,
-                    _ => on_host(host, &short_slot),
+                    _ => format!("{host}/{short_slot}"),
                 },
                 target: gpu.target.clone(),
             };
@@ -133,15 +142,6 @@ pub(crate) fn identify(sightings: &[Sighting]) -> Vec<BTreeMap<u32, Device>> {
         all.push(devices);
     }
     all
-}
-
-/// Imported CSV files name no host.
-fn on_host(host: &str, slot: &str) -> String {
-    if host.is_empty() {
-        slot.into()
-    } else {
-        format!("{host}/{slot}")
-    }
 }
 
 #[cfg(test)]
@@ -153,6 +153,7 @@ mod tests {
         let mut entries = Vec::new();
         for &(host, boot_id, pci) in processes {
             let about = entry::Process {
+                pid: entries.len() as u32 + 1,
                 host: host.into(),
                 boot_id: boot_id.into(),
                 ..entry::Process::default()
@@ -197,6 +198,13 @@ mod tests {
 
     #[test]
     fn a_gpu_with_no_address_goes_by_its_node() {
-        assert_eq!(devices(&[("", "", 0)])[0].name, "node-2");
+        assert_eq!(devices(&[("a", "", 0)])[0].name, "a/node-2");
+    }
+
+    #[test]
+    fn processes_with_no_host_are_not_taken_to_share_a_gpu() {
+        let found = devices(&[("", "", 0x300), ("", "", 0x300)]);
+        assert_eq!(found[0].label, "pid-1/03:00.0");
+        assert_eq!(found[1].label, "pid-2/03:00.0");
     }
 }

@@ -32,7 +32,7 @@ const NAMED_STREAM_LIMIT: usize = 4;
 #[non_exhaustive]
 pub struct Highlight {
     /// What it is about: the key of a cause of idle time, or `incomplete`, `unfinished`, `findings`,
-    /// `kernels`, `no_kernels`, `streams`, `shared_gpu`, `calls` or `copies`.
+    /// `kernels`, `no_kernels`, `streams`, `shared_gpu`, `calls`, `copies` or `blocked`.
     pub topic: String,
     /// The sentence.
     pub text: String,
@@ -93,6 +93,7 @@ impl<'t> Survey<'t> {
         chooser.add_kernels(names);
         chooser.add_calls();
         chooser.add_copies();
+        chooser.add_blocking();
 
         let mut candidates = chooser.candidates;
         candidates.sort_by_key(|candidate| (candidate.rank, Reverse(candidate.weight)));
@@ -371,6 +372,18 @@ impl Chooser<'_, '_> {
             Rank::Minor
         };
         self.add(rank, 0, "calls", text, &command);
+    }
+
+    fn add_blocking(&mut self) {
+        let blocked = self.survey.sum(|activity| activity.blocking);
+        if blocked > 0 {
+            let text = format!(
+                "The program's threads wait for the GPU for {} in all.",
+                time(blocked)
+            );
+            let command = "calls --outermost --sort -time --limit 10";
+            self.add(Rank::Minor, 0, "blocked", text, command);
+        }
     }
 
     fn add_copies(&mut self) {

@@ -77,7 +77,7 @@ impl Table {
             columns.push(fit::Column {
                 heading: width,
                 natural: width,
-                can_shrink: heading.align == Align::Left,
+                can_shrink: false,
                 is_shown: true,
             });
             formats.push(Format {
@@ -109,7 +109,13 @@ impl Table {
 
     pub fn push(&mut self, out: &mut impl Write, cells: &[String]) -> io::Result<()> {
         let cells: Vec<String> = cells.iter().map(|cell| clean(cell).into()).collect();
-        for (column, cell) in self.columns.iter_mut().zip(&cells) {
+        let columns = self.columns.iter_mut().zip(&self.formats);
+        for ((column, format), cell) in columns.zip(&cells) {
+            // A query's columns are all aligned left, whatever they hold.
+            if !column.can_shrink && format.align == Align::Left && !is_number(cell) {
+                column.can_shrink = true;
+                self.widths.clear();
+            }
             let width = measure_text_width(cell);
             if width > column.natural {
                 column.natural = width;
@@ -237,6 +243,11 @@ impl Table {
     }
 }
 
+/// A dash stands for a number that is unknown.
+fn is_number(cell: &str) -> bool {
+    cell == "-" || cell.parse::<f64>().is_ok()
+}
+
 /// Starts a section of a page.
 pub fn print_title(out: &mut impl Write, title: &str, limit: usize) -> io::Result<()> {
     writeln!(out)?;
@@ -271,6 +282,13 @@ mod tests {
         let expected = "\nTitle\n      A  NAME\n1234567  nnnnnnnnnnnnnnnnnnnnn...nending\n\
             (no room for B: --wide shows all)\n";
         assert_eq!(printed(&headings, 40, &rows), expected);
+    }
+
+    #[test]
+    fn a_number_is_never_shortened() {
+        let rows = [cells![u64::MAX, "n".repeat(40)]];
+        let table = printed(&[left("N"), left("NAME")], 44, &rows);
+        assert!(table.contains("\n18446744073709551615  nnn"), "{table}");
     }
 
     #[test]

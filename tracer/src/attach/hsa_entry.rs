@@ -18,7 +18,7 @@ use crate::api::hsa::{MemoryFault, Runtime};
 use crate::api::{Hook, functions, hook};
 use crate::config::mask;
 use crate::emit::call::{self, Stream};
-use crate::os::{Once, libraries, process};
+use crate::os::{ErrnoGuard, Once, failure, libraries, process};
 use crate::{code, emit, gpu, recorder};
 
 pub const REGISTER_SYMBOL: &CStr = c"rocprofiler_register_library_api_table";
@@ -49,8 +49,11 @@ unsafe extern "C-unwind" fn init_for_caller(caller: usize) -> u32 {
     /// Only a weak reference gets this, in a process that has no HSA runtime.
     const HSA_STATUS_ERROR: u32 = 0x1000;
 
-    let find = || binding::find_for_caller_or_anywhere(caller, INIT_SYMBOL);
-    let Some(real) = on_slow_path(find).flatten() else {
+    let find = || {
+        let _errno = ErrnoGuard::new();
+        binding::find_for_caller_or_anywhere(caller, INIT_SYMBOL)
+    };
+    let Some(real) = failure::guard(find).flatten() else {
         return HSA_STATUS_ERROR;
     };
     // SAFETY: it is the function that ours hides, which takes no arguments.
