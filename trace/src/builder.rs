@@ -121,6 +121,7 @@ impl ProcessBuilder {
             submitted: 0,
         };
         builder.process.api = API.clone();
+        builder.process.about.host = "node".into();
         builder.process.about.pid = pid;
         builder.process.about.command = vec!["program".into()];
         builder.set_counter(Counter::Exited, 1);
