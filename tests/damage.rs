@@ -137,7 +137,18 @@ fn read_harmed(case: &Case, path: &Path, bytes: &[u8], harm: Harm) -> Result<Rea
     reading
 }
 
-/// The first offsets of a file, and random others. Those are of bytes that are in use.
+/// Where the frames of a file start. A cut there leaves no broken frame to give it away.
+fn frame_starts(bytes: &[u8]) -> Vec<usize> {
+    let mut starts = Vec::new();
+    let mut offset = frame::FILE_HEADER_LEN;
+    while let Some(len) = bytes.get(offset..).and_then(frame::frame_len) {
+        starts.push(offset);
+        offset += len;
+    }
+    starts
+}
+
+/// The first offsets and frames of a file, and random offsets of bytes that are in use.
 fn offsets_to_harm(bytes: &[u8], random: &mut Rng) -> BTreeSet<usize> {
     let used: Vec<usize> = (0..bytes.len()).filter(|at| bytes[*at] != 0).collect();
     // The kill can come between the making of a file and the first write to it.
@@ -146,6 +157,7 @@ fn offsets_to_harm(bytes: &[u8], random: &mut Rng) -> BTreeSet<usize> {
     };
     let count = if is_full() { 600 } else { 12 };
     let mut offsets = BTreeSet::from_iter(0..count / 4);
+    offsets.extend(frame_starts(bytes).into_iter().take(count / 4));
     offsets.retain(|offset| *offset <= last_used);
     for _ in 0..count {
         offsets.insert(used[random.usize(..used.len())]);

@@ -118,6 +118,9 @@ impl Trace {
         };
         if let Some(fault) = fault {
             self.note_damage(format!("{}: {fault}", path.display()));
+        } else if entries.is_empty() && name != MARKER {
+            // These files get their names only once they hold their first entry.
+            self.note_damage(format!("{}: cut short after its header", path.display()));
         }
         Ok(entries)
     }
