@@ -234,7 +234,8 @@ fn chrome_json_is_in_kinetos_dialect() {
 
     if is_full() {
         let found = consume(&case, "read.py", &["hta", "out"]);
-        assert_eq!(found["launches"], kernels.len() + copies.len());
+        // It does not take the synchronous `hipMemcpy` of these copies for a launch.
+        assert_eq!(found["launches"], kernels.len());
         // It rounds each start up and each end down to a whole microsecond.
         let durations = kernels
             .iter()
