@@ -131,6 +131,9 @@ impl Domain {
 macro_rules! api_ids {
     ($($name:ident = $id:literal),* $(,)?) => {
         /// A function's number, which is the same for every ROCm and hsatap version.
+        ///
+        /// Each new ROCm adds functions, so a `match` on this needs an arm for the rest.
+        #[non_exhaustive]
         #[allow(non_camel_case_types, missing_docs)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(u16)]
