@@ -175,9 +175,7 @@ fn may_go_unseen(name: &str, bytes: &[u8], harm: Harm) -> bool {
         }
         // A command that has not ended leaves its run file with one frame.
         Harm::Cut(offset) => {
-            let frames = &bytes[frame::FILE_HEADER_LEN..];
-            name.starts_with("run-")
-                && offset == frame::FILE_HEADER_LEN + frame::frame_len(frames).unwrap()
+            name.starts_with("run-") && frame_starts(bytes).get(1) == Some(&offset)
         }
     }
 }
