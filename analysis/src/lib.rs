@@ -11,6 +11,7 @@
 //! | [`exchange`] | Other tools' formats |
 //! | [`tables`] | Listings: their columns and rows |
 //! | [`answers`] | A module for each question |
+//! | [`selection`] | A part of a trace as users name it |
 //! | [`filter`] | Which events a view is about |
 #![forbid(unsafe_code)]
 
@@ -18,14 +19,15 @@ pub mod answers;
 pub mod exchange;
 pub mod filter;
 pub mod report;
+pub mod selection;
 pub mod tables;
 
 pub use hsatap_trace::store::seal::seal;
 pub use hsatap_trace::store::{HeadStart, is_alive};
 pub use hsatap_trace::{About, Error, Result, Trace};
 pub use hsatap_trace::{
-    api, call, code, device, launch, memory, names, process, stacks, streams, trace, transfer,
-    units, value, walk,
+    api, call, code, device, launch, memory, names, process, site, stacks, streams, trace,
+    transfer, units, value, walk,
 };
 
 // Short paths to the layers' modules, which the first release made public.

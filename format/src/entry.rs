@@ -6,9 +6,9 @@
 
 use crate::field::Field;
 
-/// Defines a struct for each entry, and [`Entry`], which writes and reads them all.
+/// Defines a struct for each entry, and an enum that writes and reads them all.
 macro_rules! entries {
-    ($($(#[$doc:meta])* $tag:literal $name:ident {
+    ($(#[$any_attribute:meta])* enum $any:ident; $($(#[$doc:meta])* $tag:literal $name:ident {
         $($(#[$field_doc:meta])* $field:ident: $ty:ty,)*
     })*) => {
         $(
@@ -16,20 +16,20 @@ macro_rules! entries {
             #[derive(Clone, Debug, Default, PartialEq, Eq)]
             pub struct $name { $($(#[$field_doc])* pub $field: $ty,)* }
 
-            impl From<$name> for Entry {
+            impl From<$name> for $any {
                 fn from(entry: $name) -> Self { Self::$name(entry) }
             }
         )*
 
-        /// Any entry.
+        $(#[$any_attribute])*
         #[derive(Clone, Debug, PartialEq, Eq)]
-        pub enum Entry {
+        pub enum $any {
             $($(#[$doc])* $name($name),)*
             /// An entry of a later version.
             Unknown,
         }
 
-        impl Entry {
+        impl $any {
             pub(crate) fn put(&self, out: &mut Vec<u8>) {
                 match self {
                     $(Self::$name(entry) => {
@@ -53,8 +53,12 @@ macro_rules! entries {
         }
     };
 }
+pub(crate) use entries;
 
 entries! {
+    /// Any entry. A new kind is added as a [`Note`](crate::note::Note).
+    enum Entry;
+
     /// A process began to record.
     1 Process {
         /// The host's name.

@@ -9,6 +9,7 @@
 //! | [`files`] | The names of a trace's folders and files |
 //! | [`state`] | The counters and switches that a running process shares with other processes |
 //! | [`frame`] | A file's header, and the checked frames that follow it |
+//! | [`note`] | Stacks, and whatever else a later release adds to the entries |
 //! | [`entry`] | What a frame holds |
 //! | [`codec`] | The coding of a chunk |
 //! | [`record`] | What a chunk holds: calls, dispatches and copies |
@@ -21,6 +22,7 @@ pub mod entry;
 mod field;
 pub mod files;
 pub mod frame;
+pub mod note;
 pub mod ops;
 pub mod options;
 pub mod record;

@@ -2,6 +2,7 @@
 
 mod environment;
 mod glob;
+mod stacks;
 mod values;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use crate::ops::{ApiId, Domain};
 
 pub use environment::{RANK_VARIABLES, absolute_plugins, is_recorded_variable, tools_with};
 pub use glob::glob_matches;
+pub use stacks::StackFrames;
 pub use values::{parse_duration, parse_size, parse_switch};
 
 /// The words of `HSATAP_DOMAINS` that name no API.
@@ -49,7 +51,7 @@ pub struct Options {
     pub kernel_args: KernelArgs,
     /// Whether whole code objects are kept.
     pub keep_objects: bool,
-    /// Whether launches, allocations and synchronises get a host call stack.
+    /// Whether launches, copies, allocations and synchronises get a host call stack.
     pub stacks: bool,
 }
 
@@ -193,7 +195,7 @@ impl Options {
     }
 
     fn set_stacks(&mut self, text: &str) -> Result<(), String> {
-        self.stacks = parse_switch(text)?;
+        self.stacks = StackFrames::parse(text)?.is_some();
         Ok(())
     }
 }

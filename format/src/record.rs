@@ -16,7 +16,7 @@ pub const ABSENT: u64 = u64::MAX;
 pub const CUT: u64 = 1 << 32;
 /// The most bytes of one kernel's arguments that are copied.
 pub const KERNARG_LIMIT: usize = 8192;
-/// The most frames in a call stack.
+/// The most frames in a record of [`STACK`].
 pub const STACK_LIMIT: usize = 64;
 
 /// Added to a function's op in the record of its return.
@@ -29,8 +29,13 @@ pub const DISPATCH: u16 = CHUNK + 1;
 pub const DONE: u16 = CHUNK + 2;
 /// The op of [`Copy`](struct@Copy).
 pub const COPY: u16 = CHUNK + 3;
-/// The op of a call stack: the return addresses of the call that was just entered.
+/// The op of a call stack as version 0.1 wrote it: the return addresses of the call that was just
+/// entered.
 pub const STACK: u16 = CHUNK + 4;
+/// The op of the ID of that call's [`Stack`](crate::note::Stack).
+pub const STACK_ID: u16 = CHUNK + 5;
+/// The op of the handle of an executable graph that was made or changed during a pause.
+pub const GRAPH_CHANGED: u16 = CHUNK + 6;
 /// All ops are below this.
 pub const OPS: usize = CHUNK as usize + 64;
 

@@ -21,6 +21,7 @@ void launch_empty(hipStream_t stream);
 void launch_scale(float* data, float factor, int count, hipStream_t stream);
 void launch_spill(int* data, int place);
 const void* empty_function();
+const void* scale_function();
 const void* table_symbol();
 }
 

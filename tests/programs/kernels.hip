@@ -25,4 +25,5 @@ void launch_scale(float* data, float factor, int count, hipStream_t stream) {
 }
 void launch_spill(int* data, int place) { spill<<<1, 64>>>(data, place); }
 const void* empty_function() { return reinterpret_cast<const void*>(empty); }
+const void* scale_function() { return reinterpret_cast<const void*>(scale); }
 const void* table_symbol() { return &table; }

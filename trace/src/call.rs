@@ -27,7 +27,7 @@ pub struct Call<'a> {
     pub start: u64,
     /// When it returned.
     pub end: Option<u64>,
-    /// The return addresses of its callers, if stacks were recorded.
+    /// Its callers, if stacks were recorded: return addresses, and the IDs of Python frames.
     pub stack: &'a [u64],
     pub(crate) entry: &'a [u64],
     pub(crate) exit: &'a [u64],
@@ -220,10 +220,8 @@ impl<'a> Call<'a> {
     }
 
     fn symbol_at(&self, address: u64) -> Option<&'a Symbol> {
-        // Names are registered at times on the host's clock, and calls are on the trace's.
-        let aligned = self.end.unwrap_or(self.start);
-        let time = aligned.saturating_add_signed(self.process.shift.saturating_neg());
-        self.process.code.registered(address, time)
+        let time = self.end.unwrap_or(self.start);
+        self.process.registered(address, time)
     }
 
     /// What that address stood for.

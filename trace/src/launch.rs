@@ -17,6 +17,9 @@ use crate::streams::{Stream, StreamKey};
 use crate::types::integer;
 use crate::value::{Value, record};
 
+/// How the names of HIP's own kernels begin.
+pub(crate) const RUNTIME_KERNEL_PREFIX: &str = "__amd_rocclr_";
+
 /// Some outermost calls of one function on one thread.
 #[derive(Clone, Copy)]
 pub struct Span<'a> {
@@ -63,7 +66,8 @@ pub struct Origin<'a> {
     pub stream: Option<u64>,
     /// When it was submitted.
     pub submitted: u64,
-    /// The innermost ROCTx range that was open.
+    /// The innermost ROCTx range that was open. For work that a graph replays, it is the one in
+    /// which its node was captured, if there was one.
     pub range: Option<Rc<str>>,
     /// For a kernel, the functions that the thread spent longest in since its previous one.
     pub preceding: [Option<Span<'a>>; 3],
@@ -203,6 +207,13 @@ impl<'a> Launch<'a> {
     /// What the kernel is known by: its mangled name or, from an imported CSV file, its demangled one.
     pub fn symbol(&self) -> Option<&'a str> {
         Some(&self.kernel?.symbol.mangled)
+    }
+
+    /// Whether the kernel is one that HIP launches for its own ends, such as to copy or to fill.
+    #[inline]
+    pub(crate) fn is_runtime_s_own(&self) -> bool {
+        let symbol = self.symbol().unwrap_or_default();
+        symbol.starts_with(RUNTIME_KERNEL_PREFIX)
     }
 
     /// The kernel's mangled name, if that is known.

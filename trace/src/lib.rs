@@ -22,6 +22,7 @@
 //! | [`api`] | The functions of its schema, and what each does |
 //! | `types` | The types of their parameters |
 //! | [`device`] | The physical GPUs that processes see |
+//! | [`site`] | Where in the program some work was asked for |
 //! | [`streams`] | The numbers of a process's streams |
 //! | `clusters` | The cluster sizes of its launches |
 //! | `clock` | Turns its ticks into nanoseconds |
@@ -44,6 +45,7 @@ pub mod launch;
 pub mod memory;
 pub mod names;
 pub mod process;
+pub mod site;
 pub mod stacks;
 pub mod store;
 pub mod streams;

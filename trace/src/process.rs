@@ -6,14 +6,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hsatap_format::entry::{self, Agent, Clock, Entry};
+use hsatap_format::note::{Note, PythonFrame};
 use hsatap_format::ops::Domain;
 use hsatap_format::options::{Options, RANK_VARIABLES};
 use hsatap_format::state::{COUNTERS, Counter};
+use rustc_hash::FxHashMap;
 
 use crate::api::Api;
 use crate::clock::{Piece, Timeline};
 use crate::clusters::Clusters;
-use crate::code::{Code, Interner};
+use crate::code::{Code, Interner, Symbol};
 use crate::device::Device;
 use crate::error::Result;
 use crate::store::{Liveness, Stored};
@@ -66,6 +68,9 @@ pub struct Process {
     pub(crate) counters: [u64; COUNTERS],
     pub(crate) clusters: Clusters,
     pub(crate) streams: Streams,
+    /// By ID.
+    pub(crate) stacks: FxHashMap<u64, Arc<[u64]>>,
+    pub(crate) python_frames: FxHashMap<u64, PythonFrame>,
     /// By the GPU's index in the process.
     pub(crate) devices: BTreeMap<u32, Device>,
     pub(crate) timeline: Timeline,
@@ -97,7 +102,22 @@ impl Process {
             Entry::Notice(notice) => push_if_new(&mut self.notices, notice.text),
             Entry::Fault(fault) => self.faults.push(fault),
             Entry::Window(window) => self.windows.push(window),
-            other => self.code.add(other, names),
+            other => match Note::in_entry(&other) {
+                Some(note) => self.add_note(note),
+                None => self.code.add(other, names),
+            },
+        }
+    }
+
+    fn add_note(&mut self, note: Note) {
+        match note {
+            Note::Stack(stack) => {
+                self.stacks.insert(stack.id, stack.frames.into());
+            }
+            Note::PythonFrame(frame) => {
+                self.python_frames.insert(frame.id, frame);
+            }
+            _ => {}
         }
     }
 
@@ -163,6 +183,15 @@ impl Process {
         self.stored.chunks.len() as u64
     }
 
+    /// The time of its last record, or of the last reading of its clock if that is later.
+    pub fn end(&self) -> u64 {
+        let readings = self.clock_pairs.iter().map(|pair| pair.ticks);
+        // An imported trace's readings are made up, and may lie beyond its events.
+        let last_reading = readings.max().filter(|_| !self.is_imported());
+        let ticks = last_reading.max(self.stored.last_ticks()).unwrap_or(0);
+        self.timeline.time(&mut Piece::default(), ticks)
+    }
+
     /// How many chunks of records are missing between those that it has.
     pub fn missing_chunks(&self) -> u64 {
         self.stored.missing_chunks()
@@ -171,6 +200,13 @@ impl Process {
     /// A time of its host's clock, on the trace's.
     pub fn aligned(&self, time: u64) -> u64 {
         time.saturating_add_signed(self.shift)
+    }
+
+    /// The kernel or variable that a host address or a handle stood for at a time of the trace's.
+    pub(crate) fn registered(&self, address: u64, aligned: u64) -> Option<&Symbol> {
+        // Names are registered at times on the host's clock.
+        let time = aligned.saturating_add_signed(self.shift.saturating_neg());
+        self.code.registered(address, time)
     }
 
     /// A variable of its environment.

@@ -371,6 +371,11 @@ impl Trace {
         errors.max().filter(|error| *error > 0)
     }
 
+    /// The latest time at which any of its processes is known to have been recording.
+    pub fn end(&self) -> u64 {
+        self.processes.iter().map(Process::end).max().unwrap_or(0)
+    }
+
     /// When its first process began to record. Tables and filters count from here.
     pub fn origin(&self) -> u64 {
         self.processes

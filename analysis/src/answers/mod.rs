@@ -12,6 +12,8 @@
 //! | [`findings`] | What can a check say? Each finding's data and its words |
 //! | [`devices`] | How busy was each physical GPU, with all processes together? |
 //! | [`idle`] | When was a GPU idle, and what did it wait for? |
+//! | [`places`] | Which lines, functions or ranges launched the kernels? |
+//! | [`time_by_site`] | How much GPU time did each stack ask for? |
 //! | [`gemms`] | Which GEMM was each Tensile launch? |
 //! | [`kernels`] | Which kernels took the time? |
 //! | [`statistics`] | How are some durations spread? |
@@ -24,6 +26,8 @@ pub mod gemms;
 pub mod highlights;
 pub mod idle;
 pub mod kernels;
+pub mod places;
 pub mod ranks;
 pub mod statistics;
 pub mod survey;
+pub mod time_by_site;

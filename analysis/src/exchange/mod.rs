@@ -3,8 +3,10 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `perfetto`, `chrome`, [`rocprofv3`], [`sqlite`], `parquet` | A format each, with its import beside its export |
+//! | `flames` | pprof and folded stacks, for flame graphs |
 //! | `exporter` | What an export is: its name, its help and the function that writes it |
 //! | `tracks` | Where timeline viewers show an event |
+//! | `protobuf` | The wire format of Perfetto and pprof |
 //! | `background_writer` | Writes a file on a thread of its own |
 //! | [`csv_text`] | Keeps text as text in a spreadsheet |
 //! | [`new_output`] | Files and folders that appear whole or not at all |
@@ -17,9 +19,11 @@ mod chrome;
 pub mod csv_text;
 pub mod export;
 mod exporter;
+mod flames;
 pub mod new_output;
 mod parquet;
 mod perfetto;
+mod protobuf;
 pub mod rocprofv3;
 #[cfg(test)]
 pub(crate) mod sample;
@@ -37,6 +41,8 @@ pub static EXPORTERS: &[&Exporter] = &[
     &rocprofv3::EXPORTER,
     &sqlite::EXPORTER,
     &parquet::EXPORTER,
+    &flames::pprof::EXPORTER,
+    &flames::folded::EXPORTER,
 ];
 
 impl Exporter {

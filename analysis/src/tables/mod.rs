@@ -8,9 +8,10 @@
 //! | `reference` | Writes `docs/columns.md` |
 //! | `of_trace/` | A file for each listing of a trace, and the list of them, [`TABLES`] |
 //! | `summary` | The object that `summary --format json` prints |
-//! | [`changes`], [`items`] | The listings of `diff` and of `check` |
+//! | [`changes`], [`items`], [`places`] | The listings of `diff`, `check` and `kernels --by` |
 //! | [`object_files`], [`libraries`] | The listings of code object files and of Tensile libraries |
 //! | `table` | Where a listing's rows come from, and the one pass that makes them |
+//! | `stack` | A call stack as a cell |
 //! | `text` | How a row is shown to people |
 //! | `columns` | Columns and rows, and the `listing!` macro that defines them together |
 
@@ -20,8 +21,10 @@ pub mod items;
 pub mod libraries;
 pub mod object_files;
 mod of_trace;
+pub mod places;
 #[cfg(test)]
 mod reference;
+mod stack;
 mod summary;
 mod table;
 mod text;
@@ -30,10 +33,10 @@ pub(crate) use columns::listing;
 pub use columns::{Definition, Kind, Listing, Row};
 pub use of_trace::TABLES;
 pub use of_trace::calls::call_row;
-pub use of_trace::copies::copy_row;
-pub use of_trace::gemms::{gemm_row, gemms_of};
+pub use of_trace::copies::{copy_row, copy_row_at};
+pub use of_trace::gemms::{gemm_row, gemm_row_with_stacks, gemms_of, gemms_with_stacks_of};
 pub use of_trace::kernels::{kernel_row, kernels_of};
-pub use of_trace::launches::launch_row;
+pub use of_trace::launches::{launch_row, launch_row_at};
 pub use of_trace::object_kernels::object_kernel_rows;
 pub use of_trace::objects::object_rows;
 pub use of_trace::processes::process_row;
@@ -44,6 +47,7 @@ pub use text::{Align, Cell, Heading, TextColumn, or_dash, plain_cell, seconds_si
 /// The definitions of the listings below, which say what each of their columns means.
 pub mod definitions {
     pub use super::of_trace::calls::DEFINITION as CALLS;
+    pub use super::of_trace::copies::DEFINITION as COPIES;
     pub use super::of_trace::gemms::DEFINITION as GEMMS;
     pub use super::of_trace::kernels::DEFINITION as KERNELS;
     pub use super::of_trace::launches::DEFINITION as LAUNCHES;

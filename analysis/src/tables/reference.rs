@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use super::{Definition, Kind, TABLES, changes, items, libraries, object_files};
+use super::{Definition, Kind, TABLES, changes, items, libraries, object_files, places};
 
 const INTRODUCTION: &str = "\
 # The columns of every listing
@@ -37,7 +37,8 @@ These are not tables of `hsatap sql`.
 ";
 
 /// The listings that are not tables of a trace, each with the command that prints it.
-const OTHER_LISTINGS: [(&str, &Definition); 10] = [
+const OTHER_LISTINGS: [(&str, &Definition); 11] = [
+    ("kernels --by line TRACE", &places::PLACES),
     ("check TRACE", &items::ITEMS),
     ("diff A B", &changes::DEFINITION),
     ("diff --totals A B", &changes::TOTALS),

@@ -7,6 +7,7 @@ use hsatap_trace::Trace;
 use hsatap_trace::call::Call;
 use hsatap_trace::names::ShortNames;
 use hsatap_trace::process::Process;
+use hsatap_trace::site::Site;
 use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::walk::{Calls, Event};
 
@@ -45,6 +46,8 @@ pub(super) enum Source {
     Calls(fn(&Scope, &Call, &mut Sink) -> Result),
     /// Each event.
     Events(fn(&Scope, &Process, &Event, &mut Sink) -> Result),
+    /// Each event, with where in the program it was asked for if it is a launch or a copy.
+    Work(fn(&Scope, &Event, &Site, &mut Sink) -> Result),
     /// Each process. Its events are not read.
     Processes(fn(&Process, &mut Sink) -> Result),
     /// All the events together. The function makes the empty totals.
@@ -54,7 +57,7 @@ pub(super) enum Source {
 /// Sums events up, and makes its rows when it has seen them all.
 pub(super) trait Totals<'t> {
     /// Takes in an event.
-    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>);
+    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>, site: &Site);
 
     /// Makes the rows.
     fn write_rows(self: Box<Self>, scope: &Scope<'t>, sink: &mut Sink) -> Result;
@@ -101,6 +104,19 @@ impl<'t> Scope<'t> {
         Ok(())
     }
 
+    /// The same, with where in the program each launch and each copy was asked for.
+    pub fn walk_with_sites(
+        &self,
+        calls: Calls,
+        mut visit: impl FnMut(&Event<'_, 't>, &Site) -> Result,
+    ) -> Result {
+        for process in self.processes() {
+            self.trace
+                .walk_with_sites(process, calls, |event, site| visit(&event, site))?;
+        }
+        Ok(())
+    }
+
     /// Makes the rows of several tables in one pass. See [`each_row`].
     fn each_row(
         &self,
@@ -115,13 +131,13 @@ impl<'t> Scope<'t> {
         }
         for process in self.processes() {
             if let Some(order) = walk_order(tables) {
-                self.trace.walk(process, order, |event| {
+                self.trace.walk_with_sites(process, order, |event, site| {
                     for (_, totals) in &mut all_totals {
-                        totals.add_event(self, &event);
+                        totals.add_event(self, &event, site);
                     }
                     for (place, table) in tables.iter().enumerate() {
                         let mut sink = |row: Row| insert(place, Some(process), row);
-                        table.write_event(self, process, &event, &mut sink)?;
+                        table.write_event(self, process, &event, site, &mut sink)?;
                     }
                     Ok(())
                 })?;
@@ -145,7 +161,7 @@ fn walk_order(tables: &[&Table]) -> Option<Calls> {
     for table in tables {
         match table.source {
             Source::Calls(_) => return Some(Calls::ByStart),
-            Source::Events(_) | Source::Totals(_) => order = Some(Calls::ByEnd),
+            Source::Events(_) | Source::Work(_) | Source::Totals(_) => order = Some(Calls::ByEnd),
             Source::Processes(_) => {}
         }
     }
@@ -173,11 +189,13 @@ impl Table {
         scope: &Scope,
         process: &Process,
         event: &Event,
+        site: &Site,
         sink: &mut Sink,
     ) -> Result {
         match (&self.source, event) {
             (Source::Calls(write_rows), Event::Call(call)) => write_rows(scope, call, sink),
             (Source::Events(write_rows), _) => write_rows(scope, process, event, sink),
+            (Source::Work(write_rows), _) => write_rows(scope, event, site, sink),
             _ => Ok(()),
         }
     }
@@ -200,7 +218,7 @@ pub fn each_row(
 pub fn table_names(tables: &[&Table]) -> Vec<&'static str> {
     let mut sorted = tables.to_vec();
     sorted.sort_by_key(|table| match table.source {
-        Source::Calls(_) | Source::Events(_) => 0,
+        Source::Calls(_) | Source::Events(_) | Source::Work(_) => 0,
         Source::Totals(_) => 1,
         Source::Processes(_) => 2,
     });

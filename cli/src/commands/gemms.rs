@@ -6,9 +6,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hsatap_analysis::gemms::{Gemm, Solutions, find_solutions, libraries_of};
+use hsatap_analysis::gemms::{Gemm, GemmStacks, Solutions, find_solutions, libraries_of};
 use hsatap_analysis::names::ShortNames;
-use hsatap_analysis::tables::{GEMMS, Heading, Scope, definitions, gemm_row, gemms_of, or_dash};
+use hsatap_analysis::stacks::Symbolizer;
+use hsatap_analysis::tables::{
+    GEMMS, Heading, Scope, definitions, gemm_row_with_stacks, gemms_with_stacks_of, or_dash,
+};
 use hsatap_analysis::units::{count, number, time};
 use hsatap_tensile::library::Library;
 
@@ -16,6 +19,7 @@ use crate::input::Selection;
 use crate::print::layout::{Format, columns_help};
 use crate::print::output::{self, say};
 use crate::print::printer::Printer;
+use crate::print::stack::{print_stack, warn_if_stacks_are_lacking};
 use crate::print::table::{Remark, cells, left, right};
 use crate::print::tensile_name::explain;
 
@@ -61,6 +65,9 @@ pub struct Arguments {
     /// Show whole kernel names, and explain their parameters
     #[arg(long)]
     full_names: bool,
+    /// Show the stacks that each GEMM was called from, if the trace has stacks
+    #[arg(long)]
+    stacks: bool,
     /// Print the problems as a file for the bench tools' --yaml
     #[arg(long, value_name = "TOOL", value_parser = ["rocblas", "hipblaslt", "any"])]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "any")]
@@ -76,7 +83,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let selection = &arguments.selection;
     let trace = selection.open()?;
     let scope = Scope::new(&trace, selection.filter(&trace)?);
-    let mut gemms = gemms_of(&scope)?;
+    let (mut gemms, stacks) = gemms_with_stacks_of(&scope)?;
     trace.clear_progress();
 
     // A library that the user gave must be readable. One that the trace names need not be.
@@ -90,12 +97,21 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return print_yaml(&gemms, tool);
     }
     trace.warn_if_virtual(selection.layout.format)?;
-    print_gemms(&gemms, &scope.names, arguments)?;
+    if arguments.stacks {
+        warn_if_stacks_are_lacking(&trace);
+    }
+    print_gemms(&gemms, &stacks, &scope.names, arguments)?;
     say_what_is_lacking(&gemms);
     Ok(())
 }
 
-fn print_gemms(gemms: &[Gemm], names: &ShortNames, arguments: &Arguments) -> io::Result<()> {
+fn print_gemms(
+    gemms: &[Gemm],
+    stacks: &GemmStacks,
+    names: &ShortNames,
+    arguments: &Arguments,
+) -> io::Result<()> {
+    let mut symbolizer = Symbolizer::default();
     let layout = arguments.selection.layout.widened_if(arguments.full_names);
     let mut printer = Printer::new(&layout, &GEMMS, HEADINGS)?;
     for (index, gemm) in gemms.iter().enumerate() {
@@ -103,13 +119,20 @@ fn print_gemms(gemms: &[Gemm], names: &ShortNames, arguments: &Arguments) -> io:
             Some(symbol) if arguments.full_names => symbol,
             symbol => names.of(symbol),
         };
-        printer.push(|| gemm_row(gemm), || table_row(gemm, name))?;
+        let row = || gemm_row_with_stacks(gemm, stacks, &mut symbolizer);
+        printer.push(row, || table_row(gemm, name))?;
         if let Err(reason) = gemm.problem {
             print_detail(&mut printer, "unknown", reason)?;
         }
         let is_detailed = arguments.details || (index < DETAILED_ROWS && layout.columns.is_empty());
         if layout.format == Format::Table && is_detailed {
             print_details(&mut printer, gemm)?;
+        }
+        if arguments.stacks {
+            for used in stacks.of(gemm, &mut symbolizer) {
+                printer.remark(Remark::Name(format!("      {}", count(used.calls, "call"))))?;
+                print_stack(&mut printer, symbolizer.readable(used.process, used.stack))?;
+            }
         }
         if arguments.full_names {
             explain(&mut printer, name)?;

@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hsatap_analysis::answers::places::By;
 use hsatap_analysis::kernels::KernelUse;
 use hsatap_analysis::statistics::Distribution;
 use hsatap_analysis::tables::{
@@ -42,11 +44,30 @@ pub struct Arguments {
     /// Show whole names, and explain the parameters in Tensile's
     #[arg(long)]
     full_names: bool,
+    /// Sum the time by the line or function that launched the kernels, or by ROCTx range
+    ///
+    /// The line is that of the innermost Python frame outside site-packages and Python's own
+    /// library. It needs a trace that was recorded with --stacks.
+    #[arg(
+        long,
+        value_name = "WHAT",
+        ignore_case = true,
+        conflicts_with = "full_names"
+    )]
+    #[arg(value_parser = PossibleValuesParser::new(By::NAMES).try_map(|name| By::named(&name).ok_or("unknown")))]
+    by: Option<By>,
+    /// With --by, count installed files whose path contains this as your own, such as vllm (may be
+    /// repeated)
+    #[arg(long, value_name = "TEXT", requires = "by")]
+    own: Vec<String>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let selection = &arguments.selection;
     let trace = selection.open()?;
+    if let Some(by) = arguments.by {
+        return super::kernels_by::run(&trace, selection, by, &arguments.own);
+    }
     let scope = Scope::new(&trace, selection.filter(&trace)?);
     let kernels = kernels_of(&scope)?;
     trace.clear_progress();

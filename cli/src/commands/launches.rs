@@ -4,8 +4,10 @@ use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::launch::Launch;
 use hsatap_analysis::names::ShortNames;
+use hsatap_analysis::site::Replay;
+use hsatap_analysis::stacks::Symbolizer;
 use hsatap_analysis::tables::{
-    Heading, LAUNCHES, Scope, definitions, launch_row, or_dash, seconds_since,
+    Heading, LAUNCHES, Scope, definitions, launch_row_at, or_dash, seconds_since,
 };
 use hsatap_analysis::units::time;
 use hsatap_analysis::walk::{Calls, Event};
@@ -13,7 +15,8 @@ use hsatap_analysis::walk::{Calls, Event};
 use crate::input::Selection;
 use crate::print::layout::columns_help;
 use crate::print::printer::Printer;
-use crate::print::table::{cells, left, right};
+use crate::print::stack::{print_stack, warn_if_stacks_are_lacking};
+use crate::print::table::{Remark, cells, left, right};
 use crate::print::words::{dimensions, kernel_name, with_args};
 
 const HEADINGS: &[Heading] = &[
@@ -52,6 +55,9 @@ pub struct Arguments {
     /// Show whole names, and explain the parameters in Tensile's
     #[arg(long)]
     full_names: bool,
+    /// Show the call stack of each launch, and the graph node that it was replayed from
+    #[arg(long)]
+    stacks: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -61,24 +67,45 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let scope = Scope::new(&trace, selection.filter(&trace)?);
     let origin = trace.origin();
     trace.warn_if_virtual(selection.layout.format)?;
+    if arguments.stacks {
+        warn_if_stacks_are_lacking(&trace);
+    }
 
+    let mut symbolizer = Symbolizer::default();
     let layout = selection.layout.widened_if(arguments.full_names);
     let mut printer = Printer::new(&layout, &LAUNCHES, HEADINGS)?;
-    let walked = scope.walk(Calls::ByEnd, |_, event| {
+    let walked = scope.walk_with_sites(Calls::ByEnd, |event, site| {
         if let Event::Launch(launch) = event
             && scope.filter.launch(launch, &scope.names)
         {
             let kernel = || describe_kernel(launch, &scope.names, arguments.full_names);
             printer.push(
-                || launch_row(launch),
+                || launch_row_at(launch, site, &mut symbolizer),
                 || table_row(launch, origin, &kernel()),
             )?;
+            if arguments.stacks {
+                if let Some(replay) = &site.replay {
+                    printer.remark(Remark::Name(format!("        {}", describe_replay(replay))))?;
+                }
+                print_stack(
+                    &mut printer,
+                    symbolizer.readable(launch.process, site.frames()),
+                )?;
+            }
             printer.check_for_room()?;
         }
         Ok(())
     });
     trace.clear_progress();
     Ok(printer.finish_after(walked)?)
+}
+
+fn describe_replay(replay: &Replay) -> String {
+    let graph = or_dash(replay.graph);
+    match replay.node.zip(replay.captured_by) {
+        Some((node, call)) => format!("node {node} of graph {graph}, made by call {call}"),
+        None => format!("an unknown node of graph {graph}"),
+    }
 }
 
 fn describe_kernel(launch: &Launch, names: &ShortNames, in_full: bool) -> String {

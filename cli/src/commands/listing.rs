@@ -1,4 +1,4 @@
-//! The command of each listing that has no flags of its own, such as `copies` and `ranges`.
+//! The command of each listing that has no flags of its own, such as `ranges`.
 //!
 //! They come from [`TABLES`], so a new listing needs no change here.
 

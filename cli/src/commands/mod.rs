@@ -5,6 +5,7 @@
 mod calls;
 mod check;
 mod completions;
+mod copies;
 mod ctl;
 mod diff;
 mod export;
@@ -12,6 +13,7 @@ mod gemms;
 mod headers;
 mod import;
 mod kernels;
+mod kernels_by;
 mod launches;
 mod listing;
 mod man;
@@ -54,8 +56,10 @@ enum Command {
     Calls(calls::Arguments),
     /// List the kernel dispatches
     Launches(launches::Arguments),
-    /// List the kernels by total time
+    /// List the kernels by total time, or the lines that launched them
     Kernels(kernels::Arguments),
+    /// List the copies and fills
+    Copies(copies::Arguments),
     #[command(flatten)]
     Listing(listing::Arguments),
     /// Say which GEMM each Tensile launch was
@@ -102,6 +106,7 @@ impl Arguments {
             Command::Calls(arguments) => calls::run(&arguments)?,
             Command::Launches(arguments) => launches::run(&arguments)?,
             Command::Kernels(arguments) => kernels::run(&arguments)?,
+            Command::Copies(arguments) => copies::run(&arguments)?,
             Command::Listing(arguments) => listing::run(&arguments)?,
             Command::Gemms(arguments) => gemms::run(&arguments)?,
             Command::Objects(arguments) => objects::run(&arguments)?,

@@ -3,18 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::Trace;
 use hsatap_analysis::filter::Filter;
-use hsatap_analysis::process::Process;
+use hsatap_analysis::selection::{Moment, check_processes, within};
 use hsatap_format::options::parse_duration;
 
 use super::Opened;
 use crate::print::layout::Layout;
-
-/// How many of a trace's processes are named when none of them passes.
-const NAMED_PROCESS_LIMIT: usize = 8;
 
 /// A trace, a layout and filters: what every listing of a trace takes.
 #[derive(Args)]
@@ -72,17 +69,15 @@ pub struct Window {
     /// Only what starts before this time
     #[arg(long, value_name = "TIME", value_parser = Moment::parse)]
     until: Option<Moment>,
+    /// Only what starts in this last stretch of the trace, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    last: Option<Duration>,
 }
 
 impl Window {
     /// Narrows a filter to this part of a trace.
     pub fn apply(&self, trace: &Trace, filter: Filter) -> Filter {
-        let origin = trace.origin();
-        Filter {
-            from: self.from.map(|moment| moment.nanoseconds(origin)),
-            to: self.until.map(|moment| moment.nanoseconds(origin)),
-            ..filter
-        }
+        within(trace, filter, self.from, self.until, self.last)
     }
 }
 
@@ -105,64 +100,7 @@ impl Processes {
             ranks: self.rank.clone(),
             ..Filter::default()
         };
-        let processes = &trace.processes;
-        if !processes.is_empty() && !processes.iter().any(|process| filter.process(process)) {
-            let labels = processes
-                .iter()
-                .take(NAMED_PROCESS_LIMIT)
-                .map(Process::label);
-            bail!(
-                "{}: no process has that PID or rank; it has {}",
-                trace.path.display(),
-                Vec::from_iter(labels).join(", ")
-            );
-        }
+        check_processes(trace, &filter)?;
         Ok(filter)
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Moment {
-    AfterStart(Duration),
-    /// A time as the listings give it.
-    Absolute(u64),
-}
-
-impl Moment {
-    fn parse(text: &str) -> Result<Self, String> {
-        let Some(number) = text.strip_prefix('@') else {
-            return parse_duration(text).map(Self::AfterStart);
-        };
-        match number.parse() {
-            Ok(time) => Ok(Self::Absolute(time)),
-            Err(_) => Err(format!("`{number}` is not a number of nanoseconds")),
-        }
-    }
-
-    /// `origin` is the start of the trace.
-    fn nanoseconds(self, origin: u64) -> u64 {
-        match self {
-            Self::AfterStart(duration) => origin.saturating_add(duration.as_nanos() as u64),
-            Self::Absolute(time) => time,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn moment(text: &str) -> Result<u64, String> {
-        Moment::parse(text).map(|moment| moment.nanoseconds(7))
-    }
-
-    #[test]
-    fn a_moment_counts_from_the_start_unless_it_has_an_at_sign() {
-        assert_eq!(moment("1.5s"), Ok(1_500_000_007));
-        assert_eq!(moment("@15"), Ok(15));
-        assert_eq!(
-            moment("@1.5s"),
-            Err("`1.5s` is not a number of nanoseconds".into())
-        );
     }
 }

@@ -36,9 +36,11 @@ pub struct Options {
     /// Keep whole code objects in the trace
     #[arg(long, help_heading = RECORDING)]
     keep_objects: bool,
-    /// Record host call stacks for launches, allocations and synchronises
-    #[arg(long, help_heading = RECORDING)]
-    stacks: bool,
+    /// Record the call stacks of launches, copies, allocations and synchronises; =python records
+    /// only Python's frames, which is cheap
+    #[arg(long, value_name = "FRAMES", num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    #[arg(help_heading = RECORDING)]
+    stacks: Option<String>,
     /// Start paused, until roctxProfilerResume or `hsatap ctl`
     #[arg(long, help_heading = RECORDING)]
     paused: bool,
@@ -195,7 +197,7 @@ impl Options {
             ("HSATAP_FUNCTIONS", self.functions.as_deref()),
             ("HSATAP_KERNEL_ARGS", self.kernel_args.as_deref()),
             ("HSATAP_KEEP_OBJECTS", switch(self.keep_objects)),
-            ("HSATAP_STACKS", switch(self.stacks)),
+            ("HSATAP_STACKS", self.stacks.as_deref()),
             ("HSATAP_PAUSED", switch(self.paused)),
             ("HSATAP_DELAY", self.delay.as_deref()),
             ("HSATAP_DURATION", self.duration.as_deref()),

@@ -3,6 +3,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `tensile_name` | Explains a Tensile kernel's name under its row |
+//! | `stack` | Prints a call stack under its row |
 //! | `printer` | Prints a listing as the user asked |
 //! | `form` | Writes rows as a table, CSV or JSON |
 //! | `sorter` | Holds rows back for `--sort` |
@@ -19,6 +20,7 @@ pub mod layout;
 pub mod output;
 pub mod printer;
 mod sorter;
+pub mod stack;
 pub mod table;
 pub mod tensile_name;
 pub mod terminal;

@@ -14,9 +14,10 @@ use std::sync::Arc;
 use hsatap_format::entry::Entry;
 use hsatap_format::files;
 use hsatap_format::frame::FILE_HEADER_LEN;
+use hsatap_format::record::Records;
 use hsatap_format::state::Counter;
 
-use super::chunks::{Chunk, Chunks, Place};
+use super::chunks::{Chunk, Chunks, Loader, Place};
 use super::frames::{self, Flaw};
 use super::listing::{rings_among, segments_among, sorted_names};
 use super::liveness::{Liveness, liveness};
@@ -89,6 +90,23 @@ impl Stored {
             expected = expected.saturating_add(*last).saturating_add(1);
         }
         expected.saturating_sub(self.chunks.len() as u64)
+    }
+
+    /// The ticks of its last record. Only the last chunk of each ring is read.
+    pub(crate) fn last_ticks(&self) -> Option<u64> {
+        // The chunks are in order, so each ring is left with its last.
+        let last_of_ring =
+            BTreeMap::from_iter(self.chunks.values().map(|chunk| (chunk.ring, chunk)));
+        let mut loader = Loader::default();
+        let mut words = Vec::new();
+        let mut last = None;
+        for chunk in last_of_ring.values() {
+            last = last.max(Some(chunk.ticks));
+            if loader.load(chunk, &mut words).is_some() {
+                last = last.max(Records(&words).map(|record| record.time).max());
+            }
+        }
+        last
     }
 
     /// The ticks within which missing chunks lie. Each hole includes the chunk before it, whose end

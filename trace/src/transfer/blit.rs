@@ -1,10 +1,8 @@
 //! Decodes the arguments of the kernels with which HIP itself copies and fills.
 
-use crate::launch::Launch;
+use crate::launch::{Launch, RUNTIME_KERNEL_PREFIX};
 use crate::types::integer;
 
-/// How the names of HIP's own kernels begin.
-const KERNEL_PREFIX: &str = "__amd_rocclr_";
 /// The size of the words that the oldest `copyBuffer` counts.
 const WORD_BYTES: u64 = 4;
 /// The remainder by which that kernel is told that its size is in bytes.
@@ -22,8 +20,16 @@ impl Blit {
     /// What a launch moves, if its kernel is one of those.
     #[inline]
     pub fn of(launch: &Launch) -> Option<Self> {
-        let name = launch.symbol()?.strip_prefix(KERNEL_PREFIX)?;
+        let name = launch.symbol()?.strip_prefix(RUNTIME_KERNEL_PREFIX)?;
         Self::decode(name, &arguments_of(launch))
+    }
+
+    pub(crate) fn is_fill(&self) -> bool {
+        self.is_fill
+    }
+
+    pub(crate) fn destination(&self) -> Option<u64> {
+        self.destination
     }
 
     fn decode(name: &str, args: &[&[u8]]) -> Option<Self> {

@@ -10,12 +10,14 @@ use super::call_stack::Entered;
 use super::event::{Event, Outcome, Visitor};
 use super::pending::{PendingWork, Work};
 use super::ranges::Ranges;
+use super::sites::Sites;
 use super::stream_lives::StreamLives;
 use crate::api::{Function, Role};
 use crate::call::Call;
 use crate::error::Result;
 use crate::launch::{Ending, Launch, Origin, Span};
 use crate::process::Process;
+use crate::site::Site;
 use crate::transfer::{Blit, Transfer};
 use crate::types::bytes_of;
 
@@ -44,7 +46,7 @@ pub(super) struct ThreadState<'t> {
 
 impl<'t> ThreadState<'t> {
     #[inline]
-    pub fn enter_outermost(&mut self, call: Entered<'t>) {
+    fn enter_outermost(&mut self, call: Entered<'t>) {
         self.outermost = Some(call);
         self.awaits_dispatch = true;
     }
@@ -93,6 +95,7 @@ pub(super) struct Effects<'t> {
     pending: PendingWork<'t>,
     ranges: Ranges,
     streams: StreamLives,
+    pub sites: Sites<'t>,
     /// How many streams are being captured into graphs. A captured launch dispatches nothing.
     captures: u32,
     /// Dispatches that came after their call had returned, or that no launch call is known for.
@@ -110,6 +113,7 @@ impl<'t> Effects<'t> {
             pending: PendingWork::new(process.counter(Counter::DroppedLen) > 0),
             ranges: Ranges::new(thread_count),
             streams: StreamLives::default(),
+            sites: Sites::new(process, thread_count),
             captures: 0,
             late_dispatches: 0,
         }
@@ -120,7 +124,20 @@ impl<'t> Effects<'t> {
         &mut self.threads[index]
     }
 
+    /// A thread has entered an outermost call.
+    #[inline]
+    pub fn entered(&mut self, thread: usize, call: Entered<'t>, arguments: &[u64]) {
+        self.threads[thread].enter_outermost(call);
+        if call.function.role == Role::GraphLaunch
+            && let Some(executable) = arguments.first()
+        {
+            self.sites
+                .begin_replay(thread, call.id, *executable, call.start);
+        }
+    }
+
     pub fn count_lost_calls(&mut self, count: u64) {
+        self.sites.graphs.forget_all();
         self.outcome.lost_calls = self.outcome.lost_calls.saturating_add(count);
     }
 
@@ -133,7 +150,7 @@ impl<'t> Effects<'t> {
         self.place_faults_until(u64::MAX);
         self.pending.finish(visit)?;
         for range in self.ranges.open() {
-            visit(Event::Range(range))?;
+            visit.event(Event::Range(range))?;
         }
 
         let mut outcome = self.outcome;
@@ -161,6 +178,13 @@ impl<'t> Effects<'t> {
         let has_succeeded = call.status() == Some(SUCCESS);
 
         if call.depth == 0 {
+            if let Some(role) = function.graph_role
+                && self.sites.graphs.cares_for(role)
+            {
+                let range = self.ranges.innermost(thread);
+                self.sites.follow(thread, role, call, range);
+            }
+
             let state = &mut self.threads[thread];
             let has_dispatched = !mem::take(&mut state.awaits_dispatch);
             state.add_outermost_time(function, call.start, end);
@@ -190,7 +214,7 @@ impl<'t> Effects<'t> {
             Role::HiddenTransfer if has_succeeded => self.copy_by_runtime(thread, call, visit)?,
             Role::Marker => {
                 for range in self.ranges.follow(thread, call) {
-                    visit(Event::Range(&range))?;
+                    visit.event(Event::Range(&range))?;
                 }
             }
             _ if function.changes_streams && has_succeeded => self.streams.forget_handle(call),
@@ -229,7 +253,7 @@ impl<'t> Effects<'t> {
             _ => memory.reset(),
         }
         if memory.held != held_before {
-            visit(Event::Memory(time, memory.held))?;
+            visit.event(Event::Memory(time, memory.held))?;
         }
         Ok(())
     }
@@ -267,7 +291,7 @@ impl<'t> Effects<'t> {
                 && let Some((freed_at, _freed_by)) = allocation.freed
                 && freed_at < call.start
             {
-                visit(Event::Dangling(call, allocation))?;
+                visit.event(Event::Dangling(call, allocation))?;
             }
         }
         Ok(())
@@ -299,6 +323,7 @@ impl<'t> Effects<'t> {
         transfer.locate(&self.outcome.memory, is_fill);
 
         let work = Work {
+            site: self.sites.of_transfer(thread, &mut transfer),
             key: 0,
             launch: None,
             transfer: Some(Box::new(transfer)),
@@ -354,13 +379,16 @@ impl<'t> Effects<'t> {
             }),
             transfer: None,
             ending: Ending::Unfinished,
+            site: Site::default(),
         });
         if let Some(launch) = &mut work.launch {
             let memory = &self.outcome.memory;
             if !arguments.is_empty() {
                 launch.find_pointers(memory);
             }
-            if let Some(blit) = Blit::of(launch) {
+            let blit = Blit::of(launch);
+            work.site = self.sites.of_launch(thread, launch, blit.as_ref());
+            if let Some(blit) = blit {
                 work.transfer = Some(Box::new(Transfer::by_kernel(launch, &blit, memory)));
             } else if !is_accounted_for {
                 self.late_dispatches += 1;
@@ -394,6 +422,7 @@ impl<'t> Effects<'t> {
             .add_work(self.process, &transfer.origin, gpu, thread);
 
         let work = Work {
+            site: self.sites.of_transfer(thread, &mut transfer),
             key: copy.key,
             launch: None,
             transfer: Some(Box::new(transfer)),

@@ -6,12 +6,19 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::launch::Launch;
 use crate::memory::{Allocation, Memory};
+use crate::site::Site;
 use crate::transfer::Transfer;
 
-/// A function that is given each event of a walk.
-pub(super) trait Visitor<'t>: FnMut(Event<'_, 't>) -> Result {}
+/// A function that is given each event of a walk, with its site.
+pub(super) trait Visitor<'t>: FnMut(Event<'_, 't>, &Site) -> Result {
+    /// Yields an event that has no site.
+    #[inline(always)]
+    fn event(&mut self, event: Event<'_, 't>) -> Result {
+        self(event, Site::UNKNOWN)
+    }
+}
 
-impl<'t, F: FnMut(Event<'_, 't>) -> Result> Visitor<'t> for F {}
+impl<'t, F: FnMut(Event<'_, 't>, &Site) -> Result> Visitor<'t> for F {}
 
 /// A ROCTx range, or a mark, whose start is its end.
 #[derive(Clone)]

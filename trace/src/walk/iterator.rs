@@ -10,6 +10,7 @@ use crate::call::OwnedCall;
 use crate::launch::Launch;
 use crate::memory::Allocation;
 use crate::process::Process;
+use crate::site::Site;
 use crate::trace::Trace;
 use crate::transfer::Transfer;
 
@@ -128,7 +129,7 @@ impl<'t> Events<'t> {
         };
         let process = walker.process();
         // A walk fails only if its visitor does, and this one never does.
-        let mut keep = |event: Event<'_, 't>| {
+        let mut keep = |event: Event<'_, 't>, _: &Site| {
             self.ready.extend(OwnedEvent::new(process, event));
             Ok(())
         };

@@ -10,6 +10,8 @@
 //! | `iterator` | Runs a walk a step at a time, for a caller that pulls events |
 //! | `walker` | Merges the threads by time, and turns each record into events |
 //! | `effects` | Follows what calls and packets do to a process |
+//! | `sites` | Works out where in the program each kernel and copy was asked for |
+//! | `graphs` | Ties what a graph replays to the calls that captured it |
 //! | `call_stack` | The calls of one thread that have not returned yet |
 //! | `ranges` | Pairs the calls that open and close ROCTx ranges |
 //! | `stream_lives` | Follows which streams exist, and numbers them |
@@ -22,10 +24,12 @@ mod call_stack;
 mod cursor;
 mod effects;
 mod event;
+mod graphs;
 mod iterator;
 mod pending;
 mod prefetch;
 mod ranges;
+mod sites;
 mod stream_lives;
 #[cfg(test)]
 mod tests;
@@ -36,6 +40,7 @@ pub use self::iterator::{Events, OwnedEvent};
 use self::walker::Walker;
 use crate::error::Result;
 use crate::process::Process;
+use crate::site::Site;
 use crate::trace::Trace;
 
 impl Trace {
@@ -45,6 +50,17 @@ impl Trace {
         process: &'t Process,
         calls: Calls,
         mut visit: impl FnMut(Event<'_, 't>) -> Result,
+    ) -> Result<Outcome<'t>> {
+        self.walk_with_sites(process, calls, |event, _| visit(event))
+    }
+
+    /// The same, with where in the program each launch and each copy was asked for. Other events
+    /// come with an empty site.
+    pub fn walk_with_sites<'t>(
+        &'t self,
+        process: &'t Process,
+        calls: Calls,
+        mut visit: impl FnMut(Event<'_, 't>, &Site) -> Result,
     ) -> Result<Outcome<'t>> {
         let mut walker = Walker::new(self, process, calls);
         while !walker.is_done() {

@@ -12,6 +12,7 @@ use super::event::{Event, Visitor};
 use crate::api::Role;
 use crate::error::Result;
 use crate::launch::{Ending, Launch};
+use crate::site::Site;
 use crate::transfer::Transfer;
 
 /// The most work that one unfinished piece holds up. After that it is set aside.
@@ -30,6 +31,7 @@ pub(super) struct Work<'t> {
     pub launch: Option<Launch<'t>>,
     pub transfer: Option<Box<Transfer<'t>>>,
     pub ending: Ending,
+    pub site: Site,
 }
 
 impl Work<'_> {
@@ -40,6 +42,7 @@ impl Work<'_> {
             launch: None,
             transfer: None,
             ending: Ending::Untimed,
+            site: Site::default(),
         }
     }
 }
@@ -209,7 +212,7 @@ impl<'t> PendingWork<'t> {
             self.emitter.emit(work, visit)?;
         }
         for copy in &self.emitter.open_copies {
-            visit(Event::Transfer(&copy.transfer))?;
+            visit(Event::Transfer(&copy.transfer), &copy.site)?;
         }
         Ok(())
     }
@@ -218,6 +221,7 @@ impl<'t> PendingWork<'t> {
 /// A copy that has not been yielded.
 struct HeldCopy<'t> {
     transfer: Transfer<'t>,
+    site: Site,
     may_grow: bool,
 }
 
@@ -241,11 +245,11 @@ impl<'t> Emitter<'t> {
         }
         if let Some(launch) = &mut work.launch {
             launch.ending = work.ending;
-            visit(Event::Launch(launch))?;
+            visit(Event::Launch(launch), &work.site)?;
         }
         if let Some(mut transfer) = work.transfer.take() {
             transfer.ending = work.ending;
-            self.add_copy(*transfer, visit)?;
+            self.add_copy(*transfer, work.site.clone(), visit)?;
         }
         Ok(())
     }
@@ -261,12 +265,21 @@ impl<'t> Emitter<'t> {
         work.ending == Ending::Unfinished && last.is_some_and(|last| *last > work.key)
     }
 
-    fn add_copy(&mut self, transfer: Transfer<'t>, visit: &mut impl Visitor<'t>) -> Result {
+    fn add_copy(
+        &mut self,
+        transfer: Transfer<'t>,
+        site: Site,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
         let may_grow = may_be_piece(&transfer);
         let mut open_copies = self.open_copies.iter_mut();
         match open_copies.find(|open| may_grow && is_same_copy(&transfer, &open.transfer)) {
             Some(open) => open.transfer.absorb(&transfer),
-            None => self.open_copies.push_back(HeldCopy { transfer, may_grow }),
+            None => self.open_copies.push_back(HeldCopy {
+                transfer,
+                site,
+                may_grow,
+            }),
         }
         self.yield_whole_copies(visit)
     }
@@ -284,7 +297,7 @@ impl<'t> Emitter<'t> {
         while let Some(oldest) = self.open_copies.front()
             && (!oldest.may_grow || self.open_copies.len() > OPEN_COPIES)
         {
-            visit(Event::Transfer(&oldest.transfer))?;
+            visit(Event::Transfer(&oldest.transfer), &oldest.site)?;
             self.open_copies.pop_front();
         }
         Ok(())

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{
-    CHUNK, COPY, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, Record, Records, STACK,
-    cluster_of,
+    CHUNK, COPY, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, GRAPH_CHANGED, Record,
+    Records, STACK, STACK_ID, cluster_of,
 };
 
 use super::call_stack::{CallStack, Entered};
@@ -189,7 +190,7 @@ impl<'t> RecordReader<'t> {
         self.effects.thread(thread.index).tid = start.tid;
         if thread.name != Some(start.name) {
             thread.name = Some(start.name);
-            visit(Event::Thread(start.tid, &text(&start.name)))?;
+            visit.event(Event::Thread(start.tid, &text(&start.name)))?;
         }
         Ok(())
     }
@@ -200,7 +201,7 @@ impl<'t> RecordReader<'t> {
         if self.order == Calls::ByEnd {
             for depth in 0..thread.calls.depth() {
                 if let Some(call) = thread.calls.open_call(depth) {
-                    visit(Event::Call(&call))?;
+                    visit.event(Event::Call(&call))?;
                 }
             }
         }
@@ -240,7 +241,7 @@ impl<'t> RecordReader<'t> {
                         self.yield_with_exit(call, records.clone(), cursor, visit)?;
                     }
                     if thread.calls.depth() == 0 {
-                        self.effects.thread(thread.index).enter_outermost(entered);
+                        self.effects.entered(thread.index, entered, record.body);
                     }
                     thread.calls.push(entered, record.body);
                 }
@@ -287,7 +288,7 @@ impl<'t> RecordReader<'t> {
             let state = self.effects.thread(thread.index);
             state.add_outermost_time(entered.function, entered.start, end);
         }
-        visit(Event::Call(&Call {
+        visit.event(Event::Call(&Call {
             end: Some(end),
             exit: exit.body,
             ..thread.calls.new_call(entered, arguments)
@@ -304,16 +305,23 @@ impl<'t> RecordReader<'t> {
         visit: &mut impl Visitor<'t>,
     ) -> Result {
         let mut call = entered;
-        if let Some(next) = rest.clone().next()
-            && next.op == STACK
-        {
-            call.stack = next.body;
-        }
+        let stack = rest.clone().next().and_then(|next| self.stack_in(next));
+        call.stack = stack.as_deref().unwrap_or_default();
         if let Some(ticks) = cursor.find_exit(rest, &mut self.prefetcher, &mut self.exit_body) {
             call.end = Some(self.time(ticks));
             call.exit = &self.exit_body;
         }
-        visit(Event::Call(&call))
+        visit.event(Event::Call(&call))
+    }
+
+    /// The frames of a record of a stack, unless it is another kind of record or they are lost.
+    #[inline]
+    fn stack_in(&self, record: Record) -> Option<Arc<[u64]>> {
+        match record.op {
+            STACK => Some(record.body.into()),
+            STACK_ID => self.process.stacks.get(record.body.first()?).cloned(),
+            _ => None,
+        }
     }
 
     /// Reads any record but a call's entry. One of an unknown kind is skipped.
@@ -326,7 +334,18 @@ impl<'t> RecordReader<'t> {
     ) -> Result {
         match record.op {
             op if op < CHUNK => self.read_exit(record, thread, visit)?,
-            STACK => thread.calls.set_callers(record.body),
+            STACK | STACK_ID => {
+                if let Some(stack) = self.stack_in(record) {
+                    thread.calls.set_callers(&stack);
+                    let call = self.process.id_base.wrapping_add(thread.last_call);
+                    self.effects.sites.add_stack(thread.index, call, stack);
+                }
+            }
+            GRAPH_CHANGED => {
+                if let Some(executable) = record.body.first() {
+                    self.effects.sites.graphs.forget(*executable);
+                }
+            }
             DISPATCH => {
                 if let Some((packet, arguments)) = Dispatch::from_words(record.body) {
                     if let Some(cluster) = cluster_of(record.body) {
@@ -367,7 +386,7 @@ impl<'t> RecordReader<'t> {
             call.end = Some(self.time(exit.time));
             call.exit = exit.body;
             if self.order == Calls::ByEnd {
-                visit(Event::Call(&call))?;
+                visit.event(Event::Call(&call))?;
             }
             self.effects
                 .returned(thread.index, &call, function, visit)?;

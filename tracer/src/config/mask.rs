@@ -16,14 +16,22 @@ pub const STACK: u8 = 2;
 pub const WATCH: u8 = 4;
 
 /// The functions that get a call stack with `--stacks`.
-const WITH_STACKS: [&str; 8] = [
+const WITH_STACKS: &[&str] = &[
     "hip*Launch*",
+    "hip*GraphAdd*Node*",
+    "hipMemcpy*",
+    "hipDrvMemcpy*",
+    "hipMemset*",
+    "hipFree*",
     "hip*Malloc*",
     "hipHostAlloc",
     "hipMemAlloc*",
     "hipMemCreate",
     "hip*Synchronize*",
     "hsa*_allocate",
+    "hsa*_memory_*copy*",
+    "hsa_amd_memory_fill",
+    "hsa_queue_add_write_index_*",
     "hsa_signal_wait_*",
 ];
 
@@ -51,6 +59,10 @@ pub fn records_copies() -> bool {
 
 pub fn is_paused() -> bool {
     IS_PAUSED.load(SeqCst)
+}
+
+pub fn is_stopped() -> bool {
+    IS_STOPPED.load(SeqCst)
 }
 
 /// Switches on what the options select, unless they ask to start paused.
@@ -103,7 +115,7 @@ fn update() {
     CHANGES.fetch_add(1, SeqCst);
     loop {
         let changes = CHANGES.load(SeqCst);
-        store_flags(super::get().writes_trace && !is_paused() && !IS_STOPPED.load(SeqCst));
+        store_flags(super::get().writes_trace && !is_paused() && !is_stopped());
         if CHANGES.load(SeqCst) == changes {
             return;
         }

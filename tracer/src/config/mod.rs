@@ -7,7 +7,7 @@ pub mod mask;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hsatap_format::options::{Options, absolute_plugins, parse_switch};
+use hsatap_format::options::{Options, StackFrames, absolute_plugins, parse_switch};
 
 use crate::os::{self, ErrnoGuard, Once, clock};
 
@@ -95,6 +95,17 @@ pub fn options() -> &'static Options {
             os::warn(format_args!("ignoring {name}: {cause}"));
         }
         options
+    })
+}
+
+/// Which frames the stacks have, if the options ask for stacks.
+#[inline]
+pub fn stack_frames() -> StackFrames {
+    static FRAMES: Once<StackFrames> = Once::new();
+    *FRAMES.get_or_init(|| {
+        let text = get().environment.text("HSATAP_STACKS").unwrap_or_default();
+        let frames = StackFrames::parse(&text).ok().flatten();
+        frames.unwrap_or(StackFrames::All)
     })
 }
 

@@ -2,20 +2,21 @@
 //!
 //! The entry is written before the runtime runs, so that a call that hangs is in the trace.
 
-use hsatap_format::record::{EXIT, NO_STREAM, STACK, STACK_LIMIT};
+use hsatap_format::record::{EXIT, GRAPH_CHANGED, NO_STREAM};
 
 use crate::config::mask;
-use crate::os::{self, ErrnoGuard, clock, failure, libraries};
+use crate::os::clock;
 pub use crate::plugins::calls::Function;
 pub use crate::recorder::thread::Writer;
 use crate::recorder::thread::{self, Thread};
-use crate::{emit, plugins};
+use crate::{emit, plugins, recorder};
 
 /// `hipStreamPerThread`.
 const PER_THREAD_STREAM: u64 = 2;
 const HIP_ERROR_ILLEGAL_STATE: u32 = 401;
-/// The most frames of the tracer's own that a call stack starts with.
-const OWN_FRAMES: usize = 8;
+/// The room that an entry leaves for the record of its stack, which the reader looks for in the
+/// same chunk.
+const STACK_RECORD_WORDS: usize = 3;
 
 /// A value that a record holds in whole words.
 pub trait Words: Sized {
@@ -89,6 +90,15 @@ pub fn configure_stream(stream: u64) {
     thread::with(|thread| thread.configured_stream.set(stream));
 }
 
+/// A call has made or changed an executable graph. If it went unrecorded, as in a pause, the
+/// reader must not go on believing what it knew of that graph.
+pub fn note_graph_change(handle: u64) {
+    let is_in_recorded_call = thread::with(|thread| thread.outermost_call().id != 0);
+    if !is_in_recorded_call && !mask::is_stopped() && recorder::existing().is_some() {
+        thread::with(|thread| thread.record(GRAPH_CHANGED, clock::ticks(), &[handle]));
+    }
+}
+
 /// Calls `real` between the plugins' callbacks.
 #[inline(always)]
 pub fn watch<A, R: Words + Copy>(
@@ -135,13 +145,13 @@ impl<'a> OpenCall<'a> {
     #[inline(always)]
     fn enter<A: Words>(thread: &'a Thread, function: Function, args: &A, stream: Stream) -> Self {
         let op = function.op;
-        if let Some(mut writer) = thread.begin(A::WORDS) {
+        if let Some(mut writer) = thread.begin(A::WORDS + STACK_RECORD_WORDS) {
             args.put(&mut writer);
             writer.commit(op, clock::ticks());
         }
         let is_outermost = thread.open_call(|| stream.handle());
         if is_outermost && mask::flags(function.id) & mask::STACK != 0 {
-            record_stack(thread);
+            emit::stacks::record(thread);
         }
         Self { thread, op }
     }
@@ -166,21 +176,4 @@ impl Drop for OpenCall<'_> {
         self.thread.record(self.op + EXIT, clock::ticks(), &[]);
         self.thread.close_call();
     }
-}
-
-#[cold]
-#[inline(never)]
-fn record_stack(thread: &Thread) {
-    let _errno = ErrnoGuard::new();
-    failure::guard(|| {
-        let mut buffer = [0; OWN_FRAMES + STACK_LIMIT];
-        let frames = os::thread::backtrace(&mut buffer);
-        let own_frames = frames.iter().take_while(|frame| libraries::is_own(**frame));
-        let frames = &frames[own_frames.count()..];
-        let frames = &frames[..frames.len().min(STACK_LIMIT)];
-        if !emit::libraries::cover(frames) {
-            emit::libraries::write_new();
-        }
-        thread.record(STACK, clock::ticks(), frames);
-    });
 }

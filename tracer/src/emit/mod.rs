@@ -3,12 +3,14 @@
 //! | Event | Goes through |
 //! |---|---|
 //! | A call | [`call`] |
+//! | Its stack | [`stacks`] |
 //! | A dispatch or a copy, and its end | [`work`] |
 //! | An agent, a code object, a name | [`entry`], and then [`deliver`] |
 //! | Something that goes untraced | [`notice`] and [`count`] |
 
 pub mod call;
 pub mod libraries;
+pub mod stacks;
 pub mod work;
 
 use hsatap_format::entry::{Entry, Notice};

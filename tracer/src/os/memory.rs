@@ -128,6 +128,16 @@ pub fn peek(address: u64) -> u64 {
     read(address).map_or(0, u64::from_le_bytes)
 }
 
+/// The integer at an address, with no check.
+///
+/// # Safety
+/// It must be readable, and no other thread may be writing it.
+#[inline(always)]
+pub(super) unsafe fn load<T: Copy>(address: u64) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { (address as *const T).read_unaligned() }
+}
+
 /// A C string without its NUL.
 pub struct Text {
     pub bytes: Readable,

@@ -126,14 +126,6 @@ pub fn mark_at_death(word: &'static AtomicU32) {
     }
 }
 
-/// Fills `frames` with the calling thread's return addresses, innermost first.
-#[inline(always)]
-pub fn backtrace(frames: &mut [u64]) -> &[u64] {
-    // SAFETY: the buffer has room for this many addresses.
-    let len = unsafe { libc::backtrace(frames.as_mut_ptr().cast(), frames.len() as i32) };
-    frames.get(..len as usize).unwrap_or_default()
-}
-
 /// The stack of one thread, which this value cannot leave. It is empty until it is measured.
 pub struct StackRange {
     low: Cell<u64>,

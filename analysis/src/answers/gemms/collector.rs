@@ -5,13 +5,15 @@
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use hsatap_tensile::gemm::{Problem, Tuning, decode};
 use hsatap_tensile::name::{Helper, Name};
 use hsatap_trace::launch::Launch;
+use hsatap_trace::site::Site;
 use rustc_hash::FxHashMap;
 
-use super::{Decoded, Gemm};
+use super::{Decoded, Gemm, GemmStacks};
 use crate::answers::kernels::{self, LoadedKernel};
 use crate::answers::statistics::Distribution;
 
@@ -67,6 +69,8 @@ struct MainLaunch<'t> {
 struct OpenCall<'t> {
     before: Option<Helper>,
     main: Option<MainLaunch<'t>>,
+    /// The stack of the main launch.
+    stack: Option<Arc<[u64]>>,
     launches: u64,
     time: u64,
     /// Whether one of its launches has no duration, so that `time` is too short.
@@ -166,6 +170,7 @@ pub struct Gemms<'t> {
     all: Vec<Gemm<'t>>,
     /// Where each GEMM is in `all`.
     indices: FxHashMap<Identity<'t>, usize>,
+    stacks: GemmStacks<'t>,
 }
 
 impl<'t> Gemms<'t> {
@@ -179,6 +184,11 @@ impl<'t> Gemms<'t> {
 
     /// Takes in any launch. Returns the problem if it is a GEMM's main kernel.
     pub fn add(&mut self, launch: &Launch<'t>) -> Option<Problem> {
+        self.add_at(launch, Site::UNKNOWN)
+    }
+
+    /// The same, with where in the program the launch was asked for.
+    pub fn add_at(&mut self, launch: &Launch<'t>, site: &Site) -> Option<Problem> {
         let symbol = launch.symbol()?;
         let submitter = Submitter::of(launch);
         let part = self
@@ -192,9 +202,10 @@ impl<'t> Gemms<'t> {
                 before: Some(*helper),
                 ..OpenCall::default()
             },
-            Part::Main(name) => {
-                OpenCall::of_main(launch, name, self.open_calls.get_mut(&submitter))
-            }
+            Part::Main(name) => OpenCall {
+                stack: site.stack.clone(),
+                ..OpenCall::of_main(launch, name, self.open_calls.get_mut(&submitter))
+            },
             Part::After(helper) => {
                 let call = self.open_calls.get_mut(&submitter)?;
                 if *helper == Helper::PostGsu {
@@ -219,14 +230,14 @@ impl<'t> Gemms<'t> {
         let Some(main) = call.main else {
             return;
         };
-        let process = main.launch.process.index;
+        let process = main.launch.process;
         let Some(index) = self.index_of(main) else {
             return;
         };
 
         let in_process = GemmInProcess {
             gemm: index,
-            process,
+            process: process.index,
         };
         let skipped = self.skipped.entry(in_process).or_default();
         if *skipped < self.skip {
@@ -239,6 +250,9 @@ impl<'t> Gemms<'t> {
         gemm.launches += call.launches;
         if !call.lacks_times {
             gemm.durations.add(call.time);
+        }
+        if let Some(stack) = call.stack {
+            self.stacks.count(gemm, process, stack);
         }
     }
 
@@ -272,7 +286,12 @@ impl<'t> Gemms<'t> {
     }
 
     /// The GEMMs, by total time.
-    pub fn finish(mut self) -> Vec<Gemm<'t>> {
+    pub fn finish(self) -> Vec<Gemm<'t>> {
+        self.finish_with_stacks().0
+    }
+
+    /// The same, with the stacks that [`Self::add_at`] was given.
+    pub fn finish_with_stacks(mut self) -> (Vec<Gemm<'t>>, GemmStacks<'t>) {
         for call in std::mem::take(&mut self.open_calls).into_values() {
             self.close(call);
         }
@@ -280,6 +299,6 @@ impl<'t> Gemms<'t> {
             let total_time = gemm.durations.tally.total;
             (Reverse(total_time), gemm.first.origin.submitted)
         });
-        self.all
+        (self.all, self.stacks)
     }
 }

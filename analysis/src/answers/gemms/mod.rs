@@ -6,6 +6,7 @@
 mod collector;
 mod hints;
 mod solutions;
+mod stacks;
 
 pub use collector::Gemms;
 use hsatap_codeobj::descriptor::Occupancy;
@@ -15,6 +16,7 @@ use hsatap_tensile::gemm::{Problem, Tuning};
 use hsatap_tensile::name::Name;
 use hsatap_trace::launch::Launch;
 pub use solutions::{Solutions, find_solutions, libraries_of};
+pub use stacks::{GemmStacks, StackUse};
 
 use crate::answers::statistics::Distribution;
 

@@ -14,6 +14,8 @@ use hsatap_trace::call::Call;
 use hsatap_trace::launch::{Ending, Launch, Origin};
 use hsatap_trace::names::ShortNames;
 use hsatap_trace::process::Process;
+use hsatap_trace::site::Site;
+use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::transfer::{Blit, Transfer};
 use hsatap_trace::value::{Value, record};
 use hsatap_trace::walk::{Calls, Event, Range};
@@ -55,13 +57,14 @@ fn write(trace: &Trace, filter: &Filter, out: &mut BufWriter<File>) -> Result {
         let mut writer = ProcessWriter {
             events: &mut events,
             streams: &mut streams,
+            symbolizer: Symbolizer::default(),
             process,
             id_offset: id_offset(trace, process),
             first_gpu_pid: place as u64 * GPUS_PER_PROCESS,
         };
         writer.name_process()?;
-        trace.walk(process, Calls::ByEnd, |event| {
-            Ok(writer.write_event(event, filter, &names)?)
+        trace.walk_with_sites(process, Calls::ByEnd, |event, site| {
+            Ok(writer.write_event(event, site, filter, &names)?)
         })?;
     }
 
@@ -129,6 +132,7 @@ struct GpuWork<'a> {
     queue: u32,
     stream: Option<u64>,
     origin: &'a Origin<'a>,
+    site: &'a Site,
     ending: Ending,
 }
 
@@ -136,6 +140,7 @@ struct GpuWork<'a> {
 struct ProcessWriter<'a, W> {
     events: &'a mut EventList<W>,
     streams: &'a mut StreamIds,
+    symbolizer: Symbolizer,
     process: &'a Process,
     id_offset: u64,
     first_gpu_pid: u64,
@@ -147,16 +152,22 @@ impl<W: Write> ProcessWriter<'_, W> {
             .name_process(self.thread(0), self.process.label())
     }
 
-    fn write_event(&mut self, event: Event, filter: &Filter, names: &ShortNames) -> io::Result<()> {
+    fn write_event(
+        &mut self,
+        event: Event,
+        site: &Site,
+        filter: &Filter,
+        names: &ShortNames,
+    ) -> io::Result<()> {
         match event {
             // ROCTx's calls are shown as the ranges that they make.
             Event::Call(call) if filter.call(call) && call.function.api != "roctx" => {
                 self.write_call(call)
             }
             Event::Launch(launch) if filter.launch(launch, names) && !is_shown_as_copy(launch) => {
-                self.write_launch(launch, launch.name().unwrap_or(names.of(None)))
+                self.write_launch(launch, site, launch.name().unwrap_or(names.of(None)))
             }
-            Event::Transfer(copy) if filter.transfer(copy) => self.write_copy(copy),
+            Event::Transfer(copy) if filter.transfer(copy) => self.write_copy(copy, site),
             Event::Range(range) if filter.range(range) => self.write_range(range),
             Event::Thread(tid, name) => {
                 let heading = format!("thread {tid} ({name})");
@@ -179,6 +190,7 @@ impl<W: Write> ProcessWriter<'_, W> {
             ("arguments", Value::fields(call.args())),
             ("result", call.result()),
         ];
+        let stack = self.stack_argument(call.stack);
         let name = match call.end {
             Some(_) => Cow::from(&*call.function.name),
             None => Cow::from(format!("{} (unfinished)", call.function.name)),
@@ -190,7 +202,7 @@ impl<W: Write> ProcessWriter<'_, W> {
             track: self.thread(call.tid),
             start: call.start,
             end: call.end.unwrap_or(call.start),
-            args: Value::fields(correlation.into_iter().chain(details)),
+            args: Value::fields(correlation.into_iter().chain(details).chain(stack)),
         })
     }
 
@@ -205,7 +217,7 @@ impl<W: Write> ProcessWriter<'_, W> {
         })
     }
 
-    fn write_launch(&mut self, launch: &Launch, name: &str) -> io::Result<()> {
+    fn write_launch(&mut self, launch: &Launch, site: &Site, name: &str) -> io::Result<()> {
         let cluster = launch
             .cluster()
             .map(|size| Value::list(size.map(u64::from)));
@@ -216,6 +228,7 @@ impl<W: Write> ProcessWriter<'_, W> {
             queue: launch.queue(),
             stream: launch.stream_id(),
             origin: &launch.origin,
+            site,
             ending: launch.ending,
         };
         let args = [
@@ -228,7 +241,7 @@ impl<W: Write> ProcessWriter<'_, W> {
         self.write_gpu_work(&work, args)
     }
 
-    fn write_copy(&mut self, copy: &Transfer) -> io::Result<()> {
+    fn write_copy(&mut self, copy: &Transfer, site: &Site) -> io::Result<()> {
         let is_fill = copy.direction == Some("fill");
         let work = GpuWork {
             category: if is_fill { "gpu_memset" } else { "gpu_memcpy" },
@@ -237,6 +250,7 @@ impl<W: Write> ProcessWriter<'_, W> {
             queue: 0,
             stream: copy.stream_id(),
             origin: &copy.origin,
+            site,
             ending: copy.ending,
         };
         let args = [
@@ -258,12 +272,19 @@ impl<W: Write> ProcessWriter<'_, W> {
         let origin = work.origin;
         let track = self.stream_track(work)?;
 
+        let replay = work.site.replay.as_ref();
         let shared_args = [
             ("device", work.gpu.into()),
             ("stream", track.tid.into()),
             ("correlation", origin.call.into()),
+            ("graph id", replay.and_then(|replay| replay.graph).into()),
+            (
+                "graph node id",
+                replay.and_then(|replay| replay.node).into(),
+            ),
         ];
-        let all_args = shared_args.into_iter().chain(own_args);
+        let stack = self.stack_argument(work.site.frames());
+        let all_args = shared_args.into_iter().chain(own_args).chain(stack);
         let known_args = all_args.filter(|(_, value)| *value != Value::Null);
         self.events.slice(&Slice {
             category: work.category,
@@ -282,6 +303,11 @@ impl<W: Write> ProcessWriter<'_, W> {
             self.events.arrow_end(call, track, start)?;
         }
         Ok(())
+    }
+
+    fn stack_argument<'v>(&mut self, stack: &[u64]) -> Option<(&'v str, Value<'v>)> {
+        let frames = self.symbolizer.readable(self.process, stack);
+        (!frames.is_empty()).then(|| ("stack", Value::list(frames)))
     }
 
     /// The track of some work's stream. The first use names it in the file.

@@ -4,13 +4,15 @@ use hsatap_trace::api::Role;
 use hsatap_trace::call::Call;
 use hsatap_trace::launch::{Ending, Launch, Origin};
 use hsatap_trace::process::Process;
+use hsatap_trace::site::Site;
+use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::transfer::Transfer;
 use hsatap_trace::value::Value;
 use hsatap_trace::walk::Range;
 use rustc_hash::FxHashMap;
 
 use super::field_cache::{FieldCache, Inputs, Subject};
-use super::packets::{Packets, TrackId, TrackKind};
+use super::packets::{Packets, TextId, TrackId, TrackKind};
 use crate::exchange::tracks::{GpuTrack, RowChooser};
 
 /// How the names of the HSA functions start that submit work: by a doorbell, or as a copy.
@@ -51,6 +53,9 @@ pub struct ProcessWriter<'a> {
     track_ids: FxHashMap<TrackRow, TrackId>,
     rows: RowChooser<Track>,
     cache: FieldCache,
+    symbolizer: Symbolizer,
+    /// The stacks that are in the file.
+    stacks: FxHashMap<Box<[u64]>, TextId>,
     /// The thread of the latest call. The next is mostly on the same, which saves a look-up.
     latest_thread: Option<ThreadTrack>,
 }
@@ -65,6 +70,8 @@ impl<'a> ProcessWriter<'a> {
             track_ids: FxHashMap::default(),
             rows: RowChooser::default(),
             cache: FieldCache::default(),
+            symbolizer: Symbolizer::default(),
+            stacks: FxHashMap::default(),
             latest_thread: None,
         }
     }
@@ -88,6 +95,9 @@ impl<'a> ProcessWriter<'a> {
             add_call_fields(packets, call);
         });
 
+        if !call.stack.is_empty() {
+            self.add_stack(call.stack);
+        }
         if may_submit_work(call) {
             self.packets.add_flow(call.id);
         }
@@ -95,7 +105,13 @@ impl<'a> ProcessWriter<'a> {
     }
 
     /// `gemm` describes the problem that the launch solves, if it is a GEMM.
-    pub fn write_launch(&mut self, launch: &Launch, short_name: &str, gemm: Option<String>) {
+    pub fn write_launch(
+        &mut self,
+        launch: &Launch,
+        site: &Site,
+        short_name: &str,
+        gemm: Option<String>,
+    ) {
         if launch.kernarg.is_empty() && gemm.is_none() {
             let packet = &launch.packet;
             let [cluster_x, cluster_y, cluster_z] = launch.cluster().unwrap_or_default();
@@ -117,15 +133,17 @@ impl<'a> ProcessWriter<'a> {
         } else {
             add_launch_fields(self.packets, launch, short_name, gemm);
         }
+        self.add_site(site);
         self.write_gpu_work(GpuTrack::of_launch(launch), &launch.origin, launch.ending);
     }
 
-    pub fn write_copy(&mut self, copy: &Transfer) {
+    pub fn write_copy(&mut self, copy: &Transfer, site: &Site) {
         self.packets
             .add_interned_name(copy.direction.unwrap_or("copy"));
         self.packets.add_argument("bytes", &copy.bytes.into());
         self.packets.add_argument("GB/s", &copy.bandwidth().into());
         self.packets.add_argument("engine", &copy.engine.into());
+        self.add_site(site);
         self.write_gpu_work(GpuTrack::of_copy(copy), &copy.origin, copy.ending);
     }
 
@@ -156,6 +174,29 @@ impl<'a> ProcessWriter<'a> {
         let parent = self.track_id(Track::Process, 0);
         let kind = self.thread_kind(tid, Some(name));
         self.packets.describe_track(id, Some(parent), &kind);
+    }
+
+    fn add_site(&mut self, site: &Site) {
+        if let Some(stack) = &site.stack {
+            self.add_stack(stack);
+        }
+        if let Some(replay) = &site.replay {
+            self.packets.add_argument("graph", &replay.graph.into());
+            self.packets.add_argument("graph node", &replay.node.into());
+        }
+    }
+
+    /// Gives the event a stack as an argument, with a frame on each line.
+    fn add_stack(&mut self, stack: &[u64]) {
+        let text = match self.stacks.get(stack) {
+            Some(text) => *text,
+            None => {
+                let lines = self.symbolizer.readable(self.process, stack);
+                let text = self.packets.add_text(&lines.join("\n"));
+                *self.stacks.entry(stack.into()).or_insert(text)
+            }
+        };
+        self.packets.add_text_argument("stack", text);
     }
 
     /// Finishes the event of a kernel or a copy, with an arrow from the call that submitted it.

@@ -45,14 +45,16 @@ pub mod debug_annotation {
     pub const NAME: u64 = 10;
     pub const DICT_ENTRIES: u64 = 11;
     pub const ARRAY_VALUES: u64 = 12;
+    pub const STRING_VALUE_IID: u64 = 17;
 }
 
 pub mod interned_data {
     pub const EVENT_NAMES: u64 = 2;
     pub const DEBUG_ANNOTATION_NAMES: u64 = 3;
+    pub const DEBUG_ANNOTATION_STRING_VALUES: u64 = 29;
 }
 
-/// `EventName` and `DebugAnnotationName` have the same fields.
+/// `EventName`, `DebugAnnotationName` and `InternedString` have the same fields.
 pub mod interned_name {
     pub const IID: u64 = 1;
     pub const NAME: u64 = 2;

@@ -5,13 +5,12 @@
 //! | `events` | Turns a process's events into slices on tracks |
 //! | `field_cache` | Saves encoding the same arguments again |
 //! | `packets` | Encodes tracks, names and events |
-//! | `fields`, `protobuf` | Perfetto's field numbers, and the wire format |
+//! | `fields` | Perfetto's field numbers |
 
 mod events;
 mod field_cache;
 mod fields;
 mod packets;
-mod protobuf;
 
 use std::path::Path;
 
@@ -47,14 +46,14 @@ fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
         let mut writer = ProcessWriter::new(&mut packets, process, id_offset(trace, process));
         let mut gemms = Gemms::default();
         // Perfetto nests a thread's slices in the order in which they begin.
-        trace.walk(process, Calls::ByStart, |event| {
+        trace.walk_with_sites(process, Calls::ByStart, |event, site| {
             match event {
                 Event::Call(call) if filter.call(call) => writer.write_call(call),
                 Event::Launch(launch) if filter.launch(launch, &names) => {
                     let gemm = gemms.add(launch).as_ref().map(describe);
-                    writer.write_launch(launch, names.of(launch.symbol()), gemm);
+                    writer.write_launch(launch, site, names.of(launch.symbol()), gemm);
                 }
-                Event::Transfer(copy) if filter.transfer(copy) => writer.write_copy(copy),
+                Event::Transfer(copy) if filter.transfer(copy) => writer.write_copy(copy, site),
                 Event::Range(range) if filter.range(range) => {
                     writer.write_range(range);
                 }

@@ -7,7 +7,7 @@ use super::fields::{
     counter_descriptor, debug_annotation, interned_data, interned_name, process_descriptor,
     thread_descriptor, trace, trace_packet, track_descriptor, track_event,
 };
-use super::protobuf::Message;
+use crate::exchange::protobuf::Message;
 
 /// The whole file is one sequence of packets, so a name is interned once for all processes.
 const SEQUENCE_ID: u64 = 1;
@@ -15,6 +15,10 @@ const SEQUENCE_ID: u64 = 1;
 /// What Perfetto knows a track by.
 #[derive(Clone, Copy)]
 pub struct TrackId(u64);
+
+/// What Perfetto knows a text by, once it is in the file.
+#[derive(Clone, Copy)]
+pub struct TextId(u64);
 
 /// What a track stands for, and its heading.
 pub enum TrackKind<'a> {
@@ -55,6 +59,7 @@ pub struct Packets {
     /// The fields of the event that is being made.
     event: Message,
     name_ids: FxHashMap<NameKey, u64>,
+    interned_count: u64,
     track_count: u64,
 }
 
@@ -118,6 +123,21 @@ impl Packets {
             .nested(track_event::DEBUG_ANNOTATIONS, |annotation| {
                 annotation.number(debug_annotation::NAME_IID, id);
                 add_value(annotation, value);
+            });
+    }
+
+    /// Writes a long text that many events have as an argument.
+    pub fn add_text(&mut self, text: &str) -> TextId {
+        TextId(self.write_interned(interned_data::DEBUG_ANNOTATION_STRING_VALUES, text))
+    }
+
+    /// Gives the event such a text as an argument.
+    pub fn add_text_argument(&mut self, name: &'static str, text: TextId) {
+        let id = self.intern(interned_data::DEBUG_ANNOTATION_NAMES, name);
+        self.event
+            .nested(track_event::DEBUG_ANNOTATIONS, |annotation| {
+                annotation.number(debug_annotation::NAME_IID, id);
+                annotation.number(debug_annotation::STRING_VALUE_IID, text.0);
             });
     }
 
@@ -194,9 +214,14 @@ impl Packets {
         if let Some(id) = self.name_ids.get(&key) {
             return *id;
         }
-
-        let id = self.name_ids.len() as u64 + 1;
+        let id = self.write_interned(list, name);
         self.name_ids.insert(key, id);
+        id
+    }
+
+    fn write_interned(&mut self, list: u64, name: &str) -> u64 {
+        self.interned_count += 1;
+        let id = self.interned_count;
         add_packet(&mut self.file, |packet| {
             packet.nested(trace_packet::INTERNED_DATA, |data| {
                 data.nested(list, |entry| {

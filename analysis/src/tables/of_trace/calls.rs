@@ -6,6 +6,7 @@ use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::value::Value;
 
 use crate::tables::listing;
+use crate::tables::stack::stack_value;
 use crate::tables::table::{Scope, Sink, Source, Table};
 
 pub const TABLE: Table = Table {
@@ -43,7 +44,7 @@ listing! {
         /// The pointers themselves, for the arguments that `args` gives by the value behind them.
         addresses Nested: addresses(call),
         /// The callers, innermost first, or null unless the trace was recorded with `--stacks`.
-        stack Nested: stack(call, symbolizer),
+        stack Nested: stack_value(symbolizer, call.process, call.stack),
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: call.process.index as u64,
         /// How long it took, or null if it was not seen to return.
@@ -63,14 +64,6 @@ fn addresses<'a>(call: &Call<'a>) -> Value<'a> {
         .addresses()
         .map(|(name, address, _is_output)| (name, address));
     Value::fields(named)
-}
-
-fn stack(call: &Call, symbolizer: &mut Symbolizer) -> Value<'static> {
-    if call.stack.is_empty() {
-        return Value::Null;
-    }
-    let addresses = call.stack.iter();
-    Value::list(addresses.map(|address| symbolizer.frame(call.process, *address)))
 }
 
 fn write_rows(scope: &Scope, call: &Call, sink: &mut Sink) -> Result {

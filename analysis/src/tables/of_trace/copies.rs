@@ -1,40 +1,28 @@
 //! `copies`: a row for each copy and each fill.
 
 use hsatap_trace::Result;
-use hsatap_trace::process::Process;
+use hsatap_trace::site::Site;
+use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::transfer::Transfer;
-use hsatap_trace::units;
 use hsatap_trace::value::Value;
 use hsatap_trace::walk::Event;
 
-use crate::tables::table::{Command, Scope, Sink, Source, Table};
-use crate::tables::{Cell, Listing, Row, TextColumn, listing, or_dash, plain_cell};
+use crate::tables::stack::stack_value;
+use crate::tables::table::{Scope, Sink, Source, Table};
+use crate::tables::{Row, listing};
 
 pub const TABLE: Table = Table {
     definition: &DEFINITION,
-    command: Some(Command {
-        help: "List the copies and fills",
-        columns: &[
-            TextColumn::right("START s", Cell::Moment("start_ns")),
-            TextColumn::right("TIME", Cell::Computed("duration_ns", duration_or_state)),
-            TextColumn::right("PID", Cell::Plain("pid")),
-            TextColumn::right("BYTES", Cell::Size("bytes")),
-            TextColumn::right("GB/s", Cell::Computed("gb_per_s", bandwidth)),
-            TextColumn::left("DIRECTION", Cell::Plain("direction")),
-            TextColumn::left("ENGINE", Cell::Plain("engine")),
-            TextColumn::right("CALL", Cell::Plain("call")),
-            TextColumn::left("FUNCTION", Cell::Plain("function")),
-        ],
-        has_gpu_times: true,
-    }),
-    source: Source::Events(write_rows),
+    command: None,
+    source: Source::Work(write_rows),
 };
 
 listing! {
     /// A row for each copy and each fill. One that a kernel carries out is also in `launches`.
     pub const DEFINITION = "copies";
 
-    pub fn copy_row<'a>(copy: &'a Transfer) {
+    pub fn copy_row_at<'a>(copy: &'a Transfer, site: &Site, symbolizer: &mut Symbolizer) {
+        let replay = site.replay.as_ref();
         let origin = &copy.origin;
         let times = copy.ending.times();
         let [source_gpu, destination_gpu] = copy.gpus;
@@ -76,7 +64,7 @@ listing! {
         tid Integer: origin.tid,
         /// When it was submitted.
         submit_ns Integer: origin.known_submission(copy.process),
-        /// The innermost ROCTx range that was open when it was submitted.
+        /// The innermost ROCTx range, as in `launches`.
         range Text: origin.range.as_deref(),
         /// Whether it ran on the virtual GPU, whose times are made up.
         virtual_gpu Flag: copy.process.virtual_driver.is_some(),
@@ -91,28 +79,27 @@ listing! {
         device Text: copy.device().map(|device| &*device.name),
         /// How long it took, or null if it has no times.
         duration_ns Integer: copy.ending.duration(),
+        /// The call stack, as in `launches`.
+        stack Nested: stack_value(symbolizer, copy.process, site.frames()),
+        /// The number of the executable graph that replayed it, as in `launches`.
+        graph Integer: replay.and_then(|replay| replay.graph),
+        /// The number of its node in that graph.
+        graph_node Integer: replay.and_then(|replay| replay.node),
+        /// The `id` of the call that captured or added that node.
+        captured_by Integer: replay.and_then(|replay| replay.captured_by),
     }
 }
 
-fn write_rows(scope: &Scope, _: &Process, event: &Event, sink: &mut Sink) -> Result {
+/// A row of the listing `copies`, in which the stack and the graph are null.
+pub fn copy_row<'a>(copy: &'a Transfer) -> Row<'a> {
+    copy_row_at(copy, Site::UNKNOWN, &mut Symbolizer::default())
+}
+
+fn write_rows(scope: &Scope, event: &Event, site: &Site, sink: &mut Sink) -> Result {
     if let Event::Transfer(copy) = event
         && scope.filter.transfer(copy)
     {
-        sink(copy_row(copy))?;
+        sink(copy_row_at(copy, site, &mut scope.symbolizer.borrow_mut()))?;
     }
     Ok(())
-}
-
-fn duration_or_state(listing: &Listing, row: &Row) -> String {
-    let start = listing.get(row, "start_ns").as_u64();
-    let end = listing.get(row, "end_ns").as_u64();
-    match (start, end) {
-        (Some(start), Some(end)) if start <= end => units::time(end - start),
-        _ => plain_cell(listing.get(row, "state")),
-    }
-}
-
-fn bandwidth(listing: &Listing, row: &Row) -> String {
-    let speed = listing.get(row, "gb_per_s").as_f64();
-    or_dash(speed.map(|speed| format!("{speed:.2}")))
 }

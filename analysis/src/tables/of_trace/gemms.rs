@@ -2,12 +2,15 @@
 
 use hsatap_tensile::gemm::Problem;
 use hsatap_trace::Result;
-use hsatap_trace::value::Value;
+use hsatap_trace::site::Site;
+use hsatap_trace::stacks::Symbolizer;
+use hsatap_trace::value::{Value, record};
 use hsatap_trace::walk::{Calls, Event};
 
-use crate::answers::gemms::{Gemm, Gemms, Solutions, find_solutions, libraries_of};
-use crate::tables::listing;
+use crate::answers::gemms::{Gemm, GemmStacks, Gemms, Solutions, find_solutions, libraries_of};
+use crate::tables::stack::stack_value;
 use crate::tables::table::{Scope, Sink, Source, Table, Totals};
+use crate::tables::{Row, listing};
 
 pub const TABLE: Table = Table {
     definition: &DEFINITION,
@@ -26,7 +29,7 @@ listing! {
     /// D = alpha × A × B + beta × C, and its matrices are stored by columns.
     pub const DEFINITION = "gemms";
 
-    pub fn gemm_row<'a>(gemm: &'a Gemm) {
+    pub fn gemm_row_with_stacks<'a>(gemm: &'a Gemm, stacks: &GemmStacks, symbolizer: &mut Symbolizer) {
         let problem = gemm.problem.as_ref().ok();
         let solutions = gemm.solutions.as_ref();
         let types = problem.map_or(gemm.name.types, |problem| problem.types);
@@ -120,7 +123,28 @@ listing! {
         unknown Text: why_unknown(gemm),
         /// Whether it ran on the virtual GPU, whose times are made up.
         virtual_gpu Flag: gemm.first.process.virtual_driver.is_some(),
+        /// Each stack that it was called from, as `calls` and `stack`, the most frequent first, or
+        /// null unless the trace was recorded with `--stacks`.
+        stacks Nested: stacks_value(gemm, stacks, symbolizer),
     }
+}
+
+/// A row of the listing `gemms`, in which the stacks are null.
+pub fn gemm_row<'a>(gemm: &'a Gemm) -> Row<'a> {
+    gemm_row_with_stacks(gemm, &GemmStacks::default(), &mut Symbolizer::default())
+}
+
+fn stacks_value(gemm: &Gemm, stacks: &GemmStacks, symbolizer: &mut Symbolizer) -> Value<'static> {
+    let uses = stacks.of(gemm, symbolizer);
+    if uses.is_empty() {
+        return Value::Null;
+    }
+    Value::list(uses.into_iter().map(|used| {
+        record! {
+            calls: used.calls,
+            stack: stack_value(symbolizer, used.process, used.stack),
+        }
+    }))
 }
 
 fn batch_stride(problem: &Problem, matrix: usize) -> Value<'static> {
@@ -161,40 +185,49 @@ fn why_unknown(gemm: &Gemm) -> Option<&'static str> {
 
 impl<'t> Totals<'t> for Gemms<'t> {
     #[inline]
-    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>) {
+    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>, site: &Site) {
         // The filter on names waits until the end, so that no GEMM loses its helper kernels.
         if let Event::Launch(launch) = event
             && scope.filter.work(&launch.origin, launch.ending)
         {
-            self.add(launch);
+            self.add_at(launch, site);
         }
     }
 
     fn write_rows(self: Box<Self>, scope: &Scope<'t>, sink: &mut Sink) -> Result {
-        let mut gemms = with_wanted_names(*self, scope);
+        let (mut gemms, stacks) = with_wanted_names(*self, scope);
         if !gemms.is_empty() {
             // Without a readable library, the solutions stay null.
             let _ = find_solutions(&mut gemms, &libraries_of(scope.trace));
         }
         for gemm in &gemms {
-            sink(gemm_row(gemm))?;
+            sink(gemm_row_with_stacks(
+                gemm,
+                &stacks,
+                &mut scope.symbolizer.borrow_mut(),
+            ))?;
         }
         Ok(())
     }
 }
 
 /// The GEMMs whose main kernel passes the filter.
-fn with_wanted_names<'t>(gemms: Gemms<'t>, scope: &Scope<'t>) -> Vec<Gemm<'t>> {
-    let mut gemms = gemms.finish();
+fn with_wanted_names<'t>(gemms: Gemms<'t>, scope: &Scope<'t>) -> (Vec<Gemm<'t>>, GemmStacks<'t>) {
+    let (mut gemms, stacks) = gemms.finish_with_stacks();
     gemms.retain(|gemm| scope.filter.launch(&gemm.first, &scope.names));
-    gemms
+    (gemms, stacks)
 }
 
 /// The GEMMs in a scope, by total time. Their solutions have not been looked up.
 pub fn gemms_of<'t>(scope: &Scope<'t>) -> Result<Vec<Gemm<'t>>> {
+    Ok(gemms_with_stacks_of(scope)?.0)
+}
+
+/// The same, with the stacks that they were called from.
+pub fn gemms_with_stacks_of<'t>(scope: &Scope<'t>) -> Result<(Vec<Gemm<'t>>, GemmStacks<'t>)> {
     let mut gemms = Gemms::default();
-    scope.walk(Calls::ByEnd, |_, event| {
-        gemms.add_event(scope, event);
+    scope.walk_with_sites(Calls::ByEnd, |event, site| {
+        gemms.add_event(scope, event, site);
         Ok(())
     })?;
     Ok(with_wanted_names(gemms, scope))

@@ -1,6 +1,7 @@
 //! `kernels`: a row for each kernel that was launched.
 
 use hsatap_trace::Result;
+use hsatap_trace::site::Site;
 use hsatap_trace::walk::{Calls, Event};
 
 use crate::answers::kernels::{KernelUse, Kernels};
@@ -64,7 +65,7 @@ listing! {
 
 impl<'t> Totals<'t> for Kernels<'t> {
     #[inline]
-    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>) {
+    fn add_event(&mut self, scope: &Scope<'t>, event: &Event<'_, 't>, _: &Site) {
         if let Event::Launch(launch) = event
             && scope.filter.launch(launch, &scope.names)
         {
@@ -83,8 +84,8 @@ impl<'t> Totals<'t> for Kernels<'t> {
 /// The kernels that were launched in a scope, by total time.
 pub fn kernels_of<'t>(scope: &Scope<'t>) -> Result<Vec<KernelUse<'t>>> {
     let mut kernels = Kernels::default();
-    scope.walk(Calls::ByEnd, |_, event| {
-        kernels.add_event(scope, event);
+    scope.walk_with_sites(Calls::ByEnd, |event, site| {
+        kernels.add_event(scope, event, site);
         Ok(())
     })?;
     Ok(kernels.finish())

@@ -2,24 +2,27 @@
 
 use hsatap_trace::Result;
 use hsatap_trace::launch::Launch;
-use hsatap_trace::process::Process;
+use hsatap_trace::site::Site;
+use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::value::Value;
 use hsatap_trace::walk::Event;
 
-use crate::tables::listing;
+use crate::tables::stack::stack_value;
 use crate::tables::table::{Scope, Sink, Source, Table};
+use crate::tables::{Row, listing};
 
 pub const TABLE: Table = Table {
     definition: &DEFINITION,
     command: None,
-    source: Source::Events(write_rows),
+    source: Source::Work(write_rows),
 };
 
 listing! {
     /// A row for each kernel dispatch. A process's dispatches are in the order of their submission.
     pub const DEFINITION = "launches";
 
-    pub fn launch_row<'a>(launch: &'a Launch) {
+    pub fn launch_row_at<'a>(launch: &'a Launch, site: &'a Site, symbolizer: &mut Symbolizer) {
+        let replay = site.replay.as_ref();
         let packet = &launch.packet;
         let origin = &launch.origin;
         let times = launch.ending.times();
@@ -65,7 +68,8 @@ listing! {
         tid Integer: origin.tid,
         /// When it was submitted to the queue.
         submit_ns Integer: origin.known_submission(launch.process),
-        /// The innermost ROCTx range that was open when it was submitted.
+        /// The innermost ROCTx range that was open when its graph node was captured, or else when it
+        /// was submitted.
         range Text: origin.range.as_deref(),
         /// Whether it ran on the virtual GPU, whose times are made up.
         virtual_gpu Flag: launch.process.virtual_driver.is_some(),
@@ -83,14 +87,34 @@ listing! {
         device Text: launch.device().map(|device| &*device.name),
         /// How long the kernel ran, or null if the GPU gave no times.
         duration_ns Integer: launch.ending.duration(),
+        /// The callers of `captured_by` or else of `call`, innermost first, or null unless the trace
+        /// was recorded with `--stacks`.
+        stack Nested: stack_value(symbolizer, launch.process, site.frames()),
+        /// The number of the executable graph that replayed it, within the process, from 1.
+        graph Integer: replay.and_then(|replay| replay.graph),
+        /// The number of its node in that graph, from 0, in the order in which nodes were added.
+        graph_node Integer: replay.and_then(|replay| replay.node),
+        /// The `id` of the call that captured or added that node.
+        captured_by Integer: replay.and_then(|replay| replay.captured_by),
+        /// The innermost ROCTx range that was open when that graph was launched.
+        replay_range Text: replay.and_then(|replay| replay.range.as_deref()),
     }
 }
 
-fn write_rows(scope: &Scope, _: &Process, event: &Event, sink: &mut Sink) -> Result {
+/// A row of the listing `launches`, in which the stack and the graph are null.
+pub fn launch_row<'a>(launch: &'a Launch) -> Row<'a> {
+    launch_row_at(launch, Site::UNKNOWN, &mut Symbolizer::default())
+}
+
+fn write_rows(scope: &Scope, event: &Event, site: &Site, sink: &mut Sink) -> Result {
     if let Event::Launch(launch) = event
         && scope.filter.launch(launch, &scope.names)
     {
-        sink(launch_row(launch))?;
+        sink(launch_row_at(
+            launch,
+            site,
+            &mut scope.symbolizer.borrow_mut(),
+        ))?;
     }
     Ok(())
 }

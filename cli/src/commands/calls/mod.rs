@@ -18,7 +18,8 @@ use hsatap_format::ops::Domain;
 use crate::input::Selection;
 use crate::print::layout::columns_help;
 use crate::print::printer::Printer;
-use crate::print::table::{Remark, cells, left, right};
+use crate::print::stack::print_stack;
+use crate::print::table::{cells, left, right};
 use crate::print::words::indent;
 
 const HEADINGS: &[Heading] = &[
@@ -85,10 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 || call_row(call, &mut symbolizer),
                 || table_row(call, origin),
             )?;
-            for address in call.stack {
-                let frame = symbolizer.frame(process, *address);
-                printer.remark(Remark::Name(format!("        from {frame}")))?;
-            }
+            print_stack(&mut printer, symbolizer.readable(process, call.stack))?;
             printer.check_for_room()?;
         }
         Ok(())

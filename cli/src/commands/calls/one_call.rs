@@ -118,8 +118,7 @@ impl Page {
             let text = format!("call {parent}. Kernels and copies belong to the outermost call.");
             self.facts.push(("Made by", text));
         }
-        let addresses = call.stack.iter();
-        self.frames = Vec::from_iter(addresses.map(|address| symbolizer.frame(process, *address)));
+        self.frames = symbolizer.readable(process, call.stack);
     }
 
     fn add_work(

@@ -79,11 +79,9 @@ impl Page<'_> {
                 "{indent}thread {}, since {start} s: {signature}",
                 call.tid
             ));
-            for address in call.stack.iter().take(FRAME_LIMIT) {
-                lines.push(format!(
-                    "{indent}    from {}",
-                    symbolizer.frame(process, *address)
-                ));
+            let frames = symbolizer.readable(process, &call.stack);
+            for frame in frames.iter().take(FRAME_LIMIT) {
+                lines.push(format!("{indent}    from {frame}"));
             }
         }
         lines

@@ -5,6 +5,7 @@ use crate::api::functions::hipKernelNameRef;
 use crate::api::{self, Hook, hook};
 use crate::code::modules::{self, record_name};
 use crate::emit;
+use crate::emit::call::note_graph_change;
 use crate::os::memory::peek;
 use crate::recorder::window;
 
@@ -12,6 +13,7 @@ pub fn add(hooks: &mut Vec<Hook>) {
     add_registrations(hooks);
     add_modules(hooks);
     add_look_ups(hooks);
+    add_graph_changes(hooks);
 
     hook!(hooks, [hipConfigureCall], |call| {
         emit::call::configure_stream(call.stream);
@@ -103,6 +105,32 @@ fn add_modules(hooks: &mut Vec<Hook>) {
     });
     hook!(hooks, [hipLibraryUnload], |call| {
         after_success(call, |args| modules::record_unload(args.library))
+    });
+}
+
+/// The calls that decide which kernels an executable graph launches.
+fn add_graph_changes(hooks: &mut Vec<Hook>) {
+    hook!(
+        hooks,
+        [
+            hipGraphInstantiate,
+            hipGraphInstantiateWithFlags,
+            hipGraphInstantiateWithParams
+        ],
+        |call| after_success(call, |args| note_graph_change(peek(args.pGraphExec)))
+    );
+    hook!(
+        hooks,
+        [
+            hipGraphExecUpdate,
+            hipGraphExecKernelNodeSetParams,
+            hipGraphExecChildGraphNodeSetParams,
+            hipGraphNodeSetEnabled
+        ],
+        |call| forward_then(call, |args, _| note_graph_change(args.hGraphExec))
+    );
+    hook!(hooks, [hipGraphExecNodeSetParams], |call| {
+        forward_then(call, |args, _| note_graph_change(args.graphExec))
     });
 }
 

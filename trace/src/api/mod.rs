@@ -1,5 +1,7 @@
 //! The functions of a trace's schema, and what each means to the analysis.
 
+mod graph_role;
+
 use std::sync::Arc;
 
 use hsatap_format::ops::OP_LIMIT;
@@ -7,6 +9,7 @@ use hsatap_format::options::glob_matches;
 use hsatap_format::schema::{self, Pointee, Schema};
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::graph_role::{GraphRole, graph_role_of};
 use crate::types::{Type, Types};
 
 /// What a function does, as far as any view cares.
@@ -93,6 +96,7 @@ pub struct Function {
     pub has_status: bool,
     /// Whether it creates or destroys a stream.
     pub(crate) changes_streams: bool,
+    pub(crate) graph_role: Option<GraphRole>,
     /// Whether a walk has anything to follow when it returns.
     pub(crate) has_effect: bool,
     makes_stream_wait: bool,
@@ -273,13 +277,15 @@ impl Function {
     ) -> Self {
         let role = role_of(&function.name);
         let changes_streams = matches_any(CHANGING_STREAMS, &function.name);
+        let graph_role = graph_role_of(&function.name);
         Self {
+            graph_role,
             op: function.op,
             api: function.api.clone(),
             name: function.name.clone(),
             role,
             changes_streams,
-            has_effect: role != Role::Plain || changes_streams,
+            has_effect: role != Role::Plain || changes_streams || graph_role.is_some(),
             blocks: always_blocks(&function.name, role),
             makes_stream_wait: matches_any(MAKING_STREAM_WAIT, &function.name),
             has_status: STATUS_TYPES.contains(&function.result.as_str()),

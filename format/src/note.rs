@@ -1,0 +1,83 @@
+//! Notes: the entries that later releases have added.
+//!
+//! A note is coded like an entry, and is the bytes of a [`Metadata`] entry that belongs to no code
+//! object. So [`Entry`] keeps its variants, and an earlier `hsatap` that seals the trace keeps the
+//! notes too.
+
+use crate::entry::{Entry, Metadata, entries};
+use crate::field::Field;
+
+/// The `object` of the entries that hold notes.
+const NO_OBJECT: u32 = u32::MAX;
+
+/// Set in the ID of every [`PythonFrame`], and in no return address.
+pub const PYTHON_FRAME_BIT: u64 = 1 << 63;
+/// The most native frames in a [`Stack`], and the most Python frames.
+pub const FRAME_LIMIT: usize = 256;
+/// The most different stacks that one process records.
+pub const STACK_COUNT_LIMIT: usize = 100_000;
+
+entries! {
+    /// Any note.
+    #[non_exhaustive]
+    enum Note;
+
+    /// A call stack, which records refer to.
+    1 Stack {
+        /// A hash of its frames.
+        id: u64,
+        /// Return addresses and the IDs of Python frames, innermost first.
+        frames: Vec<u64>,
+    }
+    /// A place in a Python function.
+    2 PythonFrame {
+        /// A hash, which has [`PYTHON_FRAME_BIT`].
+        id: u64,
+        /// The function's name.
+        function: String,
+        /// Its file, as Python names it.
+        file: String,
+        /// The line that was running.
+        line: u32,
+        /// The line on which the function begins.
+        first_line: u32,
+    }
+}
+
+impl Note {
+    /// The entry that holds it.
+    pub fn to_entry(&self) -> Entry {
+        let mut bytes = Vec::new();
+        self.put(&mut bytes);
+        Entry::Metadata(Metadata {
+            object: NO_OBJECT,
+            bytes,
+        })
+    }
+
+    /// The note that an entry holds, if it holds one.
+    pub fn in_entry(entry: &Entry) -> Option<Self> {
+        match entry {
+            Entry::Metadata(held) if held.object == NO_OBJECT => Self::parse(&held.bytes),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_comes_out_of_its_entry_and_out_of_no_code_object_s() {
+        let note = Note::from(Stack {
+            id: u64::MAX,
+            frames: vec![1, PYTHON_FRAME_BIT],
+        });
+        let Entry::Metadata(held) = note.to_entry() else {
+            panic!("the note is in another kind of entry");
+        };
+        assert_eq!(Note::in_entry(&held.clone().into()), Some(note));
+        assert_eq!(Note::in_entry(&Metadata { object: 1, ..held }.into()), None);
+    }
+}
