@@ -96,7 +96,7 @@ impl Arm {
         }
     }
 
-    fn command(&self, case: &Case, program: &str) -> Command {
+    pub fn command(&self, case: &Case, program: &str) -> Command {
         if let Some(flags) = &self.flags {
             return case.command(&format!(
                 "hsatap record -q -o t --virtual-gpu {flags} -- {program}"

@@ -6,6 +6,7 @@ mod launches;
 mod measure;
 mod overhead;
 mod reading;
+mod stacks;
 mod steps;
 #[allow(dead_code, unused_imports)] // The tests use the rest.
 #[path = "../tests/support/mod.rs"]
@@ -23,12 +24,13 @@ use support::{STACKS, Stack};
 /// Measures something, prints its tables, and may add to the chart.
 type Suite = fn(&Options, &mut Chart);
 
-const SUITES: [(&str, Suite); 11] = [
+const SUITES: [(&str, Suite); 12] = [
     ("calls", overhead::calls),
     ("launches", launches::launches),
     ("held", launches::held),
     ("memory", overhead::memory),
     ("plugins", overhead::plugins),
+    ("stacks", stacks::stacks),
     ("runs", whole_runs::programs),
     ("idle", whole_runs::idle),
     ("reading", reading::traces),

@@ -250,9 +250,15 @@ fn llama_bench_has_every_dispatch_named_and_tied_to_a_hip_call() {
     let call_ids: BTreeSet<i64> = calls.iter().map(|call| int(&call["id"])).collect();
     let launches = case.launches_as_logged();
     assert!(launches.len() > 1000, "{}", launches.len());
-    for launch in launches {
+    let mut replayed_count = 0;
+    for launch in &launches {
         assert!(call_ids.contains(&int(&launch["call"])), "{launch}");
         assert!(launch["stream"].is_string(), "{launch}");
+        if !launch["graph"].is_null() {
+            assert!(call_ids.contains(&int(&launch["captured_by"])), "{launch}");
+            replayed_count += 1;
+        }
     }
+    assert!(replayed_count > launches.len() / 2, "{replayed_count}");
     case.check().ok();
 }

@@ -17,21 +17,6 @@ const HOSTILE: &str = "=cmd|'</script>";
 /// How the names of the kernels start with which HIP copies and fills.
 const HIP_KERNEL_PREFIX: &str = "__amd_rocclr_";
 
-/// Runs a script of `tests/consumers`, and returns the JSON on its last line.
-fn consume(case: &Case, script: &str, words: &[&str]) -> Value {
-    let python =
-        std::env::var_os("HSATAP_TEST_PYTHON").expect("scripts/test sets HSATAP_TEST_PYTHON");
-    let script = project().join("tests/consumers").join(script);
-    let ran = run(case
-        .host("timeout")
-        .arg("300")
-        .arg(python)
-        .arg(script)
-        .args(words))
-    .ok();
-    serde_json::from_str(ran.out.lines().last().unwrap()).unwrap()
-}
-
 /// Three processes: one with ranges, one with copies and one with GEMMs.
 fn mixed() -> Case {
     let case = Case::new(ROCM_6_4).on("gfx900");

@@ -4,7 +4,7 @@ use hsatap_format::note::FRAME_LIMIT;
 
 use crate::support::*;
 
-const KNOWN_VERSIONS: [&str; 6] = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"];
+const KNOWN_VERSIONS: [&str; 5] = ["3.10", "3.11", "3.12", "3.13", "3.14"];
 
 /// Each Python whose frames can be read, with a stack to run it in. Debian's own come first.
 fn readable_pythons() -> Vec<(Stack, String)> {
@@ -66,7 +66,7 @@ fn native_frames_stand_between_the_python_frames_that_they_part() {
 
         let in_order = [
             "launch_empty",
-            "ffi_call",
+            "libffi",
             "launch at",
             "compare at",
             "libc.so",
@@ -87,7 +87,12 @@ fn native_frames_stand_between_the_python_frames_that_they_part() {
 
 #[test]
 fn a_python_that_cannot_be_read_runs_as_usual_and_the_trace_says_so() {
-    for (name, cause) in [("3.9", "older than 3.10"), ("3.14t", "free-threaded")] {
+    let unreadable = [
+        ("3.9", "older than 3.10"),
+        ("3.14t", "free-threaded"),
+        ("3.15", "3.14 is the newest known"),
+    ];
+    for (name, cause) in unreadable {
         let Some(python) = python(name) else {
             continue;
         };

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `commands/` | A file for each command, which parses, calls and prints |
 //! | `interrupt` | Removes a half-made output when the command is interrupted |
+//! | `machine/` | Looks at the machine and the environment, for `doctor` |
 //! | `launch/` | Runs the program that is to be recorded |
 //! | `input/` | Opens a trace, and has the flags that choose a part of it |
 //! | `print/` | Tables for people, and CSV and JSON for programs |
@@ -14,6 +15,7 @@ mod commands;
 mod input;
 mod interrupt;
 mod launch;
+mod machine;
 mod print;
 
 use std::io::{self, ErrorKind};

@@ -6,6 +6,8 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`options`] | What to record, as the `HSATAP_*` variables say it |
+//! | [`known`] | The versions of HIP and Python that the tracer knows |
+//! | [`file_systems`] | Which file systems may hold mapped files |
 //! | [`files`] | The names of a trace's folders and files |
 //! | [`state`] | The counters and switches that a running process shares with other processes |
 //! | [`frame`] | A file's header, and the checked frames that follow it |
@@ -20,8 +22,10 @@
 pub mod codec;
 pub mod entry;
 mod field;
+pub mod file_systems;
 pub mod files;
 pub mod frame;
+pub mod known;
 pub mod note;
 pub mod ops;
 pub mod options;

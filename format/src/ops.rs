@@ -97,7 +97,7 @@ macro_rules! domains {
             pub const fn c_header(self) -> &'static str {
                 match self {
                     $(Self::$variant => {
-                        include_str!(concat!("../../include/hsatap/", $name, "_api.h"))
+                        include_str!(concat!("../include/hsatap/", $name, "_api.h"))
                     })*
                 }
             }

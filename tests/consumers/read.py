@@ -7,11 +7,13 @@ import sys
 QUERY = "SELECT name, count(*) AS launches FROM launches GROUP BY name ORDER BY name"
 
 
-def annotation_value(annotation):
+def annotation_value(annotation, texts):
     """A number, a text or a list. Dictionaries are not needed, and come back as None."""
     if annotation.array_values:
-        return [annotation_value(item) for item in annotation.array_values]
+        return [annotation_value(item, texts) for item in annotation.array_values]
     field = annotation.WhichOneof("value")
+    if field == "string_value_iid":
+        return texts[annotation.string_value_iid]
     return getattr(annotation, field) if field else None
 
 
@@ -24,6 +26,7 @@ def perfetto(path):
 
     event_names = {}
     argument_names = {}
+    texts = {}
     tracks = {}
     latest_slices = {}
     slices = []
@@ -33,6 +36,8 @@ def perfetto(path):
             event_names[name.iid] = name.name
         for name in packet.interned_data.debug_annotation_names:
             argument_names[name.iid] = name.name
+        for text in packet.interned_data.debug_annotation_string_values:
+            texts[text.iid] = text.str.decode()
         if packet.HasField("track_descriptor"):
             descriptor = packet.track_descriptor
             tracks[descriptor.uuid] = "calls" if descriptor.HasField("thread") else descriptor.name
@@ -54,7 +59,9 @@ def perfetto(path):
                 "start": packet.timestamp,
                 "end": packet.timestamp if is_instant else None,
                 "flows": [*event.flow_ids, *event.terminating_flow_ids],
-                "args": {argument_names[each.name_iid]: annotation_value(each) for each in event.debug_annotations},
+                "args": {
+                    argument_names[each.name_iid]: annotation_value(each, texts) for each in event.debug_annotations
+                },
             }
             latest_slices[event.track_uuid] = found
             slices.append(found)

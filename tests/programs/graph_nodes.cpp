@@ -154,7 +154,8 @@ static void nested() {
     general.type = hipGraphNodeTypeKernel;
     general.kernel = parameters.node;
     roctxRangePushA("3");
-    HIP(hipGraphAddNode(&last, graph, &last, 1, &general));
+    hipGraphNode_t added;
+    HIP(hipGraphAddNode(&added, graph, &last, 1, &general));
     roctxRangePop();
 #else
     add_scale(graph, 3, {last});

@@ -7,18 +7,18 @@
 //! | `case` | One experiment: its folder, its commands, and its trace |
 //! | `container` | Gives a case a file system and a `/dev/shm` of its own |
 //! | `programs`, `stack` | Builds test programs, and runs commands in a ROCm installation |
-//! | `python` | Finds the Python of some version |
+//! | `environments` | Finds Pythons and other programs, and lays out our Python package |
 //! | `process` | Starts, signals and waits for processes, and checks what they print |
 //! | [`sealed`], [`llama`] | Takes a sealed file apart, and makes a tiny model |
 
 mod case;
 mod container;
 pub mod device_log;
+mod environments;
 pub mod llama;
 mod on_demand;
 mod process;
 mod programs;
-mod python;
 pub mod sealed;
 mod stack;
 
@@ -27,9 +27,9 @@ use std::path::{Path, PathBuf};
 
 pub use case::Case;
 pub use container::Disk;
+pub use environments::*;
 pub use on_demand::OnDemand;
 pub use process::*;
-pub use python::python;
 pub use serde_json::{Value, json};
 pub use stack::*;
 

@@ -23,17 +23,17 @@ use crate::exchange::new_output::write_new;
 use crate::filter::Filter;
 use crate::tables::{GEMMS, gemm_row};
 
-const PAGE: &str = include_str!("../../../report/page.html");
-const STYLE: &str = include_str!("../../../report/style.css");
+const PAGE: &str = include_str!("../../report/page.html");
+const STYLE: &str = include_str!("../../report/style.css");
 /// Each may use those before it.
 const SCRIPTS: [&str; 7] = [
-    include_str!("../../../report/elements.js"),
-    include_str!("../../../report/table.js"),
-    include_str!("../../../report/charts.js"),
-    include_str!("../../../report/lanes.js"),
-    include_str!("../../../report/painter.js"),
-    include_str!("../../../report/timeline.js"),
-    include_str!("../../../report/page.js"),
+    include_str!("../../report/elements.js"),
+    include_str!("../../report/table.js"),
+    include_str!("../../report/charts.js"),
+    include_str!("../../report/lanes.js"),
+    include_str!("../../report/painter.js"),
+    include_str!("../../report/timeline.js"),
+    include_str!("../../report/page.js"),
 ];
 
 /// Writes the report on the processes that pass a filter, to a path that must not exist yet.

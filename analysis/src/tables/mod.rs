@@ -6,6 +6,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `reference` | Writes `docs/columns.md` |
+//! | [`calls`] | The calls that are outermost, or that failed |
 //! | `of_trace/` | A file for each listing of a trace, and the list of them, [`TABLES`] |
 //! | `summary` | The object that `summary --format json` prints |
 //! | [`changes`], [`items`], [`places`] | The listings of `diff`, `check` and `kernels --by` |
@@ -15,6 +16,7 @@
 //! | `text` | How a row is shown to people |
 //! | `columns` | Columns and rows, and the `listing!` macro that defines them together |
 
+pub mod calls;
 pub mod changes;
 mod columns;
 pub mod items;

@@ -11,8 +11,8 @@ use hsatap_format::ops::Domain;
 
 use crate::print::output::say;
 
-const MAIN_HEADER: &str = include_str!("../../../include/hsatap.h");
-const COMMON_HEADER: &str = include_str!("../../../include/hsatap/common.h");
+const MAIN_HEADER: &str = include_str!("../../embedded/format/include/hsatap.h");
+const COMMON_HEADER: &str = include_str!("../../embedded/format/include/hsatap/common.h");
 
 #[derive(Args)]
 pub struct Arguments {

@@ -8,6 +8,7 @@ mod completions;
 mod copies;
 mod ctl;
 mod diff;
+mod doctor;
 mod export;
 mod gemms;
 mod headers;
@@ -39,7 +40,7 @@ const FINDING: u8 = 1;
 #[command(name = "hsatap", version, max_term_width = 100)]
 #[command(
     after_help = "Start with:\n  hsatap record -o t -- ./program\n  hsatap summary t\n\n\
-    Exit status: 0 fine, 1 a finding (check, diff), 2 could not do it. `record` ends as the program did."
+    Exit status: 0 fine, 1 a finding (check, diff, doctor), 2 could not do it. `record` ends as the program did."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -50,6 +51,8 @@ pub struct Arguments {
 enum Command {
     /// Run a program and record its calls, kernels and copies
     Record(record::Arguments),
+    /// Say what this machine has, what will be traced, and what to change
+    Doctor(doctor::Arguments),
     /// Show where the time went, what was in flight, and whether the trace is complete
     Summary(summary::Arguments),
     /// List the API calls
@@ -98,6 +101,7 @@ impl Arguments {
         match self.command {
             // These choose their own exit status.
             Command::Record(arguments) => return record::run(&arguments),
+            Command::Doctor(arguments) => return doctor::run(&arguments),
             Command::Check(arguments) => return check::run(&arguments),
             Command::Diff(arguments) => return diff::run(&arguments),
             Command::Tensile(command) => return tensile::run(&command),

@@ -15,7 +15,7 @@ use hsatap_format::options::{self, absolute_plugins, parse_duration, tools_with}
 use crate::launch::libraries::{TRACER, VIRTUAL_GPU};
 
 #[allow(dead_code)] // The command needs only the names.
-#[path = "../../../vgpu/src/models.rs"]
+#[path = "../../embedded/vgpu/src/models.rs"]
 mod models;
 
 const RECORDING: &str =

@@ -18,5 +18,6 @@ mod slot;
 
 pub(crate) use hooks::hook;
 pub use hooks::{Hook, HookBody, HookedCall, Signature};
+pub use pointee::Copier;
 pub(crate) use slot::slot;
 pub use slot::{Slot, real_address};

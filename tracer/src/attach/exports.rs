@@ -91,6 +91,7 @@ macro_rules! exports {
 
 // This also defines `NEWEST_MAJOR` and `VERSION_MARKERS`.
 include!("../../generated/exports.rs");
+const _: () = assert!(NEWEST_MAJOR == hsatap_format::known::NEWEST_HIP_MAJOR);
 
 /// Where each export jumps, or 0.
 pub static JUMP_TARGETS: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];

@@ -8,6 +8,7 @@
 //! | `binding` | Finds the function behind each of those |
 //! | `dlsym` | Gives the same wrappers to a program that looks functions up |
 //! | `sdk_tables` | Receives the tables that rocprofiler-sdk hands over |
+//! | `markers` | Ranges, marks and pauses for the Python package |
 //! | `hooks` | What the tracer does at particular calls, besides recording them |
 
 mod binding;
@@ -16,6 +17,7 @@ mod exports;
 mod hooks;
 mod hsa_entry;
 mod hsa_tables;
+mod markers;
 mod sdk_tables;
 
 use crate::emit;

@@ -8,11 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-const EXT4: u32 = 0xef53;
-const XFS: u32 = 0x5846_5342;
-const TMPFS: u32 = 0x0102_1994;
-const RAMFS: u32 = 0x8584_58f6;
-const OVERLAYFS: u32 = 0x794c_7630;
+use hsatap_format::file_systems;
 
 /// What `statfs` says about a file system.
 pub struct FileSystem {
@@ -42,18 +38,8 @@ impl FileSystem {
         })
     }
 
-    /// Whether a store to allocated, mapped space can neither fault nor wait for a server.
-    ///
-    /// That holds for the local file systems that overwrite in place. One that copies on write
-    /// needs new space for every page that is dirtied again, and raises `SIGBUS` if there is none.
     pub fn is_safe_to_map(&self) -> bool {
-        match self.kind {
-            EXT4 | XFS | TMPFS | RAMFS => true,
-            // An overlay hides the type of what is under it, but passes its other figures on. btrfs
-            // counts no inodes, and ZFS states its record size, 128 KiB, as the block size.
-            OVERLAYFS => self.inodes != 0 && self.block_len <= 4096,
-            _ => false,
-        }
+        file_systems::is_safe_to_map(self.kind, self.block_len, self.inodes)
     }
 }
 
@@ -111,33 +97,4 @@ pub fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
 pub fn lock(file: &File) {
     // SAFETY: it takes no pointer.
     unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) };
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_local_file_systems_that_overwrite_in_place_are_mapped() {
-        let cases = [
-            ("ext4", EXT4, 4096, 1000, true),
-            ("btrfs", 0x9123_683e, 4096, 0, false),
-            ("ZFS", 0x2fc1_2fc1, 128 << 10, 1000, false),
-            ("NFS", 0x6969, 1 << 20, 1000, false),
-            ("Lustre", 0x0bd0_0bd0, 4096, 1000, false),
-            ("an overlay on ext4", OVERLAYFS, 4096, 1000, true),
-            ("an overlay on btrfs", OVERLAYFS, 4096, 0, false),
-            ("an overlay on ZFS", OVERLAYFS, 128 << 10, 1000, false),
-        ];
-        for (name, kind, block_len, inodes, expected) in cases {
-            let file_system = FileSystem {
-                kind,
-                block_len,
-                inodes,
-                bytes: 0,
-                free_bytes: 0,
-            };
-            assert_eq!(file_system.is_safe_to_map(), expected, "{name}");
-        }
-    }
 }

@@ -10,6 +10,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use hsatap_format::file_systems::shared_memory_reserve;
 use hsatap_format::files::{self, NAMES_TAIL_LEN, RING_LEN};
 use hsatap_format::frame;
 use hsatap_format::state::{Owner, STATE_LEN};
@@ -19,10 +20,6 @@ use super::state::State;
 use crate::config;
 use crate::os::file_system::{self, FileSystem};
 use crate::os::{self, Mapping, clock};
-
-/// The program needs `/dev/shm` too, and Docker gives it only 64 MB. So this much is left free, or
-/// half of it if that is less.
-const SHARED_MEMORY_RESERVE: u64 = 1 << 30;
 
 pub enum Storage {
     /// The process's folder in the trace.
@@ -108,7 +105,7 @@ impl MemoryMappings {
 
 fn check_shared_memory(len: usize) -> io::Result<()> {
     let memory = FileSystem::of(Path::new(files::MEMORY_ROOT))?;
-    let reserve = SHARED_MEMORY_RESERVE.min(memory.bytes / 2);
+    let reserve = shared_memory_reserve(memory.bytes);
     if !memory.is_safe_to_map() || memory.free_bytes < reserve + len as u64 {
         return Err(io::ErrorKind::StorageFull.into());
     }

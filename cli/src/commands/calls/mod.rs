@@ -7,6 +7,7 @@ use clap::Args;
 use hsatap_analysis::call::Call;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::stacks::Symbolizer;
+use hsatap_analysis::tables::calls::CallKinds;
 use hsatap_analysis::tables::{
     CALLS, Heading, Scope, call_row, definitions, or_dash, seconds_since,
 };
@@ -52,15 +53,6 @@ pub struct Arguments {
     id: Option<u64>,
 }
 
-impl Arguments {
-    fn wants(&self, call: &Call) -> bool {
-        if self.outermost && call.depth > 0 {
-            return false;
-        }
-        !self.failed || call.status().is_some_and(|status| status != 0)
-    }
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
     let selection = &arguments.selection;
     let trace = selection.open()?;
@@ -74,13 +66,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return one_call::run(&trace, &scope, id, &selection.layout);
     }
     let origin = trace.origin();
+    let kinds = CallKinds::new(arguments.outermost, arguments.failed);
     let mut symbolizer = Symbolizer::default();
 
     let mut printer = Printer::new(&selection.layout, &CALLS, HEADINGS)?;
     let walked = scope.walk(Calls::ByStart, |process, event| {
         if let Event::Call(call) = event
             && scope.filter.call(call)
-            && arguments.wants(call)
+            && kinds.include(call)
         {
             printer.push(
                 || call_row(call, &mut symbolizer),

@@ -3,6 +3,8 @@
 //! CPython does not change these within a minor version. The comments give its own names, and
 //! `tests/python_stacks.rs` compares the result with `traceback` on each version.
 
+use hsatap_format::known::PYTHON_MINORS;
+
 /// `PyObject.ob_type`.
 pub const OBJECT_TYPE: u64 = 8;
 /// `PyVarObject.ob_size`, and `PyASCIIObject.length`.
@@ -199,18 +201,16 @@ const PYTHON_3_14: Layout = Layout {
     ..PYTHON_3_13
 };
 
-const PYTHON_3_15: Layout = Layout {
-    minor: 15,
-    thread_id: 176,
-    ..PYTHON_3_14
-};
-
-/// The oldest first.
-pub static KNOWN: [Layout; 6] = [
+/// The oldest first. From 3.15, a thread's state is no longer under a `pthread` key.
+pub static KNOWN: [Layout; 5] = [
     PYTHON_3_10,
     PYTHON_3_11,
     PYTHON_3_12,
     PYTHON_3_13,
     PYTHON_3_14,
-    PYTHON_3_15,
 ];
+
+const _: () = {
+    let [oldest, .., newest] = &KNOWN;
+    assert!(oldest.minor == *PYTHON_MINORS.start() && newest.minor == *PYTHON_MINORS.end());
+};

@@ -1,0 +1,1 @@
+../../../tracer/build.rs
