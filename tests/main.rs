@@ -3,6 +3,7 @@
 mod baselines;
 mod beside_sdk;
 mod bottlenecks;
+mod clients;
 mod code_objects;
 mod command;
 mod computing;
@@ -21,6 +22,7 @@ mod harmless;
 mod headers;
 mod hip;
 mod identity;
+mod installing;
 mod jobs;
 mod kpack;
 mod layers;

@@ -13,6 +13,8 @@ pub struct Stack(pub &'static str);
 pub const ROCM_5_2: Stack = Stack("5.2");
 pub const ROCM_6_4: Stack = Stack("6.4");
 pub const ROCM_7_2: Stack = Stack("7.2");
+/// The same with the libraries that CuPy and JAX need. Only the full tier installs it.
+pub const ROCM_7_2_ALL: Stack = Stack("7.2-all");
 /// AMD's runtime of October 2026, under the HIP, rocBLAS and hipBLASLt of 7.2.
 pub const ROCM_10: Stack = Stack("10");
 /// The same with AMD's runtime of July 2026.
@@ -34,7 +36,7 @@ impl Stack {
 
     /// The stack whose compilers and headers this one uses, and whose built programs it shares.
     pub fn toolchain(self) -> Stack {
-        if AMD_STACKS.contains(&self) {
+        if AMD_STACKS.contains(&self) || self == ROCM_7_2_ALL {
             ROCM_7_2
         } else {
             self

@@ -3,7 +3,9 @@
 use crate::config::{self, Config};
 use crate::raw::{VRAM_BYTES, os};
 
-pub const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology";
+const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology";
+/// A link leads from here to the same folder.
+const LINKED_ROOT: &str = "/sys/class/kfd/kfd/topology";
 const DRIVER_STATE: &str = "/sys/module/amdgpu/initstate";
 /// The number in the name of the first GPU's render node.
 pub const FIRST_RENDER_MINOR: u32 = 128;
@@ -27,7 +29,16 @@ const CAPABILITY_SECOND_REVISION: u32 = 1 << 22;
 
 /// Whether the virtual GPU answers for a path, be it with a file or with an error.
 pub fn covers(path: &str) -> bool {
-    path.starts_with(ROOT) || path == DRIVER_STATE
+    below_root(path).is_some() || path == DRIVER_STATE
+}
+
+fn below_root(path: &str) -> Option<&str> {
+    path.strip_prefix(ROOT).or(path.strip_prefix(LINKED_ROOT))
+}
+
+/// Whether a path is that of the folder that has a folder for each node.
+pub fn is_nodes_folder(path: &str) -> bool {
+    below_root(path).is_some_and(|rest| rest.trim_end_matches('/') == "/nodes")
 }
 
 /// A GPU's bus, device and function on PCI.
@@ -41,7 +52,7 @@ pub fn read_file(config: &Config, path: &str) -> Option<String> {
     if path == DRIVER_STATE {
         return Some("live\n".into());
     }
-    let names = path.strip_prefix(ROOT)?.split('/');
+    let names = below_root(path)?.split('/');
     let names: Vec<&str> = names.filter(|name| !name.is_empty()).collect();
     match names[..] {
         ["generation_id"] => Some("1\n".into()),

@@ -46,6 +46,14 @@ pub fn run(trace: &Opened, selection: &Selection, by: By, own: &[String]) -> Res
     if by != By::Range {
         warn_if_stacks_are_lacking(trace);
     }
+    let has_stacks = trace.processes.iter().any(|process| process.options.stacks);
+    let nowhere = places.all.iter().find(|used| used.place.label.is_none());
+    if let Some(nowhere) = nowhere.filter(|_| has_stacks && by != By::Range) {
+        let launches = count(nowhere.launches, "launch");
+        say(format_args!(
+            "no line is known for {launches}; a library's own threads have only native frames, which a bare --stacks records"
+        ));
+    }
     if places.launches_without_node > 0 {
         let launches = count(places.launches_without_node, "launch");
         say(format_args!(

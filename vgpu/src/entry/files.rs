@@ -107,7 +107,7 @@ fn listing_on(stream: *mut DIR) -> Option<NodeListing> {
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn opendir(path: *const c_char) -> *mut DIR {
     // SAFETY: the caller's path is a C string.
-    let is_nodes = unsafe { text_of(path) }.strip_prefix(topology::ROOT) == Some("/nodes");
+    let is_nodes = topology::is_nodes_folder(unsafe { text_of(path) });
     let real_path = if is_nodes { c"/".as_ptr() } else { path };
 
     // SAFETY: the signature is libc's, and the path is a C string.
@@ -121,8 +121,9 @@ unsafe extern "C-unwind" fn opendir(path: *const c_char) -> *mut DIR {
     stream
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn readdir(stream: *mut DIR) -> *mut dirent {
+export!(readdir, readdir64 = read_entry(stream: *mut DIR) -> *mut dirent);
+
+unsafe fn read_entry(stream: *mut DIR) -> *mut dirent {
     let Some(listing) = listing_on(stream) else {
         // SAFETY: the signature is libc's, and the argument is the caller's.
         return unsafe { libc_function!(c"readdir" as fn(*mut DIR) -> *mut dirent)(stream) };
@@ -152,6 +153,36 @@ unsafe extern "C-unwind" fn closedir(stream: *mut DIR) -> c_int {
     }
     // SAFETY: the signature is libc's, and the argument is the caller's.
     unsafe { libc_function!(c"closedir" as fn(*mut DIR) -> c_int)(stream) }
+}
+
+export!(stat, stat64 = status_of(path: *const c_char, status: *mut libc::stat) -> c_int);
+// Programs that were built for glibc before 2.33 call these.
+export!(__xstat, __xstat64 = old_status_of(version: c_int, path: *const c_char, status: *mut libc::stat) -> c_int);
+
+unsafe fn old_status_of(_version: c_int, path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: the arguments are the caller's, and x86-64 has only one version of the struct.
+    unsafe { status_of(path, status) }
+}
+
+/// JAX asks for the size of a node's file before it reads it.
+unsafe fn status_of(path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: the caller's path is a C string.
+    let text = unsafe { text_of(path) };
+    let is_nodes = topology::is_nodes_folder(text);
+    if is_nodes || !topology::covers(text) {
+        let real_path = if is_nodes { c"/".as_ptr() } else { path };
+        // SAFETY: the path is a C string, and the place for the result is the caller's.
+        return unsafe { libc::fstatat(libc::AT_FDCWD, real_path, status, 0) };
+    }
+    let Ok(file) = open_topology_file(text) else {
+        return fail_with(libc::ENOENT);
+    };
+    // SAFETY: the descriptor is new and ours, and the place for the result is the caller's.
+    unsafe {
+        let result = libc::fstat(file, status);
+        libc::close(file);
+        result
+    }
 }
 
 /// The `rocminfo` of ROCm 5.2 looks for the driver with `lsmod`.
