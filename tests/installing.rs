@@ -153,4 +153,9 @@ fn the_released_wheel_runs_on_glibc_2_28() {
         .args(["--strip-components=1", "-xf", &tarball]))
     .ok();
     in_old_root(&["bin/hsatap", "check", "t"]).ok();
+    let dynamic = run(case
+        .host("readelf")
+        .args(["-d", "bin/hsatap", "lib/libhsatap.so"]));
+    dynamic.ok().never_says("PATH");
+    assert_records(&Case::new(ROCM_7_2), &case.path("bin/hsatap"));
 }
