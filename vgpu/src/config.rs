@@ -174,7 +174,7 @@ mod tests {
     fn a_bad_value_names_its_variable() {
         let error = |name, value| Config::with(&[(name, value)]).err().unwrap();
 
-        assert_eq!(error("COUNT", "9"), "HSATAP_VGPU_COUNT must be 1 to 8");
+        assert_eq!(error("COUNT", "17"), "HSATAP_VGPU_COUNT must be 1 to 16");
         assert_eq!(
             error("GFX", "gfx1"),
             "HSATAP_VGPU_GFX: `gfx1` is not a known target"

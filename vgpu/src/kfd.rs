@@ -10,7 +10,7 @@ use crate::config::{self, Config};
 use crate::device::Device;
 use crate::events::Change;
 use crate::raw::{Allocation, Shared, os};
-use crate::{Errno, Status, buffer_objects, clock};
+use crate::{Errno, Status, buffer_objects, clock, sharing};
 
 const GET_VERSION: u8 = 0x01;
 const CREATE_QUEUE: u8 = 0x02;
@@ -33,6 +33,8 @@ pub const FREE_MEMORY: u8 = 0x17;
 const MAP_MEMORY: u8 = 0x18;
 const UNMAP_MEMORY: u8 = 0x19;
 const SET_CU_MASK: u8 = 0x1a;
+const GET_DMABUF_INFO: u8 = 0x1c;
+const IMPORT_DMABUF: u8 = 0x1d;
 const ALLOC_QUEUE_GWS: u8 = 0x1e;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
@@ -146,6 +148,8 @@ pub fn ioctl(device: &'static Device, command: u8, args: Shared) -> Status {
         }
         AVAILABLE_MEMORY => args.edit_struct(|args| available_memory(device, config, args))?,
         EXPORT_DMABUF => args.edit_struct(|args| buffer_objects::export(&device.memory, args))?,
+        GET_DMABUF_INFO => args.edit_struct(sharing::describe)?,
+        IMPORT_DMABUF => args.edit_struct(|args| sharing::import(&device.memory, args))?,
         SET_XNACK_MODE => args.edit_struct(keep_xnack_off)?,
 
         CREATE_EVENT => args.edit_struct(|args| events.create(args))?,

@@ -9,6 +9,7 @@
 //! | `kfd`, `drm` | The ioctls of `/dev/kfd` and of the render nodes |
 //! | `topology` | The files under `/sys` that describe the GPUs |
 //! | `device` | The state that the driver keeps for one process |
+//! | `sharing` | Memory that another process has exported |
 //! | `buffer_objects` | Memory that is mapped at addresses of the runtime's choice |
 //! | `queues` | The set of queues, and the thread that polls their doorbells |
 //! | `engine` | What that thread does with a packet: kernels, barriers, copies, and the log |
@@ -35,6 +36,7 @@ mod models;
 mod queues;
 #[allow(unsafe_code)]
 mod raw;
+mod sharing;
 mod topology;
 
 /// Why an ioctl failed.

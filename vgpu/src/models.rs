@@ -3,7 +3,7 @@
 /// The target that is presented when none is named.
 pub const DEFAULT: &str = "gfx90a";
 /// The most GPUs that can be presented at once.
-pub const GPU_LIMIT: u32 = 8;
+pub const GPU_LIMIT: u32 = 16;
 
 /// The facts about one GPU that ROCm asks the driver for.
 pub struct Model {

@@ -10,6 +10,10 @@ const DRIVER_STATE: &str = "/sys/module/amdgpu/initstate";
 /// The number in the name of the first GPU's render node.
 pub const FIRST_RENDER_MINOR: u32 = 128;
 
+pub const FIRMWARE_VERSION: u32 = 1000;
+/// How far apart two GPUs are, where a GPU is 20 from the CPU.
+pub const WEIGHT_BETWEEN_GPUS: u64 = 40;
+
 const CPU_NODE: u32 = 0;
 const AMD_VENDOR_ID: u32 = 0x1002;
 
@@ -36,9 +40,18 @@ fn below_root(path: &str) -> Option<&str> {
     path.strip_prefix(ROOT).or(path.strip_prefix(LINKED_ROOT))
 }
 
-/// Whether a path is that of the folder that has a folder for each node.
-pub fn is_nodes_folder(path: &str) -> bool {
-    below_root(path).is_some_and(|rest| rest.trim_end_matches('/') == "/nodes")
+fn names_below_root(path: &str) -> Option<Vec<&str>> {
+    let names = below_root(path)?.split('/');
+    Some(names.filter(|name| !name.is_empty()).collect())
+}
+
+/// How many entries a folder has, if it is one whose entries are numbered from 0.
+pub fn entry_count(path: &str) -> Option<u32> {
+    match names_below_root(path)?[..] {
+        ["nodes"] => Some(config::get().gpu_count + 1),
+        ["nodes", _, "io_links"] => Some(config::get().gpu_count),
+        _ => None,
+    }
 }
 
 /// A GPU's bus, device and function on PCI.
@@ -52,9 +65,7 @@ pub fn read_file(config: &Config, path: &str) -> Option<String> {
     if path == DRIVER_STATE {
         return Some("live\n".into());
     }
-    let names = below_root(path)?.split('/');
-    let names: Vec<&str> = names.filter(|name| !name.is_empty()).collect();
-    match names[..] {
+    match names_below_root(path)?[..] {
         ["generation_id"] => Some("1\n".into()),
         ["system_properties"] => Some(lines(&[
             ("platform_oem", 0),
@@ -145,7 +156,8 @@ fn link_properties(node: u32, index: u32) -> String {
         ("type", LINK_PCIE),
         ("node_from", node.into()),
         ("node_to", other_node.into()),
-        ("weight", if is_between_gpus { 40 } else { 20 }),
+        ("weight", if is_between_gpus { WEIGHT_BETWEEN_GPUS } else { 20 }),
+        ("min_bandwidth", 2000),
         ("max_bandwidth", 32000),
         ("flags", LINK_ENABLED),
     ])
@@ -216,7 +228,7 @@ fn gpu_properties(config: &Config, gpu: u32) -> String {
         ("mem_banks_count", 1),
         ("caches_count", 2),
         ("lds_size_in_kb", 64),
-        ("fw_version", 1000),
+        ("fw_version", FIRMWARE_VERSION),
         ("sdma_fw_version", 1000),
         ("num_sdma_engines", 2),
         ("num_sdma_queues_per_engine", 8),

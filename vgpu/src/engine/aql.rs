@@ -1,6 +1,8 @@
 //! Compute queues: the order in which packets start, barriers, and completion.
 
-use super::packets::{self, BarrierValue, PACKET_BYTES, Packet};
+use super::collective::Meeting;
+use super::imitated::{self, Kind, Kinds};
+use super::packets::{self, Dispatch, BarrierValue, PACKET_BYTES, Packet};
 use super::ring::Ring;
 use super::signal::{Signal, Times};
 use super::{Gpu, Progress, kernel, log};
@@ -33,6 +35,9 @@ pub struct ComputeQueue {
     kernels_launched: usize,
     /// When the barrier at the head of the queue was first looked at.
     waiting_since: Option<u64>,
+    kinds: Kinds,
+    /// The kernel at the head of the queue, if it waits for its peers.
+    meeting: Option<Meeting>,
 }
 
 impl ComputeQueue {
@@ -50,8 +55,11 @@ impl ComputeQueue {
             if Signal::find(gpu, dispatch.dependency).is_some_and(|signal| signal.value() != 0) {
                 return progress;
             }
+            let Some(waited) = self.imitate(gpu, &dispatch) else {
+                return progress;
+            };
             let metadata_event = take_metadata(gpu, ring);
-            let kernel = kernel::launch(gpu, ring, &dispatch, self.kernels_launched);
+            let kernel = kernel::launch(gpu, ring, &dispatch, self.kernels_launched, waited);
             log::dispatch(gpu, ring, &dispatch, kernel.times, metadata_event);
             self.kernels_launched += 1;
             self.running.push(RunningKernel {
@@ -73,6 +81,26 @@ impl ComputeQueue {
             complete(gpu, ring, packet.completion_signal, Times { start, end });
         }
         Progress::Busy
+    }
+
+    /// Does what a kernel does besides taking time. Returns when it started and when its wait for
+    /// peers ended, or `None` while that wait goes on.
+    fn imitate(&mut self, gpu: &Gpu, dispatch: &Dispatch) -> Option<Times> {
+        if self.meeting.is_none() {
+            match self.kinds.of(gpu, dispatch) {
+                Kind::Copy => _ = imitated::copy(gpu, dispatch),
+                Kind::Fill => _ = imitated::fill(gpu, dispatch),
+                Kind::Collective => self.meeting = Meeting::begin(gpu, dispatch),
+                Kind::Other => {}
+            }
+        }
+        let Some(meeting) = &mut self.meeting else {
+            let start = clock::now();
+            return Some(Times { start, end: start });
+        };
+        let end = meeting.poll(gpu)?;
+        let start = self.meeting.take()?.start;
+        Some(Times { start, end })
     }
 
     /// Completes the kernels whose time is up.

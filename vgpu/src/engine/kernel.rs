@@ -30,11 +30,12 @@ impl Launched {
     }
 }
 
-/// Starts a kernel, and says when it ends. `number` counts the kernels of its queue.
-pub fn launch(gpu: &mut Gpu, ring: &Ring, dispatch: &Dispatch, number: usize) -> Launched {
+/// Starts a kernel, and says when it ends. `number` counts the kernels of its queue, and `waited`
+/// is the time from its start that it has spent waiting for its peers.
+pub fn launch(gpu: &mut Gpu, ring: &Ring, dispatch: &Dispatch, number: usize, waited: Times) -> Launched {
     let config = gpu.config;
-    let start = clock::now();
-    let mut end = start + config.kernel_ns[number % config.kernel_ns.len()];
+    let start = waited.start;
+    let mut end = waited.end + config.kernel_ns[number % config.kernel_ns.len()];
     let mut fault_address = None;
 
     if let Some(upload) = Upload::of(gpu, dispatch) {

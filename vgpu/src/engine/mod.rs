@@ -4,16 +4,19 @@
 //! |---|---|
 //! | `aql` | Compute queues: the order of packets, barriers, and completion |
 //! | `kernel`, `compute`, `symbols` | One kernel: its time and faults, its interpreter, and its name |
+//! | `imitated`, `collective` | HIP's small copies and RCCL's kernels, on a target that only times |
 //! | `dma`, `dma_copy` | DMA queues |
 //! | `packets`, `signal` | The layouts of a compute queue's packets, and of a signal |
 //! | `ring`, `log` | A queue's memory, and the record of what was on it |
 
 mod aql;
+mod collective;
 mod compute;
 mod dma;
 mod dma_copy;
 #[cfg(test)]
 mod fixture;
+mod imitated;
 mod kernel;
 mod log;
 mod packets;

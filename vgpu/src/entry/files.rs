@@ -84,11 +84,12 @@ unsafe fn open_stream(path: *const c_char, mode: *const c_char) -> *mut FILE {
     }
 }
 
-/// A thread's listing of the folder of nodes. It is a real stream on `/`, with made-up entries.
+/// A thread's listing of a folder of nodes or links. It is a real stream on `/`, with made-up entries.
 #[derive(Clone, Copy)]
 struct NodeListing {
     stream: *mut DIR,
-    next_node: u32,
+    next: u32,
+    count: u32,
 }
 
 // SAFETY: zeroes are a valid `dirent`.
@@ -107,15 +108,16 @@ fn listing_on(stream: *mut DIR) -> Option<NodeListing> {
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn opendir(path: *const c_char) -> *mut DIR {
     // SAFETY: the caller's path is a C string.
-    let is_nodes = topology::is_nodes_folder(unsafe { text_of(path) });
-    let real_path = if is_nodes { c"/".as_ptr() } else { path };
+    let count = topology::entry_count(unsafe { text_of(path) });
+    let real_path = count.map_or(path, |_| c"/".as_ptr());
 
     // SAFETY: the signature is libc's, and the path is a C string.
     let stream = unsafe { libc_function!(c"opendir" as fn(*const c_char) -> *mut DIR)(real_path) };
-    if is_nodes {
+    if let Some(count) = count {
         LISTING.set(Some(NodeListing {
             stream,
-            next_node: 0,
+            next: 0,
+            count,
         }));
     }
     stream
@@ -128,13 +130,13 @@ unsafe fn read_entry(stream: *mut DIR) -> *mut dirent {
         // SAFETY: the signature is libc's, and the argument is the caller's.
         return unsafe { libc_function!(c"readdir" as fn(*mut DIR) -> *mut dirent)(stream) };
     };
-    let node = listing.next_node;
-    if node > config::get().gpu_count {
+    let node = listing.next;
+    if node == listing.count {
         return null_mut();
     }
     LISTING.set(Some(NodeListing {
-        stream,
-        next_node: node + 1,
+        next: node + 1,
+        ..listing
     }));
 
     let mut entry = EMPTY_ENTRY;
@@ -168,9 +170,9 @@ unsafe fn old_status_of(_version: c_int, path: *const c_char, status: *mut libc:
 unsafe fn status_of(path: *const c_char, status: *mut libc::stat) -> c_int {
     // SAFETY: the caller's path is a C string.
     let text = unsafe { text_of(path) };
-    let is_nodes = topology::is_nodes_folder(text);
-    if is_nodes || !topology::covers(text) {
-        let real_path = if is_nodes { c"/".as_ptr() } else { path };
+    let is_folder = topology::entry_count(text).is_some();
+    if is_folder || !topology::covers(text) {
+        let real_path = if is_folder { c"/".as_ptr() } else { path };
         // SAFETY: the path is a C string, and the place for the result is the caller's.
         return unsafe { libc::fstatat(libc::AT_FDCWD, real_path, status, 0) };
     }

@@ -1,4 +1,4 @@
-//! The functions of ROCm SMI without which `rocblas-bench`, `hipblaslt-bench` and JAX abort.
+//! The functions of ROCm SMI without which `rocblas-bench`, `hipblaslt-bench`, RCCL and JAX abort.
 
 use std::ffi::{c_int, c_void};
 
@@ -46,5 +46,17 @@ extern "C" fn rsmi_topo_get_link_type(_: u32, _: u32, hops: &mut u64, kind: &mut
     // Two GPUs meet at the CPU.
     *hops = 2;
     *kind = LINK_PCIE;
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rsmi_topo_get_link_weight(_: u32, _: u32, weight: &mut u64) -> c_int {
+    *weight = topology::WEIGHT_BETWEEN_GPUS;
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rsmi_dev_firmware_version_get(_gpu: u32, _block: c_int, version: &mut u64) -> c_int {
+    *version = topology::FIRMWARE_VERSION.into();
     SUCCESS
 }

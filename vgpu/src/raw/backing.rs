@@ -1,11 +1,15 @@
-//! Memory that has no GPU address of its own, which virtual memory management maps anywhere.
+//! Memory that is in a file, so that it can be mapped anywhere, and by other processes.
 
 use std::ffi::c_int;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 
-use super::os;
+use super::{Shared, os};
+
+/// The name of a file starts with this, and ends with the index of the GPU that owns it.
+const NAME_PREFIX: &str = "virtual-gpu-";
+const PAGE_BYTES: usize = 4096;
 
 /// A file in memory, and the mapping through which the GPU reaches it.
 pub struct Backing {
@@ -15,8 +19,8 @@ pub struct Backing {
 }
 
 impl Backing {
-    pub fn new(size: u64) -> io::Result<Self> {
-        let file = os::memory_file()?;
+    pub fn new(size: u64, gpu: usize) -> io::Result<Self> {
+        let file = os::named_memory_file(&format!("{NAME_PREFIX}{gpu}"))?;
         file.set_len(size)?;
         Self::of_file(file)
     }
@@ -47,6 +51,44 @@ impl Backing {
     /// The CPU address of a part of it, if it has all of that part.
     pub(super) fn address_of(&self, offset: u64, len: u64) -> Option<u64> {
         (offset.checked_add(len)? <= self.size).then(|| self.start + offset)
+    }
+
+    /// Takes on the contents of as much memory at an address, and then its place.
+    ///
+    /// # Safety
+    /// That memory must be mapped and the caller's to replace, and no Rust reference may point into it.
+    pub(super) unsafe fn replace(&self, address: u64) -> io::Result<()> {
+        let mut page = [0; PAGE_BYTES];
+        for offset in (0..self.size).step_by(PAGE_BYTES) {
+            // SAFETY: both pages are mapped, and nothing refers to them.
+            let (old, new) = unsafe {
+                let page_at = |start: u64| Shared::new(start + offset, PAGE_BYTES as u64);
+                (page_at(address), page_at(self.start))
+            };
+            old.read_bytes(&mut page);
+            // A page that is never written takes no memory.
+            if page != [0; PAGE_BYTES] {
+                new.write_bytes(&page);
+            }
+        }
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_SHARED | libc::MAP_FIXED;
+        // SAFETY: the caller gives the range up.
+        match unsafe { os::map(address, self.size, protection, flags, self.descriptor(), 0) } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The index of the GPU that owns it.
+    pub fn gpu(&self) -> Option<u32> {
+        let path = std::fs::read_link(format!("/proc/self/fd/{}", self.descriptor())).ok()?;
+        let (_, rest) = path.to_str()?.split_once(NAME_PREFIX)?;
+        rest.split(' ').next()?.parse().ok()
     }
 
     pub fn descriptor(&self) -> c_int {

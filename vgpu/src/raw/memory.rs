@@ -58,12 +58,13 @@ pub struct Memory {
     allocations: BTreeMap<u64, Allocation>,
     /// The key is the address and the handle, because two buffers can start at one address.
     buffers: BTreeMap<(u64, u64), Buffer>,
-    /// What holds the allocations that have no address, by handle, once they have been exported.
+    /// What holds the allocations that have been exported or imported, by handle.
     backings: BTreeMap<u64, Arc<Backing>>,
     /// What holds each buffer that [`Self::map`] made, under the buffer's key.
     mapped: BTreeMap<(u64, u64), Arc<Backing>>,
     recent: [Cell<Buffer>; RECENT_BUFFERS],
     last_handle: u64,
+    free_count: u64,
     vram_used: [u64; GPU_LIMIT as usize],
 }
 
@@ -110,19 +111,55 @@ impl Memory {
         self.buffers.remove(&(allocation.address, handle));
         self.backings.remove(&handle);
         self.forget_recent();
+        self.free_count += 1;
         Ok(())
     }
 
-    /// What holds an allocation that has no address. It is made when it is first asked for.
+    pub fn free_count(&self) -> u64 {
+        self.free_count
+    }
+
+    /// Makes a buffer of memory that another process has exported, and returns its handle.
+    pub fn import(&mut self, address: u64, backing: Arc<Backing>) -> u64 {
+        self.last_handle += 1;
+        let handle = self.last_handle;
+        let size = backing.size();
+        if address != 0
+            && let Some(cpu_address) = backing.address_of(0, size)
+        {
+            let buffer = Buffer {
+                address,
+                size,
+                cpu_address,
+            };
+            self.buffers.insert((address, handle), buffer);
+            self.forget_recent();
+        }
+        let allocation = Allocation {
+            address,
+            size,
+            ..Allocation::default()
+        };
+        self.allocations.insert(handle, allocation);
+        self.backings.insert(handle, backing);
+        handle
+    }
+
+    /// The file that holds an allocation. It is made when it is first asked for.
     pub fn backing_of(&mut self, handle: u64) -> Result<Arc<Backing>, Errno> {
         if let Some(backing) = self.backings.get(&handle) {
             return Ok(backing.clone());
         }
         let allocation = self.allocations.get(&handle);
         let allocation = allocation
-            .filter(|found| found.address == 0)
+            .filter(|found| found.pinned_address.is_none())
             .ok_or(libc::EINVAL)?;
-        let backing = Arc::new(Backing::new(allocation.size).or(Err(libc::ENOMEM))?);
+        let backing = Backing::new(allocation.size, allocation.gpu).or(Err(libc::ENOMEM))?;
+        if allocation.address != 0 {
+            // SAFETY: the range was given up in `allocate`, and no `Shared` of it outlives a borrow.
+            unsafe { backing.replace(allocation.address) }.or(Err(libc::ENOMEM))?;
+        }
+        let backing = Arc::new(backing);
         self.backings.insert(handle, backing.clone());
         Ok(backing)
     }

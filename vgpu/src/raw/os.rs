@@ -48,8 +48,14 @@ impl FileId {
 
 /// A new, empty file in memory.
 pub fn memory_file() -> io::Result<File> {
+    named_memory_file("virtual-gpu")
+}
+
+/// The same with a name, which shows in `/proc`.
+pub fn named_memory_file(name: &str) -> io::Result<File> {
+    let name = std::ffi::CString::new(name)?;
     // SAFETY: the name is a C string.
-    let fd = unsafe { libc::memfd_create(c"virtual-gpu".as_ptr(), libc::MFD_CLOEXEC) };
+    let fd = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
     if fd == -1 {
         return Err(io::Error::last_os_error());
     }
