@@ -10,12 +10,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytemuck::{Pod, Zeroable};
 
 use crate::lock::PriorityLock;
-use crate::raw::{Backing, Memory};
+use crate::raw::{Backing, Memory, Shared};
 use crate::{Errno, Status};
 
 // The operations of `GEM_VA`.
 const MAP: u32 = 1;
 const UNMAP: u32 = 2;
+
+// The operations of `GEM_METADATA`, and the one of `GEM_OP` that is known here.
+const SET_METADATA: u32 = 1;
+const GET_METADATA: u32 = 2;
+const GET_CREATION: u32 = 0;
 
 /// Set in the offset at which an object is mapped for the CPU. Its handle is in the bits below.
 const OBJECT_OFFSET_BIT: u64 = 1 << 61;
@@ -51,6 +56,15 @@ pub struct AddressArgs {
     address: u64,
     offset: u64,
     size: u64,
+}
+
+/// The arguments of `GEM_OP`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct QueryArgs {
+    handle: u32,
+    operation: u32,
+    pub answer_address: u64,
 }
 
 #[derive(Default)]
@@ -110,6 +124,30 @@ impl BufferObjects {
         match args.operation {
             MAP => memory.map(args.address, backing, args.offset, args.size),
             UNMAP => memory.unmap(args.address),
+            _ => Err(libc::EINVAL),
+        }
+    }
+
+    /// Answers `GEM_METADATA`, whose data follows a handle and an operation. ROCr leaves a token there
+    /// when it exports memory, and another process checks its IPC handle against that.
+    pub fn metadata(&self, args: Shared) -> Status {
+        let [handle, operation]: [u32; 2] = args.read_struct();
+        let object = self.object(handle)?;
+        let start = size_of::<[u32; 2]>();
+        let given = args.part(start, args.len().saturating_sub(start));
+        let kept = object.metadata().part(0, given.len());
+        match operation {
+            SET_METADATA => kept.copy_from(given),
+            GET_METADATA => given.copy_from(kept),
+            _ => return Err(libc::EINVAL),
+        }
+        Ok(())
+    }
+
+    /// Answers `GEM_OP`. Of how an object was made, only its size is known, which comes first.
+    pub fn size_for(&self, args: QueryArgs) -> Result<u64, Errno> {
+        match args.operation {
+            GET_CREATION => Ok(self.object(args.handle)?.size()),
             _ => Err(libc::EINVAL),
         }
     }

@@ -18,7 +18,9 @@ const PRIME_HANDLE_TO_FD: u8 = 0x2d;
 const PRIME_FD_TO_HANDLE: u8 = 0x2e;
 const GEM_MMAP: u8 = 0x41;
 pub const AMDGPU_INFO: u8 = 0x45;
+const GEM_METADATA: u8 = 0x46;
 const GEM_VA: u8 = 0x48;
+pub const GEM_OP: u8 = 0x50;
 const SYNCOBJ_CREATE: u8 = 0xbf;
 const SYNCOBJ_DESTROY: u8 = 0xc0;
 const SYNCOBJ_TIMELINE_WAIT: u8 = 0xca;
@@ -84,6 +86,7 @@ pub fn ioctl(device: &Device, command: u8, args: Shared) -> Status {
         PRIME_HANDLE_TO_FD => args.edit_struct(|args| objects.export(args)),
         GEM_CLOSE => objects.close(args.read_struct()),
         GEM_MMAP => args.edit_struct(|word| objects.offset_for_cpu(word)),
+        GEM_METADATA => objects.metadata(args),
         GEM_VA => objects.change_address(&device.memory, args.read_struct()),
 
         // ROCm 10 waits on such an object for each mapping, and a mapping is made at once here.

@@ -156,7 +156,14 @@ fn link_properties(node: u32, index: u32) -> String {
         ("type", LINK_PCIE),
         ("node_from", node.into()),
         ("node_to", other_node.into()),
-        ("weight", if is_between_gpus { WEIGHT_BETWEEN_GPUS } else { 20 }),
+        (
+            "weight",
+            if is_between_gpus {
+                WEIGHT_BETWEEN_GPUS
+            } else {
+                20
+            },
+        ),
         ("min_bandwidth", 2000),
         ("max_bandwidth", 32000),
         ("flags", LINK_ENABLED),

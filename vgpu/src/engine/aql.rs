@@ -2,7 +2,7 @@
 
 use super::collective::Meeting;
 use super::imitated::{self, Kind, Kinds};
-use super::packets::{self, Dispatch, BarrierValue, PACKET_BYTES, Packet};
+use super::packets::{self, BarrierValue, Dispatch, PACKET_BYTES, Packet};
 use super::ring::Ring;
 use super::signal::{Signal, Times};
 use super::{Gpu, Progress, kernel, log};

@@ -125,7 +125,10 @@ impl Work {
         let args = dispatch.kernarg;
         let (buffer, mask) = match read(gpu, args + ARGS_STORAGE)? {
             STORED_IN_ARGS => (args, u32::MAX),
-            _ => (read(gpu, args + ARGS_WORK_BUFFER)?, read(gpu, args + ARGS_WORK_MASK)?),
+            _ => (
+                read(gpu, args + ARGS_WORK_BUFFER)?,
+                read(gpu, args + ARGS_WORK_MASK)?,
+            ),
         };
 
         let mut work = Self::default();
@@ -186,9 +189,12 @@ impl Round {
         let slot = (self.number % 2 * 3) as usize;
         let progress = self.from_previous.load(gpu, slot);
         let mut started = 1;
-        if progress >> 32 == self.number && self.from_previous.load(gpu, slot + 1) == self.function {
+        if progress >> 32 == self.number && self.from_previous.load(gpu, slot + 1) == self.function
+        {
             started = self.size.min(1 + u64::from(progress as u32));
-            self.latest_start = self.latest_start.max(self.from_previous.load(gpu, slot + 2));
+            self.latest_start = self
+                .latest_start
+                .max(self.from_previous.load(gpu, slot + 2));
         }
         self.to_next.store(gpu, slot + 2, self.latest_start);
         self.to_next.store(gpu, slot + 1, self.function);
@@ -222,7 +228,11 @@ impl Exchange {
         for ((peer, side), added) in counts {
             let mailbox = comm.mailbox(gpu, peer, side, FOR_PAIRS)?;
             let count = mailbox.add(gpu, side as usize, added);
-            all.push(Self { mailbox, side, count });
+            all.push(Self {
+                mailbox,
+                side,
+                count,
+            });
         }
         Some(all)
     }

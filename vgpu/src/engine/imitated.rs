@@ -83,7 +83,9 @@ pub fn copy(gpu: &Gpu, dispatch: &Dispatch) -> Option<()> {
         return None;
     }
     let source = gpu.memory.reach(args.source, args.bytes)?;
-    gpu.memory.reach(args.destination, args.bytes)?.copy_from(source);
+    gpu.memory
+        .reach(args.destination, args.bytes)?
+        .copy_from(source);
     Some(())
 }
 
@@ -96,7 +98,9 @@ pub fn fill(gpu: &Gpu, dispatch: &Dispatch) -> Option<()> {
         return None;
     }
     let mut pattern = vec![0; pattern_bytes as usize];
-    gpu.memory.reach(args.pattern, pattern_bytes)?.read_bytes(&mut pattern);
+    gpu.memory
+        .reach(args.pattern, pattern_bytes)?
+        .read_bytes(&mut pattern);
     let filled = pattern.repeat((bytes / pattern_bytes) as usize);
     gpu.memory.reach(args.start, bytes)?.write_bytes(&filled);
     Some(())

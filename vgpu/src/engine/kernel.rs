@@ -32,7 +32,13 @@ impl Launched {
 
 /// Starts a kernel, and says when it ends. `number` counts the kernels of its queue, and `waited`
 /// is the time from its start that it has spent waiting for its peers.
-pub fn launch(gpu: &mut Gpu, ring: &Ring, dispatch: &Dispatch, number: usize, waited: Times) -> Launched {
+pub fn launch(
+    gpu: &mut Gpu,
+    ring: &Ring,
+    dispatch: &Dispatch,
+    number: usize,
+    waited: Times,
+) -> Launched {
     let config = gpu.config;
     let start = waited.start;
     let mut end = waited.end + config.kernel_ns[number % config.kernel_ns.len()];

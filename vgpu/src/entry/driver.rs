@@ -104,6 +104,13 @@ unsafe fn drm_ioctl(device: &Device, command: u8, args: Shared) -> Status {
             let answer = unsafe { Shared::new(args.answer_address, args.answer_bytes.into()) };
             drm::info(config::get().model, args.query, answer)
         }
+        drm::GEM_OP => {
+            let args: crate::buffer_objects::QueryArgs = args.read_struct();
+            let size = device.buffer_objects.size_for(args)?;
+            // SAFETY: the caller's struct for the answer starts with a word.
+            unsafe { Shared::new(args.answer_address, size_of::<u64>() as u64) }.write(0, size);
+            Ok(())
+        }
         _ => drm::ioctl(device, command, args),
     }
 }

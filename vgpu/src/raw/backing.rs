@@ -10,6 +10,8 @@ use super::{Shared, os};
 /// The name of a file starts with this, and ends with the index of the GPU that owns it.
 const NAME_PREFIX: &str = "virtual-gpu-";
 const PAGE_BYTES: usize = 4096;
+/// A file ends with a page of metadata, which the real driver keeps beside the memory.
+const METADATA_BYTES: u64 = PAGE_BYTES as u64;
 
 /// A file in memory, and the mapping through which the GPU reaches it.
 pub struct Backing {
@@ -21,7 +23,7 @@ pub struct Backing {
 impl Backing {
     pub fn new(size: u64, gpu: usize) -> io::Result<Self> {
         let file = os::named_memory_file(&format!("{NAME_PREFIX}{gpu}"))?;
-        file.set_len(size)?;
+        file.set_len(size + METADATA_BYTES)?;
         Self::of_file(file)
     }
 
@@ -37,10 +39,13 @@ impl Backing {
     }
 
     fn of_file(file: File) -> io::Result<Self> {
-        let size = file.metadata()?.len();
+        let len = file.metadata()?.len();
+        let size = len
+            .checked_sub(METADATA_BYTES)
+            .ok_or(io::ErrorKind::InvalidInput)?;
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the mapping is new, so it replaces nothing.
-        let start = unsafe { os::map(0, size, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+        let start = unsafe { os::map(0, len, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
@@ -84,6 +89,12 @@ impl Backing {
         self.size
     }
 
+    /// What every process that has the memory can read and write about it.
+    pub fn metadata(&self) -> Shared<'_> {
+        // SAFETY: the page is mapped for as long as this value lives.
+        unsafe { Shared::new(self.start + self.size, METADATA_BYTES) }
+    }
+
     /// The index of the GPU that owns it.
     pub fn gpu(&self) -> Option<u32> {
         let path = std::fs::read_link(format!("/proc/self/fd/{}", self.descriptor())).ok()?;
@@ -104,6 +115,6 @@ impl Backing {
 impl Drop for Backing {
     fn drop(&mut self) {
         // SAFETY: the mapping is this value's own, and every buffer that lies in it shares the value.
-        unsafe { libc::munmap(self.start as _, self.size as usize) };
+        unsafe { libc::munmap(self.start as _, (self.size + METADATA_BYTES) as usize) };
     }
 }
