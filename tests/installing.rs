@@ -26,11 +26,11 @@ fn repository() -> String {
     format!("file://{}", project().display())
 }
 
-/// Asserts that the command at this path records a launch.
+/// Asserts that the command at this path records launches.
 fn assert_records(case: &Case, command: &Path) {
     let command = command.display();
     let words = format!("{command} record -o t --virtual-gpu -- @vector_add.hip");
-    case.run(&words).says("1 launch").says("is complete");
+    case.run(&words).says("2 launches").says("is complete");
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn pip_installs_from_git() {
     let mut python = case.host(case.path("venv/bin/python"));
     run(python.args(["-c", READ_IN_PYTHON]))
         .ok()
-        .says("1 launches");
+        .says("2 launches");
 }
 
 #[test]
