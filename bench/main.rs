@@ -24,8 +24,9 @@ use support::{STACKS, Stack};
 /// Measures something, prints its tables, and may add to the chart.
 type Suite = fn(&Options, &mut Chart);
 
-const SUITES: [(&str, Suite); 12] = [
+const SUITES: [(&str, Suite); 14] = [
     ("calls", overhead::calls),
+    ("rccl", overhead::rccl),
     ("launches", launches::launches),
     ("held", launches::held),
     ("memory", overhead::memory),
@@ -34,6 +35,7 @@ const SUITES: [(&str, Suite); 12] = [
     ("runs", whole_runs::programs),
     ("idle", whole_runs::idle),
     ("reading", reading::traces),
+    ("ranks", reading::ranks),
     ("exports", reading::exports),
     ("files", reading::files),
     ("compute", whole_runs::compute),

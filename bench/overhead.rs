@@ -5,7 +5,7 @@ use crate::arm::{Arm, with_controls_and_peers};
 use crate::chart::{Bar, Chart};
 use crate::measure::{row, table};
 use crate::steps::{Rounds, STEPS, UNTRACED};
-use crate::support::{Case, Stack};
+use crate::support::{Case, ROCM_7_2, Stack};
 
 const CALLS: u64 = 10_000_000;
 /// Some peers hold every call in memory, and cannot take ten million.
@@ -33,6 +33,16 @@ const HIP_GET_DEVICE: Callee = Callee {
 const HIP_FREE: Callee = Callee {
     mode: "hipfree",
     function: "hipFree",
+};
+
+const RCCL_COUNT: Callee = Callee {
+    mode: "rccl",
+    function: "ncclCommCount",
+};
+/// With no elements it launches nothing, but it is numbered as any operation is.
+const RCCL_ALL_REDUCE: Callee = Callee {
+    mode: "allreduce",
+    function: "ncclAllReduce",
 };
 
 /// Prints a row for each arm but the first, and returns the bars that are worth drawing.
@@ -105,6 +115,19 @@ pub fn calls(options: &Options, chart: &mut Chart) {
                 }
             }
         }
+    }
+}
+
+pub fn rccl(options: &Options, _: &mut Chart) {
+    let arms = [
+        Arm::untraced("untraced"),
+        Arm::untraced("untraced again"),
+        Arm::ours("hsatap", ""),
+        Arm::ours("hsatap, RCCL alone", "--domains rccl"),
+    ];
+    table("A call of RCCL on ROCm 7.2", CALL_HEADINGS);
+    for callee in [RCCL_COUNT, RCCL_ALL_REDUCE] {
+        call_rows(options, ROCM_7_2, callee, 1, &arms);
     }
 }
 

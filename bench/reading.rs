@@ -65,6 +65,32 @@ pub fn traces(options: &Options, _: &mut Chart) {
     trace_rows(MANY_LAUNCHES, &commands, options.rounds);
 }
 
+/// A job of two ranks is copied into larger ones, which are read with few open files.
+pub fn ranks(options: &Options, _: &mut Chart) {
+    let headings = "Ranks|Million events|Seconds|Ms for each rank|Peak MB";
+    table("The summary of a job", headings);
+    let case = Case::with_rccl().with("STEPS", 1000);
+    let slow_kernels = "HSATAP_VGPU_KERNEL_NS=4000000";
+    run(&mut case.job("", 2, "@rccl_rank.cpp steps", slow_kernels)).ok();
+    let summary = case.summary();
+    let events_of_a_rank = (int(&summary["calls"]) + int(&summary["launches"])) as f64 / 2.0;
+
+    for size in [64, 256, 1024] {
+        case.copy_job("large", size, 7);
+        let script = format!("ulimit -n 1024; exec {HSATAP} summary large");
+        let costs = Vec::from_iter((0..options.rounds).map(|_| timed(&mut case.shell(&script))));
+        let each = |figure: &dyn Fn(&Cost) -> f64| Sample::from_iter(costs.iter().map(figure));
+        row(&[
+            &size,
+            &format!("{:.1}", events_of_a_rank * f64::from(size) / 1e6),
+            &each(&|cost| cost.seconds).show(2),
+            &each(&|cost| 1e3 * cost.seconds / f64::from(size)).show(1),
+            &format!("{:.0}", each(&|cost| cost.megabytes).interval().high),
+        ]);
+        run(&mut case.shell("rm -r large")).ok();
+    }
+}
+
 /// These take minutes, and are run for their memory.
 pub fn exports(_: &Options, _: &mut Chart) {
     table("The other exports, run once", HEADINGS);

@@ -22,7 +22,7 @@ fn it_finds_each_rocm_and_each_gpu() {
             .ok()
             .says(hip)
             .says("--stacks records its frames")
-            .says("calls of HSA, HIP, ROCTx; kernels")
+            .says("calls of HSA, HIP, ROCTx, RCCL; kernels")
             .says("Ready: ");
         assert!(!case.path("t").exists());
     }

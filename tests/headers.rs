@@ -34,7 +34,7 @@ impl Assertions {
     }
 
     /// The generator's table has the offsets that the tracer's structs are held to as it is compiled.
-    fn add_functions(&mut self) {
+    fn add_functions(&mut self, has_rccl: bool) {
         let table = fs::read_to_string(project().join("tracer/generated/arguments.txt")).unwrap();
         for line in table
             .lines()
@@ -45,14 +45,16 @@ impl Assertions {
                 panic!("{line}");
             };
             // The headers have only the signature whose op is the function's ID.
-            if let Some(id) = ApiId::from_number(op.parse().unwrap()) {
+            if let Some(id) = ApiId::from_number(op.parse().unwrap())
+                && (has_rccl || id.api().name() != "rccl")
+            {
                 self.add_function(id, params);
             }
         }
     }
 
     fn add_function(&mut self, id: ApiId, params: &[&str]) {
-        let api = id.domain().name();
+        let api = id.api().name();
         let function = id.name();
         self.equal(
             &format!("{}_API_ID_{function}", api.to_uppercase()),
@@ -108,15 +110,19 @@ impl Assertions {
 
 #[test]
 fn the_headers_compile_on_every_rocm_with_the_layout_of_the_rust_structs() {
-    let mut assertions = Assertions(INCLUDES.into());
-    assertions.add_functions();
-    assertions.add_structs();
-    for (expression, value) in PROMISED {
-        assertions.equal(expression, value);
-    }
-
     let flags = "-Wall -Wextra -Werror -fsyntax-only -D__HIP_PLATFORM_AMD__ -Iinclude";
     for stack in [ROCM_5_2, ROCM_6_4, ROCM_7_2] {
+        let mut assertions = Assertions(INCLUDES.into());
+        let has_rccl = stack == ROCM_7_2;
+        if has_rccl {
+            assertions.0 += "#include <hsatap/rccl_api.h>\n";
+        }
+        assertions.add_functions(has_rccl);
+        assertions.add_structs();
+        for (expression, value) in PROMISED {
+            assertions.equal(expression, value);
+        }
+
         let case = Case::new(stack);
         case.hsatap("headers include").ok();
         fs::write(case.path("layout.c"), &assertions.0).unwrap();

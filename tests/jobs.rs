@@ -101,13 +101,14 @@ fn the_guide_finds_what_an_upgrade_slowed() {
 
 #[test]
 fn the_guide_finds_the_late_rank() {
-    let case = allow_mpirun(Case::new(ROCM_6_4));
-    let ran = run_with_decode_loop(&case, &guide("late-rank.md"));
-    let printed = ran.ok().says("Rank 2 is the latest").out.to_lowercase();
-
-    let (_, from_heading) = printed.split_once("finished_ms").unwrap();
-    let first_row = from_heading.lines().nth(1).unwrap();
-    assert_eq!(first_row.split_whitespace().next(), Some("2"), "{printed}");
+    if !is_full() {
+        return;
+    }
+    let case = allow_mpirun(Case::with_rccl()).with("HSATAP_VGPU_COUNT", 4);
+    let slow = "[ $OMPI_COMM_WORLD_RANK != 2 ] || export HSATAP_VGPU_KERNEL_NS=40000000";
+    let app = format!("{slow}\n{}", case.line("@rccl_rank.cpp steps"));
+    let ran = run_with_app(&case, &app, &guide("late-rank.md")).ok();
+    ran.says("for rank 2").says("empty() takes");
 }
 
 #[test]

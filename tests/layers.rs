@@ -311,7 +311,7 @@ fn the_large_crates_keep_their_order() {
     );
     assert_eq!(
         order_of("analysis"),
-        "report > exchange > tables > answers > selection > filter"
+        "report > exchange > tables > answers > selection > filter > parallel"
     );
     let trace = order_of("trace");
     assert!(trace.starts_with("builder > walk > "), "{trace}");

@@ -35,6 +35,8 @@ mod places;
 mod plugins;
 mod python_package;
 mod python_stacks;
+mod ranks;
+mod rccl;
 mod released_paths;
 mod rocm_10;
 mod routes;

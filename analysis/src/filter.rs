@@ -57,6 +57,11 @@ impl Filter {
         self.names.is_empty() || self.names.iter().any(matches)
     }
 
+    /// Whether a thread passes.
+    pub fn has_thread(&self, tid: u32) -> bool {
+        allows(&self.tids, &tid)
+    }
+
     /// Whether something that a thread started at some time passes.
     #[inline]
     pub fn moment(&self, tid: u32, start: u64) -> bool {

@@ -13,11 +13,13 @@
 //! | [`answers`] | A module for each question |
 //! | [`selection`] | A part of a trace as users name it |
 //! | [`filter`] | Which events a view is about |
-#![forbid(unsafe_code)]
+//! | `parallel` | Works on processes with all cores. It has the only `unsafe` |
+#![deny(unsafe_code)]
 
 pub mod answers;
 pub mod exchange;
 pub mod filter;
+mod parallel;
 pub mod report;
 pub mod selection;
 pub mod tables;
@@ -26,8 +28,8 @@ pub use hsatap_trace::store::seal::seal;
 pub use hsatap_trace::store::{HeadStart, is_alive};
 pub use hsatap_trace::{About, Error, Result, Trace};
 pub use hsatap_trace::{
-    api, call, code, device, launch, memory, names, process, site, stacks, streams, trace,
-    transfer, units, value, walk,
+    api, call, code, collective, device, launch, memory, names, process, site, stacks, streams,
+    trace, transfer, units, value, walk,
 };
 
 // Short paths to the layers' modules, which the first release made public.

@@ -32,7 +32,13 @@ pub fn within(
 /// Fails if the trace has processes and none of them passes.
 pub fn check_processes(trace: &Trace, filter: &Filter) -> Result {
     let processes = &trace.processes;
-    if processes.is_empty() || processes.iter().any(|process| filter.process(process)) {
+    // A process with no launcher still has ranks in `collectives`.
+    let has_rccl_rank = |process: &Process| {
+        let mut communicators = process.communicators();
+        process.rank().is_none() && communicators.any(|own| filter.ranks.contains(&own.rank))
+    };
+    let passes = |process| filter.process(process) || has_rccl_rank(process);
+    if processes.is_empty() || processes.iter().any(passes) {
         return Ok(());
     }
     let named = processes.iter().take(NAMED_PROCESS_LIMIT);

@@ -1,4 +1,4 @@
-// usage: overhead [steps] hsa|hip|hipfree THREADS CALLS
+// usage: overhead [steps] hsa|hip|hipfree|rccl|allreduce THREADS CALLS
 //        overhead launch|graph BURSTS
 //        overhead steps [held] launch|graph
 //        overhead toggle launch|graph BURSTS
@@ -7,6 +7,7 @@
 // Prints `name value` lines, in nanoseconds for each call, launch or node. With `steps`, it measures
 // once for each byte of input.
 // flags: -O2 -lhsa-runtime64
+#include <dlfcn.h>
 #include <hsa/hsa.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -17,6 +18,7 @@
 #include <filesystem>
 #include <fstream>
 #include <numeric>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -58,14 +60,33 @@ static double floor_ns() {
     return (now(CLOCK_THREAD_CPUTIME_ID) - start) / (rounds * ring.size());
 }
 
+// RCCL is opened late, since only one stack has it. The communicator has one rank.
+struct Rccl {
+    void* comm = nullptr;
+    int (*count_ranks)(void* comm, int* count);
+    int (*all_reduce)(void* from, void* to, size_t count, int type, int op, void* comm, void* stream);
+
+    Rccl() {
+        setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+        setenv("NCCL_IB_DISABLE", "1", 1);
+        void* library = dlopen("librccl.so.1", RTLD_NOW);
+        auto join = reinterpret_cast<int (*)(void**, int, int*)>(dlsym(library, "ncclCommInitAll"));
+        count_ranks = reinterpret_cast<decltype(count_ranks)>(dlsym(library, "ncclCommCount"));
+        all_reduce = reinterpret_cast<decltype(all_reduce)>(dlsym(library, "ncclAllReduce"));
+        if (join(&comm, 1, nullptr) != 0) _exit(98);
+    }
+};
+
 // Threads that share the calls of each step.
 struct Callers {
     pthread_barrier_t gate;
     std::vector<double> spent;
     std::vector<std::thread> threads;
+    std::optional<Rccl> rccl;
     long each;  // The calls of each thread in a step. 0 ends the threads.
 
     Callers(const std::string& api, int count, long total) : spent(count), each((total + count - 1) / count) {
+        if (api == "rccl" || api == "allreduce") rccl.emplace();
         pthread_barrier_init(&gate, nullptr, count + 1);
         for (double& own : spent) threads.emplace_back([this, api, &own] { serve(api, own); });
     }
@@ -90,6 +111,10 @@ struct Callers {
                 for (long i = 0; i < count; i++) (void)hipFree(nullptr);
             else if (api == "hip")
                 for (long i = 0; i < count; i++) (void)hipGetDevice(&device);
+            else if (api == "rccl")
+                for (long i = 0; i < count; i++) rccl->count_ranks(rccl->comm, &device);
+            else if (api == "allreduce")
+                for (long i = 0; i < count; i++) rccl->all_reduce(nullptr, nullptr, 0, 0, 0, rccl->comm, nullptr);
             else
                 for (long i = 0; i < count; i++) hsa_signal_load_relaxed(signal);
             own = now(CLOCK_THREAD_CPUTIME_ID) - start;
@@ -115,7 +140,9 @@ struct Callers {
     }
 };
 
-static bool makes_calls(const std::string& mode) { return mode == "hsa" || mode == "hip" || mode == "hipfree"; }
+static bool makes_calls(const std::string& mode) {
+    return mode == "hsa" || mode == "hip" || mode == "hipfree" || mode == "rccl" || mode == "allreduce";
+}
 
 // Each byte of input asks for one step.
 template <typename Step>

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use hsatap_codegen::model::{self, Declaration, Model};
 use hsatap_codegen::{generate, project_root, regenerate, update_model};
-use hsatap_format::ops::{Domain, ID_LIMIT, OP_LIMIT};
+use hsatap_format::ops::{Api, ID_LIMIT, OP_LIMIT};
 use hsatap_format::schema::Schema;
 use tempfile::TempDir;
 
@@ -79,7 +79,7 @@ fn first_id(added: u16) -> u16 {
 
 /// The plugin bit of that library.
 fn plugin_bit(added: u16) -> u32 {
-    (Domain::PLUGIN_BITS + 1).next_power_of_two().max(256) << added
+    (Api::PLUGIN_BITS + 1).next_power_of_two().max(256) << added
 }
 
 fn add_entry(tree: &Tree, name: &str, added: u16, functions: &str) {
@@ -202,7 +202,7 @@ fn eight_more_domains_change_no_id_no_op_and_no_header() {
     let files = tree.generate().unwrap();
 
     assert!(files["codegen/ids.txt"].starts_with(&tree.read("codegen/ids.txt")));
-    for domain in Domain::ALL {
+    for domain in Api::ALL {
         let header = &files[&format!("include/hsatap/{}_api.h", domain.name())];
         assert!(header == domain.c_header(), "{domain:?}");
     }

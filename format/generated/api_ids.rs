@@ -362,5 +362,18 @@ api_ids! {
     roctxNameHipDevice = 3074, roctxNameHipStream = 3075, roctxNameHsaAgent = 3076,
     roctxNameOsThread = 3077, roctxProfilerPause = 3078, roctxProfilerResume = 3079,
     roctxRangePop = 3080, roctxRangePushA = 3081, roctxRangeStartA = 3082, roctxRangeStop
-    = 3083,
+    = 3083, ncclAllGather = 4096, ncclAllReduce = 4097, ncclAllReduceWithBias = 4098,
+    ncclAllToAll = 4099, ncclAllToAllv = 4100, ncclBcast = 4101, ncclBroadcast = 4102,
+    ncclCommAbort = 4103, ncclCommCount = 4104, ncclCommCuDevice = 4105,
+    ncclCommDeregister = 4106, ncclCommDestroy = 4107, ncclCommFinalize = 4108,
+    ncclCommGetAsyncError = 4109, ncclCommInitAll = 4110, ncclCommInitRank = 4111,
+    ncclCommInitRankConfig = 4112, ncclCommInitRankScalable = 4113, ncclCommRegister =
+    4114, ncclCommShrink = 4115, ncclCommSplit = 4116, ncclCommUserRank = 4117,
+    ncclCommWindowDeregister = 4118, ncclCommWindowRegister = 4119, ncclGather = 4120,
+    ncclGetErrorString = 4121, ncclGetLastError = 4122, ncclGetUniqueId = 4123,
+    ncclGetVersion = 4124, ncclGroupEnd = 4125, ncclGroupSimulateEnd = 4126,
+    ncclGroupStart = 4127, ncclMemAlloc = 4128, ncclMemFree = 4129, ncclRecv = 4130,
+    ncclRedOpCreatePreMulSum = 4131, ncclRedOpDestroy = 4132, ncclReduce = 4133,
+    ncclReduceScatter = 4134, ncclResetDebugInit = 4135, ncclScatter = 4136, ncclSend =
+    4137,
 }

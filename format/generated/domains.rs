@@ -3,5 +3,6 @@ domains! {
     Hsa { name : "hsa", title : "HSA", ids : 0..1024, plugin_bit : 1, library :
     "libhsa-runtime64.so" } Hip { name : "hip", title : "HIP", ids : 1024..3072,
     plugin_bit : 2, library : "libamdhip64.so" } Roctx { name : "roctx", title : "ROCTx",
-    ids : 3072..3584, plugin_bit : 4, library : "libroctx64.so" }
+    ids : 3072..3584, plugin_bit : 4, library : "libroctx64.so" } Rccl { name : "rccl",
+    title : "RCCL", ids : 4096..4608, plugin_bit : 256, library : "librccl.so" }
 }

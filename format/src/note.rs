@@ -42,6 +42,21 @@ entries! {
         /// The line on which the function begins.
         first_line: u32,
     }
+    /// One rank's view of an RCCL communicator.
+    3 Communicator {
+        /// Its number in the process, from 1.
+        number: u32,
+        /// A hash that all its ranks share, of its unique ID or of how it was split off.
+        id: u64,
+        /// How many ranks it has.
+        size: u32,
+        /// The rank that this is.
+        rank: u32,
+        /// HIP's number for that rank's GPU.
+        device: u32,
+        /// The `id` of the communicator that it was made from, or 0.
+        parent: u64,
+    }
 }
 
 impl Note {

@@ -1,7 +1,7 @@
 //! The APIs that are traced, and the two numbers that each of their functions has.
 //!
 //! - Its **ID** ([`ApiId`]) names it to options and to plugins, and never changes. Each API
-//!   ([`Domain`]) has a range of IDs of its own.
+//!   ([`Api`]) has a range of IDs of its own.
 //! - Its **op** is what its records carry. Each trace holds the schema that says what its ops mean,
 //!   so a reader never needs an ID.
 //!
@@ -18,7 +18,7 @@ pub const OP_LIMIT: u16 = 4096;
 pub const SPARE_OPS: u16 = 3584;
 
 /// Every ID of this build is below this. It is the length of a table that is indexed by ID.
-pub const ID_LIMIT: u16 = Domain::ALL[Domain::ALL.len() - 1].ids().end;
+pub const ID_LIMIT: u16 = Api::ALL[Api::ALL.len() - 1].ids().end;
 
 /// The most bytes that are copied of one string or list.
 pub const POINTEE_LIMIT: usize = 8192;
@@ -26,7 +26,7 @@ pub const POINTEE_LIMIT: usize = 8192;
 /// The schema of this build, as JSON.
 pub const SCHEMA: &str = include_str!("../generated/schema.json");
 
-/// Defines [`Domain`] from the entries of `codegen/domains.txt`, which are in the order of their IDs.
+/// Defines [`Api`] from the entries of `codegen/domains.txt`, which are in the order of their IDs.
 macro_rules! domains {
     ($(
         $variant:ident {
@@ -37,16 +37,17 @@ macro_rules! domains {
             library: $library:literal $(,)?
         }
     )*) => {
-        /// An API whose calls can be traced.
+        /// An API whose calls can be traced, which options call a domain. More will be added.
+        #[non_exhaustive]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Domain {
+        pub enum Api {
             $(
                 #[doc = concat!("The functions of ", $title, ".")]
                 $variant,
             )*
         }
 
-        impl Domain {
+        impl Api {
             /// Every API, in the order of their IDs.
             pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
 
@@ -106,7 +107,53 @@ macro_rules! domains {
 }
 include!("../generated/domains.rs");
 
+/// The first three APIs. Programs may match on all of these, so only [`Api`] grows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    /// The HSA runtime.
+    Hsa,
+    /// The HIP runtime.
+    Hip,
+    /// ROCTx markers.
+    Roctx,
+}
+
 impl Domain {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Hsa, Self::Hip, Self::Roctx];
+
+    /// The same as an [`Api`].
+    pub const fn api(self) -> Api {
+        match self {
+            Self::Hsa => Api::Hsa,
+            Self::Hip => Api::Hip,
+            Self::Roctx => Api::Roctx,
+        }
+    }
+
+    /// The name in options and listings.
+    pub const fn name(self) -> &'static str {
+        self.api().name()
+    }
+
+    /// The IDs that are set aside for its functions.
+    pub const fn ids(self) -> Range<u16> {
+        self.api().ids()
+    }
+}
+
+impl Api {
+    /// The same as a [`Domain`], if it is one of the first three.
+    pub fn domain(self) -> Option<Domain> {
+        Domain::ALL.into_iter().find(|domain| domain.api() == self)
+    }
+
+    /// Whether it is a library on top of HIP, whose own HIP calls count as the program's.
+    #[inline(always)]
+    pub const fn is_library(self) -> bool {
+        !matches!(self, Self::Hsa | Self::Hip | Self::Roctx)
+    }
+
     /// The API with this [`name`](Self::name).
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|domain| domain.name() == name)
@@ -169,9 +216,14 @@ impl ApiId {
     }
 
     /// The API that it belongs to.
-    pub fn domain(self) -> Domain {
+    pub fn api(self) -> Api {
         // The generator refuses an ID outside its API's range, so the default is never taken.
-        Domain::of_id(self as u16).unwrap_or(Domain::Hsa)
+        Api::of_id(self as u16).unwrap_or(Api::Hsa)
+    }
+
+    /// The same among the first three APIs. A function of a library on top of HIP gives HIP.
+    pub fn domain(self) -> Domain {
+        self.api().domain().unwrap_or(Domain::Hip)
     }
 }
 
@@ -187,7 +239,7 @@ mod tests {
             assert!((id as u16) < ID_LIMIT);
 
             let has_hsa_name = id.name().starts_with("hsa_");
-            assert_eq!(id.domain() == Domain::Hsa, has_hsa_name, "{id:?}");
+            assert_eq!(id.api() == Api::Hsa, has_hsa_name, "{id:?}");
         }
         assert_eq!(ApiId::from_name("cudaMalloc"), None);
     }
@@ -200,12 +252,12 @@ mod tests {
             ("roctx", 3072..3584, 4),
         ];
         for (name, ids, plugin_bit) in expected {
-            let domain = Domain::from_name(name).unwrap();
+            let domain = Api::from_name(name).unwrap();
             assert_eq!(domain.ids(), ids);
             assert_eq!(domain.plugin_bit(), plugin_bit);
-            assert_eq!(Domain::of_id(ids.start), Some(domain));
-            assert_eq!(Domain::of_id(ids.end - 1), Some(domain));
+            assert_eq!(Api::of_id(ids.start), Some(domain));
+            assert_eq!(Api::of_id(ids.end - 1), Some(domain));
         }
-        assert_eq!(Domain::of_id(SPARE_OPS), None);
+        assert_eq!(Api::of_id(SPARE_OPS), None);
     }
 }

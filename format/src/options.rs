@@ -7,7 +7,7 @@ mod values;
 
 use std::time::Duration;
 
-use crate::ops::{ApiId, Domain};
+use crate::ops::{Api, ApiId, Domain};
 
 pub use environment::{RANK_VARIABLES, absolute_plugins, is_recorded_variable, tools_with};
 pub use glob::glob_matches;
@@ -31,13 +31,14 @@ pub enum KernelArgs {
 /// What to record.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
-    /// The APIs whose calls are recorded.
+    /// Those of the first three APIs whose calls are recorded. [`Self::records`] tells of any API.
     pub apis: Vec<Domain>,
     /// Whether kernel dispatches are recorded.
     pub kernels: bool,
     /// Whether DMA copies are recorded.
     pub copies: bool,
-    /// Patterns of function names. One that starts with `-` leaves functions out.
+    /// Patterns of function names. One that starts with `-` leaves functions out, and `-NAME:` all
+    /// those of a library that `HSATAP_DOMAINS` does not name.
     pub functions: Vec<String>,
     /// Whether to start paused.
     pub paused: bool,
@@ -71,6 +72,12 @@ impl Default for Options {
             stacks: false,
         }
     }
+}
+
+/// What [`Options::functions`] has for a library that is left out. It matches no function's name.
+/// The fields of [`Options`] are fixed by the first release, so there is no other place for this.
+fn exclusion_of(library: Api) -> String {
+    format!("-{}:", library.name())
 }
 
 /// The least value of `keep_last`.
@@ -110,9 +117,28 @@ impl Options {
         (options, problems)
     }
 
+    /// Whether calls of this API are recorded.
+    pub fn records(&self, api: Api) -> bool {
+        match api.domain() {
+            Some(domain) => self.apis.contains(&domain),
+            None => !self.functions.contains(&exclusion_of(api)),
+        }
+    }
+
+    /// The patterns of `HSATAP_FUNCTIONS`.
+    pub fn function_patterns(&self) -> impl Iterator<Item = &str> {
+        let all = self.functions.iter().map(String::as_str);
+        all.filter(|pattern| !pattern.ends_with(':'))
+    }
+
+    /// Whether those leave some functions out.
+    pub fn filters_functions(&self) -> bool {
+        self.function_patterns().next().is_some()
+    }
+
     /// Whether calls of this function are recorded.
     pub fn selects(&self, id: ApiId) -> bool {
-        if !self.apis.contains(&id.domain()) {
+        if !self.records(id.api()) {
             return false;
         }
 
@@ -130,13 +156,16 @@ impl Options {
 
     fn set_domains(&mut self, text: &str) -> Result<(), String> {
         let text = text.to_lowercase();
-        let known = [&Domain::NAMES[..], &OTHER_DOMAINS].concat();
+        let known = [&Api::NAMES[..], &OTHER_DOMAINS].concat();
         if let Some(word) = words(&text).find(|word| !known.contains(word)) {
             return Err(format!("`{word}` is not one of {}", known.join(", ")));
         }
 
         let is_named = |name: &str| words(&text).any(|word| word == name || word == "all");
         self.apis.retain(|domain| is_named(domain.name()));
+        let libraries = Api::ALL.into_iter().filter(|api| api.is_library());
+        let left_out = libraries.filter(|api| !is_named(api.name()));
+        self.functions.extend(left_out.map(exclusion_of));
         self.kernels = is_named("kernels");
         self.copies = is_named("copies");
         Ok(())
@@ -146,12 +175,12 @@ impl Options {
         for word in words(text) {
             let glob = word.trim_start_matches('-');
             if !ApiId::ALL.iter().any(|id| glob_matches(glob, id.name())) {
-                let [others @ .., last] = Domain::ALL.map(Domain::title);
+                let [others @ .., last] = Api::ALL.map(Api::title);
                 let others = others.join(", ");
                 return Err(format!("no {others} or {last} function matches `{glob}`"));
             }
         }
-        self.functions = words(text).map(String::from).collect();
+        self.functions.extend(words(text).map(String::from));
         Ok(())
     }
 
@@ -239,9 +268,12 @@ mod tests {
 
     #[test]
     fn every_domain_can_be_asked_for_by_its_name() {
+        let (only_rccl, _) = read(&[("HSATAP_DOMAINS", "rccl")]);
+        assert!(only_rccl.selects(ApiId::ncclSend) && !only_rccl.selects(ApiId::hipFree));
         for domain in Domain::ALL {
             let (options, _) = read(&[("HSATAP_DOMAINS", domain.name())]);
             assert_eq!(options.apis, [domain]);
+            assert!(!options.selects(ApiId::ncclSend) && !options.filters_functions());
         }
     }
 

@@ -36,6 +36,9 @@ pub const STACK: u16 = CHUNK + 4;
 pub const STACK_ID: u16 = CHUNK + 5;
 /// The op of the handle of an executable graph that was made or changed during a pause.
 pub const GRAPH_CHANGED: u16 = CHUNK + 6;
+/// The op of what the tracer knows of the RCCL call that is open: the number of its
+/// [`Communicator`](crate::note::Communicator), its own number there, and that of its batch.
+pub const OPERATION: u16 = CHUNK + 7;
 /// All ops are below this.
 pub const OPS: usize = CHUNK as usize + 64;
 

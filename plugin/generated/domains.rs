@@ -6,4 +6,6 @@ impl Domains {
     pub const HIP: Self = Self(2);
     /// ROCTx calls.
     pub const ROCTX: Self = Self(4);
+    /// RCCL calls.
+    pub const RCCL: Self = Self(256);
 }

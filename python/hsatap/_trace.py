@@ -68,7 +68,7 @@ class Trace:
         failed: bool = False,
         **filters: Unpack[Filters],
     ) -> Listing:
-        """The calls of HIP, HSA and ROCTx."""
+        """The calls of HIP, HSA, ROCTx and RCCL."""
         return Listing(self._native.calls(selection(filters, Filters), texts(api), outermost, failed))
 
     def launches(self, **filters: Unpack[Filters]) -> Listing:
@@ -101,6 +101,14 @@ class Trace:
     def gemms(self, **filters: Unpack[Filters]) -> Listing:
         """The GEMM problems that Tensile's kernels solved."""
         return self.listing("gemms", **filters)
+
+    def collectives(self, **filters: Unpack[Filters]) -> Listing:
+        """Each rank's part in each operation of RCCL."""
+        return self.listing("collectives", **filters)
+
+    def ranks(self, **filters: Unpack[WindowFilters]) -> Listing:
+        """The ranks of a job, with how long each waited for the others."""
+        return Listing(self._native.table("ranks", selection(filters, WindowFilters)))
 
     def processes(self, **filters: Unpack[ProcessFilters]) -> Listing:
         """The processes."""

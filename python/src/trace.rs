@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hsatap_analysis::answers::places::By;
+use hsatap_analysis::answers::ranks::correct_clocks;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::selection::{Moment, check_processes, within};
-use hsatap_analysis::survey::Survey;
+use hsatap_analysis::survey::{Survey, USUAL_GAP_COUNT};
 use hsatap_analysis::tables::calls::{CallKinds, each_call_row};
 use hsatap_analysis::tables::items::{ITEMS, item_rows};
 use hsatap_analysis::tables::places::{PLACES, Places};
 use hsatap_analysis::tables::{self, CALLS, Scope, TABLES};
 use hsatap_analysis::value::Value;
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 use hsatap_format::options::parse_duration;
 use hsatap_trace::{Error, Result, store};
 use pyo3::exceptions::PyValueError;
@@ -24,9 +25,6 @@ use crate::listing::Listing;
 use crate::query;
 use crate::source::{Sink, Source, columns_of};
 use crate::worker::wait_for;
-
-/// How many rows each of a summary's short lists has, as in the command.
-const SUMMARY_TOP: usize = 10;
 
 /// The command's filters, as `hsatap/_filters.py` hands them over.
 #[derive(FromPyObject)]
@@ -73,7 +71,9 @@ impl Trace {
         let trace = wait_for(python, move || {
             // As for the command, a trace that cannot be written to is still read.
             let _ = store::recover(&path);
-            hsatap_trace::Trace::open(&path)
+            let mut trace = hsatap_trace::Trace::open(&path)?;
+            correct_clocks(&mut trace);
+            Ok(trace)
         })?;
         Ok(Self {
             trace: Arc::new(trace),
@@ -102,11 +102,8 @@ impl Trace {
         outermost: bool,
         failed: bool,
     ) -> PyResult<Listing> {
-        if let Some(api) = apis
-            .iter()
-            .find(|api| !Domain::NAMES.contains(&api.as_str()))
-        {
-            return Err(not_one_of("api", api, &Domain::NAMES));
+        if let Some(api) = apis.iter().find(|api| !Api::NAMES.contains(&api.as_str())) {
+            return Err(not_one_of("api", api, &Api::NAMES));
         }
         let filter = Filter {
             apis,
@@ -133,7 +130,7 @@ impl Trace {
         let filter = self.filter(selection)?;
         let trace = self.trace.clone();
         wait_for(python, move || {
-            let survey = Survey::keeping_gaps(&trace, &filter, SUMMARY_TOP, |_, _| {})?;
+            let survey = Survey::in_parallel(&trace, &filter, USUAL_GAP_COUNT)?;
             to_json(&survey.overview(&survey.findings()))
         })
     }
@@ -141,7 +138,7 @@ impl Trace {
     fn check(&self, python: Python) -> PyResult<String> {
         let trace = self.trace.clone();
         wait_for(python, move || {
-            let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
+            let survey = Survey::in_parallel(&trace, &Filter::default(), USUAL_GAP_COUNT)?;
             let rows = item_rows(&trace, &survey.findings());
             let objects = rows.into_iter().map(|row| ITEMS.listing.object(row));
             to_json(&Value::list(objects))

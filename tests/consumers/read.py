@@ -78,6 +78,16 @@ def hta(folder):
     return {"busy_us": float(times["compute_time(us)"]), "launches": len(changes) // 2}
 
 
+def hta_collectives(folder):
+    from hta.trace_analysis import TraceAnalysis
+
+    analysis = TraceAnalysis(trace_dir=folder)
+    by_type, _kernels = analysis.get_gpu_kernel_breakdown(visualize=False)
+    communication = by_type[by_type["kernel_type"] == "COMMUNICATION"]
+    overlap = analysis.get_comm_comp_overlap(visualize=False)
+    return {"ranks": len(overlap), "communication_us": float(communication["sum"].sum())}
+
+
 def sqlite(path):
     import sqlite3
 
@@ -100,7 +110,7 @@ def spark(folder):
     return session.sql(QUERY).collect()
 
 
-READERS = {"perfetto": perfetto, "hta": hta, "sqlite": sqlite, "duckdb": duckdb, "spark": spark}
+READERS = {reader.__name__: reader for reader in (perfetto, hta, hta_collectives, sqlite, duckdb, spark)}
 
 if __name__ == "__main__":
     reader_name, path = sys.argv[1:]

@@ -80,7 +80,8 @@ def listings():
     for table in re.findall(r"CREATE TABLE (\w+)", schema):
         [expected] = printed("sql", f"SELECT count(*) AS n FROM {table}")
         rows = list(getattr(trace, table)())
-        assert len(rows) == expected["n"] > 0, table
+        assert len(rows) == expected["n"], table
+        assert rows or table in ("collectives", "ranks")
         assert_same_in_arrow(trace.listing(table), rows)
 
     assert [trace.summary()] == printed("summary")

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`device_log`] | Compares a trace with the virtual GPU's log |
 //! | `on_demand` | A recorded program that launches kernels when it is told to |
+//! | `job` | Jobs of several processes, and larger ones that are made by copying |
 //! | `case` | One experiment: its folder, its commands, and its trace |
 //! | `container` | Gives a case a file system and a `/dev/shm` of its own |
 //! | `programs`, `stack` | Builds test programs, and runs commands in a ROCm installation |
@@ -15,6 +16,7 @@ mod case;
 mod container;
 pub mod device_log;
 mod environments;
+mod job;
 pub mod llama;
 mod on_demand;
 mod process;
@@ -28,6 +30,7 @@ use std::path::{Path, PathBuf};
 pub use case::Case;
 pub use container::Disk;
 pub use environments::*;
+pub use job::kill_once;
 pub use on_demand::OnDemand;
 pub use process::*;
 pub use serde_json::{Value, json};

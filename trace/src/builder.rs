@@ -57,6 +57,13 @@ static API: LazyLock<Arc<Api>> = LazyLock::new(|| {
     Arc::new(Api::new(&schema))
 });
 
+static OPS: LazyLock<BTreeMap<&str, u16>> = LazyLock::new(|| {
+    let functions = (0..OP_LIMIT).filter_map(|op| API.get(op));
+    functions
+        .map(|function| (&*function.name, function.op))
+        .collect()
+});
+
 /// A trace of some processes on one host.
 pub fn trace_of(processes: impl IntoIterator<Item = ProcessBuilder>) -> Trace {
     let mut trace = Trace::empty(Path::new("memory"));
@@ -173,6 +180,13 @@ impl ProcessBuilder {
         environment.push(format!("{name}={value}"));
     }
 
+    /// Puts it on a host of its own name, whose wall clock is ahead by so many nanoseconds.
+    pub fn set_host(&mut self, name: &str, wall_clock_lead: u64) {
+        self.process.about.host = name.into();
+        self.process.about.boot_id = name.into();
+        self.process.about.realtime = wall_clock_lead;
+    }
+
     /// Sets one of its counters.
     pub fn set_counter(&mut self, counter: Counter, value: u64) {
         self.process.counters[counter as usize] = value;
@@ -217,15 +231,15 @@ impl ProcessBuilder {
 impl ProcessBuilder {
     /// Enters a function.
     pub fn enter(&mut self, function: &str, time: u64, arguments: &[u64]) {
-        let is_wanted = |op: &u16| API.get(*op).is_some_and(|found| found.name == function);
-        let Some(op) = (0..OP_LIMIT).find(is_wanted) else {
+        let Some(&op) = OPS.get(function) else {
             panic!("the schema has no function `{function}`");
         };
         self.record(op, time, arguments);
 
         let thread = self.thread();
         thread.last_call += 1;
-        if thread.open_ops.is_empty() {
+        let is_of_library = |op: &u16| API.get(*op).is_some_and(|open| open.is_of_library);
+        if thread.open_ops.iter().all(is_of_library) {
             thread.outermost = thread.last_call;
         }
         thread.open_ops.push(op);

@@ -4,6 +4,7 @@ use hsatap_format::record::{ABSENT, CUT};
 
 use crate::api::{Function, Param, Target};
 use crate::code::Symbol;
+use crate::collective::{Kind, Operation};
 use crate::process::Process;
 use crate::types::{Type, bytes_of, text};
 use crate::value::Value;
@@ -31,6 +32,10 @@ pub struct Call<'a> {
     pub stack: &'a [u64],
     pub(crate) entry: &'a [u64],
     pub(crate) exit: &'a [u64],
+    /// How many of the calls that it is nested in are of a library on top of HIP.
+    pub(crate) library_depth: u32,
+    /// The body of its record of an operation of RCCL, if it has one.
+    pub(crate) numbers: &'a [u64],
 }
 
 /// What was copied through a pointer.
@@ -110,6 +115,41 @@ impl<'a> Call<'a> {
     pub fn status(&self) -> Option<u32> {
         let word = *self.exit.first()?;
         self.function.has_status.then_some(word as u32)
+    }
+
+    /// Whether the program or a library such as RCCL made it, and it is no library's function.
+    /// Kernels and copies name such a call as the one that submitted them.
+    #[inline]
+    pub fn enters_runtime(&self) -> bool {
+        self.depth == self.library_depth && !self.function.is_of_library
+    }
+
+    /// The operation of RCCL that it asks for. Only [`Trace::walk`](crate::Trace::walk) by the
+    /// calls' ends knows it.
+    pub fn operation(&self) -> Option<Operation> {
+        let &[communicator, seq, batch, ..] = self.numbers else {
+            return None;
+        };
+        let word = |names: &[&str]| {
+            let mut params = self.function.params.iter();
+            let index = params.position(|param| names.contains(&param.name.as_str()))?;
+            Some(self.word_at(index))
+        };
+        let small = |name: &str| Some(u8::try_from(word(&[name])?).unwrap_or(u8::MAX));
+        Some(Operation {
+            kind: Kind::of_function(&self.function.name)?,
+            call: self.id,
+            called: self.start,
+            tid: self.tid,
+            communicator: communicator as u32,
+            seq,
+            peer: word(&["peer", "root"]).map(|rank| rank as u32),
+            batch: batch as u32,
+            count: word(&["count", "sendcount", "recvcount"]).unwrap_or(0),
+            data_type: small("datatype"),
+            reduction: small("op"),
+            stream: word(&["stream"]).unwrap_or(0),
+        })
     }
 
     /// Its result.
@@ -283,6 +323,8 @@ impl<'t> OwnedCall<'t> {
             stack: &[],
             entry: &[],
             exit: &[],
+            library_depth: call.library_depth,
+            numbers: &[],
         };
         Some(Self {
             bare,

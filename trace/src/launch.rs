@@ -211,7 +211,7 @@ impl<'a> Launch<'a> {
 
     /// Whether the kernel is one that HIP launches for its own ends, such as to copy or to fill.
     #[inline]
-    pub(crate) fn is_runtime_s_own(&self) -> bool {
+    pub fn is_runtime_s_own(&self) -> bool {
         let symbol = self.symbol().unwrap_or_default();
         symbol.starts_with(RUNTIME_KERNEL_PREFIX)
     }

@@ -23,6 +23,7 @@
 //! | `types` | The types of their parameters |
 //! | [`device`] | The physical GPUs that processes see |
 //! | [`site`] | Where in the program some work was asked for |
+//! | [`collective`] | An operation of RCCL |
 //! | [`streams`] | The numbers of a process's streams |
 //! | `clusters` | The cluster sizes of its launches |
 //! | `clock` | Turns its ticks into nanoseconds |
@@ -38,6 +39,7 @@ pub mod call;
 mod clock;
 mod clusters;
 pub mod code;
+pub mod collective;
 pub mod device;
 pub mod error;
 mod kernarg;

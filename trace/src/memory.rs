@@ -176,7 +176,7 @@ impl<'a> Memory<'a> {
         self.freed.evict(&new);
 
         // Locking memory only pins what the program already has.
-        let is_programs = call.depth == 0 && !function.name.contains("_lock");
+        let is_programs = call.enters_runtime() && !function.name.contains("_lock");
         if !is_programs {
             self.runtime.evict(&new);
             self.runtime.0.insert(new.address, new);
@@ -213,7 +213,7 @@ impl<'a> Memory<'a> {
         let gpu = match owner {
             Some(agent) if agent.is_gpu => Some(agent.index),
             // HIP's calls name no GPU, but the HSA allocation that holds the buffer did.
-            _ if call.depth == 0 && function.api == "hip" => {
+            _ if call.enters_runtime() && function.api == "hip" => {
                 self.runtime.holding(address).and_then(|outer| outer.gpu)
             }
             _ => None,
@@ -252,7 +252,7 @@ impl<'a> Memory<'a> {
             return;
         };
 
-        let is_programs = call.depth == 0 && !call.function.name.contains("_unlock");
+        let is_programs = call.enters_runtime() && !call.function.name.contains("_unlock");
         if !is_programs {
             self.runtime.take_freed(address, call);
         } else if let Some(mut old) = self.program.take_freed(address, call) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hsatap_format::entry::{self, Agent, Clock, Entry};
-use hsatap_format::note::{Note, PythonFrame};
+use hsatap_format::note::{Communicator, Note, PythonFrame};
 use hsatap_format::ops::Domain;
 use hsatap_format::options::{Options, RANK_VARIABLES};
 use hsatap_format::state::{COUNTERS, Counter};
@@ -71,6 +71,8 @@ pub struct Process {
     /// By ID.
     pub(crate) stacks: FxHashMap<u64, Arc<[u64]>>,
     pub(crate) python_frames: FxHashMap<u64, PythonFrame>,
+    /// By number.
+    pub(crate) communicators: BTreeMap<u32, Communicator>,
     /// By the GPU's index in the process.
     pub(crate) devices: BTreeMap<u32, Device>,
     pub(crate) timeline: Timeline,
@@ -117,6 +119,9 @@ impl Process {
             Note::PythonFrame(frame) => {
                 self.python_frames.insert(frame.id, frame);
             }
+            Note::Communicator(communicator) if communicator.rank < communicator.size => {
+                self.communicators.insert(communicator.number, communicator);
+            }
             _ => {}
         }
     }
@@ -146,6 +151,21 @@ impl Process {
         let chunks = self.stored.chunks.values();
         let highest = chunks.map(|chunk| chunk.start.thread).max();
         highest.map_or(0, |number| u64::from(number) + 1)
+    }
+
+    /// Its RCCL communicators, in the order in which it made them.
+    pub fn communicators(&self) -> impl ExactSizeIterator<Item = &Communicator> {
+        self.communicators.values()
+    }
+
+    /// The one with this number.
+    pub fn communicator(&self, number: u32) -> Option<&Communicator> {
+        self.communicators.get(&number)
+    }
+
+    /// Whether something was found wrong with its files when the trace was opened.
+    pub fn is_damaged(&self) -> bool {
+        !self.stored.damage.is_empty()
     }
 
     /// Its folder.
@@ -235,7 +255,7 @@ impl Process {
         let options = &self.options;
         let were_all_selected = options.apis.contains(&Domain::Hsa)
             && options.apis.contains(&Domain::Hip)
-            && options.functions.is_empty()
+            && !options.filters_functions()
             && self.windows.is_empty();
         let are_some_lost = self.counter(Counter::DroppedLen) > 0
             || self.counter(Counter::LostRecords) > 0

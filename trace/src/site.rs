@@ -3,6 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::collective::Operation;
+
 /// Where some work was asked for. [`Trace::walk_with_sites`](crate::Trace::walk_with_sites) gives
 /// one with each launch and each copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,6 +15,8 @@ pub struct Site {
     pub stack: Option<Arc<[u64]>>,
     /// Its place in a graph, if it was replayed from one.
     pub replay: Option<Replay>,
+    /// The operations of RCCL that it carries out, if it is one of RCCL's kernels and they are known.
+    pub operations: Option<Rc<[Operation]>>,
 }
 
 /// What is known of work that `hipGraphLaunch` submitted.
@@ -34,6 +38,7 @@ impl Site {
     pub const UNKNOWN: &Self = &Self {
         stack: None,
         replay: None,
+        operations: None,
     };
 
     /// The frames of its stack, innermost first. There are none if no stack was recorded.

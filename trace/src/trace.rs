@@ -33,6 +33,8 @@ pub struct Trace {
     pub on_progress: Option<Box<dyn Fn() + Send + Sync>>,
     /// Walks add to it, as they meet records that cannot be decoded.
     damage: Mutex<Vec<String>>,
+    /// How many boots have had their clocks corrected, and the largest correction.
+    corrections: (usize, u64),
 }
 
 /// The names in a trace folder, or why the path is no trace.
@@ -73,12 +75,18 @@ impl Trace {
         // The marker holds nothing of use, but its header has the version of the format.
         trace.read_entries(MARKER)?;
 
+        let is_process = |name: &&String| name.starts_with(PROCESS_PREFIX);
+        let is_job = names.iter().filter(is_process).count() > 1;
         let mut interner = Interner::default();
         for name in &names {
             if name.starts_with(RUN_PREFIX) {
                 trace.read_run(name)?;
             } else if name.starts_with(PROCESS_PREFIX) {
-                trace.read_process(&path.join(name), &mut interner)?;
+                match trace.read_process(&path.join(name), &mut interner) {
+                    // One rank that cannot be read must not hide the others.
+                    Err(error) if is_job => trace.note_damage(error.to_string()),
+                    read => read?,
+                }
             } else if let Some(failure) = failure_to_record(name) {
                 trace.note_damage(failure);
             }
@@ -230,6 +238,23 @@ impl Trace {
         Ok(())
     }
 
+    /// Moves the times of each of these boots, by its ID, by so many nanoseconds.
+    pub fn correct_clocks(&mut self, corrections: &BTreeMap<String, i64>) {
+        for process in &mut self.processes {
+            if let Some(correction) = corrections.get(&process.about.boot_id)
+                && let shift = process.shift.saturating_add(*correction)
+                && let Some(timeline) = Timeline::new(&process.clock_pairs, shift)
+            {
+                process.shift = shift;
+                process.timeline = timeline;
+            }
+        }
+        let sizes = corrections
+            .values()
+            .map(|correction| correction.unsigned_abs());
+        self.corrections = (corrections.len(), sizes.max().unwrap_or(0));
+    }
+
     fn identify_devices(&mut self) {
         let sightings = self.processes.iter().map(|process| Sighting {
             about: &process.about,
@@ -337,6 +362,15 @@ impl Trace {
             return None;
         }
 
+        let count = hosts.len();
+        let (corrected_count, largest_correction) = self.corrections;
+        let correction = units::time(largest_correction);
+        if corrected_count == count {
+            return Some(format!(
+                "{count} hosts are aligned by the ends of their collectives; their wall clocks were off by up to {correction}"
+            ));
+        }
+
         let bound = match self.largest_clock_difference(&hosts) {
             Some(error) => format!(
                 "their time services put the error between two at {} or less",
@@ -346,10 +380,11 @@ impl Trace {
                      synchronised (NTP usually keeps within 10 ms)"
                 .into(),
         };
-        let count = hosts.len();
-        Some(format!(
-            "{count} hosts are aligned by their wall clocks; {bound}"
-        ))
+        let mut text = format!("{count} hosts are aligned by their wall clocks; {bound}");
+        if corrected_count > 0 {
+            text += &format!("; {corrected_count} of them are corrected by their collectives");
+        }
+        Some(text)
     }
 
     /// The most that the wall clocks of two of these hosts can differ, if each gave its error.

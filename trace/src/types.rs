@@ -195,6 +195,19 @@ pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(before_nul).into()
 }
 
+/// An array of `char` may hold a name, or the bytes of an opaque handle.
+fn text_or_hex(bytes: &[u8]) -> String {
+    let name = text(bytes);
+    let is_unprintable =
+        |letter: char| letter.is_control() || letter == char::REPLACEMENT_CHARACTER;
+    if !name.contains(is_unprintable) {
+        return name;
+    }
+    let used = bytes.iter().rposition(|byte| *byte != 0).unwrap_or(0);
+    let pairs = bytes[..=used].iter().map(|byte| format!("{byte:02x}"));
+    pairs.collect()
+}
+
 /// Decoding values.
 impl Type {
     pub fn is_char(&self) -> bool {
@@ -225,6 +238,7 @@ impl Type {
                     (field.name.as_str(), field.ty.decode(bytes))
                 }))
             }
+            (Kind::Array(element), Some(bytes)) if element.is_char() => text_or_hex(bytes).into(),
             (Kind::Array(element), Some(bytes)) => element.decode_list(bytes),
             (_, Some(bytes)) => self.decode_scalar(integer(bytes)),
             (_, None) => Value::Null,
@@ -298,6 +312,12 @@ mod tests {
             decoded("node", &[0xffff_0002, 9]),
             "{pair=[2, -1], inner=?}"
         );
+    }
+
+    #[test]
+    fn characters_that_are_no_text_are_shown_in_hexadecimal() {
+        assert_eq!(decoded("char[8]", &[0x5500_6968]), "\"hi\"");
+        assert_eq!(decoded("char[8]", &[0x5500_ff68]), "\"68ff0055\"");
     }
 
     #[test]

@@ -9,3 +9,4 @@ by_value!(hipPitchedPtr, [u64; 4]);
 by_value!(hsa_amd_ais_file_handle_s, [u64; 1]);
 by_value!(hsa_ext_control_directives_s, [u64; 18]);
 by_value!(hsa_fabric_handle_s, [u8; 16]);
+by_value!(ncclUniqueId, [u8; 128]);

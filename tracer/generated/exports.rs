@@ -530,12 +530,40 @@ exports! {
     false[hiprtcLinkAddFile since 6] 583 hiprtcLinkComplete false[hiprtcLinkComplete
     since 6] 584 hiprtcLinkCreate false[hiprtcLinkCreate since 6] 585 hiprtcLinkDestroy
     false[hiprtcLinkDestroy since 6] 586 hiprtcVersion false[hiprtcVersion since 5] 587
-    roctxGetThreadId false[roctxGetThreadId since 5] 588 roctxMarkA false[roctxMarkA
-    since 5] 589 roctxNameHipDevice false[roctxNameHipDevice since 5] 590
-    roctxNameHipStream false[roctxNameHipStream since 5] 591 roctxNameHsaAgent
-    false[roctxNameHsaAgent since 5] 592 roctxNameOsThread false[roctxNameOsThread since
-    5] 593 roctxProfilerPause false[roctxProfilerPause since 5] 594 roctxProfilerResume
-    false[roctxProfilerResume since 5] 595 roctxRangePop false[roctxRangePop since 5] 596
-    roctxRangePushA false[roctxRangePushA since 5] 597 roctxRangeStartA
-    false[roctxRangeStartA since 5] 598 roctxRangeStop false[roctxRangeStop since 5]
+    ncclAllGather false[ncclAllGather since 0] 588 ncclAllReduce false[ncclAllReduce
+    since 0] 589 ncclAllReduceWithBias false[ncclAllReduceWithBias since 0] 590
+    ncclAllToAll false[ncclAllToAll since 0] 591 ncclAllToAllv false[ncclAllToAllv since
+    0] 592 ncclBcast false[ncclBcast since 0] 593 ncclBroadcast false[ncclBroadcast since
+    0] 594 ncclCommAbort false[ncclCommAbort since 0] 595 ncclCommCount
+    false[ncclCommCount since 0] 596 ncclCommCuDevice false[ncclCommCuDevice since 0] 597
+    ncclCommDeregister false[ncclCommDeregister since 0] 598 ncclCommDestroy
+    false[ncclCommDestroy since 0] 599 ncclCommFinalize false[ncclCommFinalize since 0]
+    600 ncclCommGetAsyncError false[ncclCommGetAsyncError since 0] 601 ncclCommInitAll
+    false[ncclCommInitAll since 0] 602 ncclCommInitRank false[ncclCommInitRank since 0]
+    603 ncclCommInitRankConfig false[ncclCommInitRankConfig since 0] 604
+    ncclCommInitRankScalable false[ncclCommInitRankScalable since 0] 605 ncclCommRegister
+    false[ncclCommRegister since 0] 606 ncclCommShrink false[ncclCommShrink since 0] 607
+    ncclCommSplit false[ncclCommSplit since 0] 608 ncclCommUserRank
+    false[ncclCommUserRank since 0] 609 ncclCommWindowDeregister
+    false[ncclCommWindowDeregister since 0] 610 ncclCommWindowRegister
+    false[ncclCommWindowRegister since 0] 611 ncclGather false[ncclGather since 0] 612
+    ncclGetErrorString false[ncclGetErrorString since 0] 613 ncclGetLastError
+    false[ncclGetLastError since 0] 614 ncclGetUniqueId false[ncclGetUniqueId since 0]
+    615 ncclGetVersion false[ncclGetVersion since 0] 616 ncclGroupEnd false[ncclGroupEnd
+    since 0] 617 ncclGroupSimulateEnd false[ncclGroupSimulateEnd since 0] 618
+    ncclGroupStart false[ncclGroupStart since 0] 619 ncclMemAlloc false[ncclMemAlloc
+    since 0] 620 ncclMemFree false[ncclMemFree since 0] 621 ncclRecv false[ncclRecv since
+    0] 622 ncclRedOpCreatePreMulSum false[ncclRedOpCreatePreMulSum since 0] 623
+    ncclRedOpDestroy false[ncclRedOpDestroy since 0] 624 ncclReduce false[ncclReduce
+    since 0] 625 ncclReduceScatter false[ncclReduceScatter since 0] 626
+    ncclResetDebugInit false[ncclResetDebugInit since 0] 627 ncclScatter
+    false[ncclScatter since 0] 628 ncclSend false[ncclSend since 0] 629 roctxGetThreadId
+    false[roctxGetThreadId since 5] 630 roctxMarkA false[roctxMarkA since 5] 631
+    roctxNameHipDevice false[roctxNameHipDevice since 5] 632 roctxNameHipStream
+    false[roctxNameHipStream since 5] 633 roctxNameHsaAgent false[roctxNameHsaAgent since
+    5] 634 roctxNameOsThread false[roctxNameOsThread since 5] 635 roctxProfilerPause
+    false[roctxProfilerPause since 5] 636 roctxProfilerResume false[roctxProfilerResume
+    since 5] 637 roctxRangePop false[roctxRangePop since 5] 638 roctxRangePushA
+    false[roctxRangePushA since 5] 639 roctxRangeStartA false[roctxRangeStartA since 5]
+    640 roctxRangeStop false[roctxRangeStop since 5]
 }

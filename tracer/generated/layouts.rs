@@ -1425,6 +1425,79 @@ layout!(
 layout!(hsa_ven_amd_pcs_start : pc_sampling 0);
 layout!(hsa_ven_amd_pcs_stop : pc_sampling 0);
 layout!(hsa_wavefront_get_info : wavefront 0, attribute 8, value 16);
+layout!(
+    ncclAllGather : sendbuff 0, recvbuff 8, sendcount 16, datatype 24, comm 32, stream 40
+);
+layout!(
+    ncclAllReduce : sendbuff 0, recvbuff 8, count 16, datatype 24, op 28, comm 32, stream
+    40
+);
+layout!(
+    ncclAllReduceWithBias : sendbuff 0, recvbuff 8, count 16, datatype 24, op 28, comm
+    32, stream 40, acc 48
+);
+layout!(
+    ncclAllToAll : sendbuff 0, recvbuff 8, count 16, datatype 24, comm 32, stream 40
+);
+layout!(
+    ncclAllToAllv : sendbuff 0, sendcounts 8, sdispls 16, recvbuff 24, recvcounts 32,
+    rdispls 40, datatype 48, comm 56, stream 64
+);
+layout!(ncclBcast : buff 0, count 8, datatype 16, root 20, comm 24, stream 32);
+layout!(
+    ncclBroadcast : sendbuff 0, recvbuff 8, count 16, datatype 24, root 28, comm 32,
+    stream 40
+);
+layout!(ncclCommAbort : comm 0);
+layout!(ncclCommCount : comm 0, count 8);
+layout!(ncclCommCuDevice : comm 0, device 8);
+layout!(ncclCommDeregister : comm 0, handle 8);
+layout!(ncclCommDestroy : comm 0);
+layout!(ncclCommFinalize : comm 0);
+layout!(ncclCommGetAsyncError : comm 0, asyncError 8);
+layout!(ncclCommInitAll : comm 0, ndev 8, devlist 16);
+layout!(ncclCommInitRank : comm 0, nranks 8, commId 12, rank 140);
+layout!(ncclCommInitRankConfig : comm 0, nranks 8, commId 12, rank 140, config 144);
+layout!(
+    ncclCommInitRankScalable : newcomm 0, nranks 8, myrank 12, nId 16, commIds 24, config
+    32
+);
+layout!(ncclCommRegister : comm 0, buff 8, size 16, handle 24);
+layout!(
+    ncclCommShrink : comm 0, excludeRanksList 8, excludeRanksCount 16, newcomm 24, config
+    32, shrinkFlags 40
+);
+layout!(ncclCommSplit : comm 0, color 8, key 12, newcomm 16, config 24);
+layout!(ncclCommUserRank : comm 0, rank 8);
+layout!(ncclCommWindowDeregister : comm 0, win 8);
+layout!(ncclCommWindowRegister : comm 0, buff 8, size 16, win 24, winFlags 32);
+layout!(
+    ncclGather : sendbuff 0, recvbuff 8, sendcount 16, datatype 24, root 28, comm 32,
+    stream 40
+);
+layout!(ncclGetErrorString : result 0);
+layout!(ncclGetLastError : comm 0);
+layout!(ncclGetUniqueId : uniqueId 0);
+layout!(ncclGetVersion : version 0);
+layout!(ncclGroupSimulateEnd : simInfo 0);
+layout!(ncclMemAlloc : ptr 0, size 8);
+layout!(ncclMemFree : ptr 0);
+layout!(ncclRecv : recvbuff 0, count 8, datatype 16, peer 20, comm 24, stream 32);
+layout!(ncclRedOpCreatePreMulSum : op 0, scalar 8, datatype 16, residence 20, comm 24);
+layout!(ncclRedOpDestroy : op 0, comm 8);
+layout!(
+    ncclReduce : sendbuff 0, recvbuff 8, count 16, datatype 24, op 28, root 32, comm 40,
+    stream 48
+);
+layout!(
+    ncclReduceScatter : sendbuff 0, recvbuff 8, recvcount 16, datatype 24, op 28, comm
+    32, stream 40
+);
+layout!(
+    ncclScatter : sendbuff 0, recvbuff 8, recvcount 16, datatype 24, root 28, comm 32,
+    stream 40
+);
+layout!(ncclSend : sendbuff 0, count 8, datatype 16, peer 20, comm 24, stream 32);
 layout!(roctxGetThreadId : tid 0);
 layout!(roctxMarkA : message 0);
 layout!(roctxNameHipDevice : name 0, device_id 8);

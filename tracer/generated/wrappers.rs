@@ -2,3 +2,4 @@
 include!("hsa.rs");
 include!("hip.rs");
 include!("roctx.rs");
+include!("rccl.rs");

@@ -72,6 +72,7 @@ extern "C" fn in_child_after_fork() {
         emit::libraries::forget_after_fork();
         emit::stacks::forget_after_fork();
         code::objects::forget_after_fork();
+        code::communicators::forget_after_fork();
         gpu::forget_after_fork();
         plugins::forget_after_fork();
     });

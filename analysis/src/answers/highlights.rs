@@ -12,6 +12,7 @@ use hsatap_trace::units::{count, time};
 use crate::answers::devices::DeviceUse;
 use crate::answers::findings::{Completeness, Findings, Level};
 use crate::answers::idle::{Cause, Causes, GpuUse, Share};
+use crate::answers::ranks::{JobFindings, Verdict};
 use crate::answers::statistics::Tally;
 use crate::answers::survey::{Activity, State, Survey};
 
@@ -31,7 +32,8 @@ const NAMED_STREAM_LIMIT: usize = 4;
 /// One thing worth knowing.
 #[non_exhaustive]
 pub struct Highlight {
-    /// What it is about: the key of a cause of idle time, or `incomplete`, `unfinished`, `findings`,
+    /// What it is about: the key of a cause of idle time, or `stall`, `straggler`, `changing`,
+    /// `incomplete`, `unfinished`, `findings`,
     /// `kernels`, `no_kernels`, `streams`, `shared_gpu`, `calls`, `copies` or `blocked`.
     pub topic: String,
     /// The sentence.
@@ -76,6 +78,7 @@ impl<'t> Survey<'t> {
         findings: &Findings,
         devices: &[DeviceUse<'t>],
         names: &ShortNames,
+        job: Option<&JobFindings>,
     ) -> Vec<Highlight> {
         let busy = self.sum(|activity| activity.gpu_busy());
         let idle = self.gpu_uses().map(GpuUse::surely_idle);
@@ -87,6 +90,9 @@ impl<'t> Survey<'t> {
             candidates: Vec::new(),
         };
         chooser.add_trouble(findings);
+        if let Some(job) = job {
+            chooser.add_ranks(job);
+        }
         chooser.add_idle_causes();
         chooser.add_streams();
         chooser.add_shared_gpus();
@@ -195,6 +201,28 @@ impl Chooser<'_, '_> {
             let mistakes = count(finding_count, "likely mistake");
             let text = format!("The program made {mistakes}.");
             self.add(Rank::Minor, u64::MAX, "findings", text, "check");
+        }
+    }
+
+    fn add_ranks(&mut self, job: &JobFindings) {
+        if let Some(stall) = job.stalls.first() {
+            // The unfinished kernels are those of the ranks that wait.
+            let candidates = &mut self.candidates;
+            candidates.retain(|candidate| candidate.highlight.topic != "unfinished");
+            self.add(
+                Rank::Trouble,
+                u64::MAX,
+                "stall",
+                stall.text.clone(),
+                "ranks",
+            );
+        }
+        if matches!(
+            job.verdict,
+            Verdict::Straggler(_) | Verdict::Changing { .. }
+        ) {
+            let text = job.verdict_text.clone();
+            self.add(Rank::Major, u64::MAX, job.verdict.key(), text, "ranks");
         }
     }
 

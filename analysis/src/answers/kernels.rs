@@ -189,6 +189,19 @@ impl<'t> Kernels<'t> {
         }
     }
 
+    /// Takes in the launches of other processes.
+    pub(super) fn merge(&mut self, other: Self) {
+        for more in other.list.all {
+            let index = self.list.index_of(&more.first);
+            let kernel = &mut self.list.all[index];
+            kernel.calls += more.calls;
+            kernel.durations.merge(&more.durations);
+            kernel.lds = kernel.lds.max(more.lds);
+            kernel.scratch = kernel.scratch.max(more.scratch);
+            kernel.workgroups += more.workgroups;
+        }
+    }
+
     /// The kernels, by total time.
     pub fn finish(self) -> Vec<KernelUse<'t>> {
         let mut all = self.list.all;

@@ -7,8 +7,8 @@
 //! | [`diff`] | What changed between two runs, and why? |
 //! | [`highlights`] | What is most worth knowing? |
 //! | `check` | Is the trace complete, and what did the program do wrong? It adds [`Survey::findings`](survey::Survey::findings) |
-//! | [`ranks`] | Which rank was late? |
 //! | [`survey`] | What did each process do? One walk gathers it, for the modules above |
+//! | [`ranks`] | Which rank does a job wait for, and why? |
 //! | [`findings`] | What can a check say? Each finding's data and its words |
 //! | [`devices`] | How busy was each physical GPU, with all processes together? |
 //! | [`idle`] | When was a GPU idle, and what did it wait for? |

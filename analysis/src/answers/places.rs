@@ -154,7 +154,7 @@ fn place_of(used: &SiteUse, by: By, own: &[String], symbolizer: &mut Symbolizer)
 
 /// The innermost Python frame that is not in an installed file, or else the innermost Python frame.
 /// A stack with none has the innermost frame outside ROCm's libraries.
-fn own_frame<'f>(frames: &'f [Arc<Frame>], own: &[String]) -> Option<&'f Arc<Frame>> {
+pub(super) fn own_frame<'f>(frames: &'f [Arc<Frame>], own: &[String]) -> Option<&'f Arc<Frame>> {
     let mut python = frames.iter().filter(|frame| frame.is_python);
     let Some(innermost) = python.clone().next() else {
         return frames.iter().find(|frame| !is_in_runtime(frame));

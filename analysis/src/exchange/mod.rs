@@ -5,6 +5,7 @@
 //! | `perfetto`, `chrome`, [`rocprofv3`], [`sqlite`], `parquet` | A format each, with its import beside its export |
 //! | `flames` | pprof and folded stacks, for flame graphs |
 //! | `exporter` | What an export is: its name, its help and the function that writes it |
+//! | `collectives` | The arguments by which other tools know a kernel of RCCL |
 //! | `tracks` | Where timeline viewers show an event |
 //! | `protobuf` | The wire format of Perfetto and pprof |
 //! | `background_writer` | Writes a file on a thread of its own |
@@ -16,6 +17,7 @@
 
 mod background_writer;
 mod chrome;
+mod collectives;
 pub mod csv_text;
 pub mod export;
 mod exporter;

@@ -43,6 +43,7 @@ pub use of_trace::object_kernels::object_kernel_rows;
 pub use of_trace::objects::object_rows;
 pub use of_trace::processes::process_row;
 pub use of_trace::ranges::range_row;
+pub use of_trace::ranks::rank_row;
 pub use table::{Command, Scope, Table, each_row, table_names};
 pub use text::{Align, Cell, Heading, TextColumn, or_dash, plain_cell, seconds_since};
 
@@ -55,6 +56,7 @@ pub mod definitions {
     pub use super::of_trace::launches::DEFINITION as LAUNCHES;
     pub use super::of_trace::object_kernels::DEFINITION as OBJECT_KERNELS;
     pub use super::of_trace::objects::DEFINITION as OBJECTS;
+    pub use super::of_trace::ranks::DEFINITION as RANKS;
 }
 
 /// API calls.

@@ -9,8 +9,10 @@ use crate::answers::devices::DeviceUse;
 use crate::answers::findings::{Findings, Item, Level, verdict};
 use crate::answers::highlights::Highlight;
 use crate::answers::idle::{Cause, Causes, GpuUse, IdleGap};
-use crate::answers::ranks::LateRank;
-use crate::answers::survey::{Activity, CopyUse, FunctionUse, OpenCall, RangeUse, Survey};
+use crate::answers::ranks::{JobFindings, Stall};
+use crate::answers::survey::{
+    Activity, CopyUse, FunctionUse, LateRank, OpenCall, RangeUse, Survey,
+};
 
 /// The part of the overview that comes from the findings.
 struct Judgement<'a> {
@@ -57,7 +59,10 @@ fn survey_value<'a>(
 ) -> Value<'a> {
     let trace = survey.trace;
     let devices = survey.devices();
-    let highlights = survey.highlights(findings, &devices, &ShortNames::new(&[trace]));
+    let names = ShortNames::new(&[trace]);
+    let job = survey.job().map(|job| job.findings(&names));
+    let highlights = survey.highlights(findings, &devices, &names, job.as_ref());
+    let stalls = job.iter().flat_map(|job| &job.stalls);
     let commands = trace
         .commands()
         .into_iter()
@@ -91,6 +96,38 @@ fn survey_value<'a>(
         highlights: Value::list(highlights.into_iter().map(highlight_value)),
         devices: Value::list(devices.iter().map(device_value)),
         idle_by_cause: causes_value(&survey.idle_causes()),
+        straggler: job.as_ref().and_then(straggler_value),
+        stalls: Value::list(stalls.map(stall_value)),
+        job: job.as_ref().map(job_value),
+    }
+}
+
+fn straggler_value<'a>(job: &JobFindings) -> Option<Value<'a>> {
+    let straggler = job.verdict.straggler()?;
+    Some(record! {
+        rank: straggler.rank,
+        cost_ns: straggler.cost,
+        cause: straggler.cause.key(),
+        also: Value::list(straggler.also.iter().copied()),
+        text: job.verdict_text.clone(),
+    })
+}
+
+fn stall_value<'a>(stall: &Stall) -> Value<'a> {
+    record! {
+        cause: stall.cause,
+        ranks: Value::list(stall.ranks.iter().copied()),
+        other_ranks: Value::list(stall.others.iter().copied()),
+        text: stall.text.clone(),
+    }
+}
+
+fn job_value<'a>(job: &JobFindings) -> Value<'a> {
+    record! {
+        verdict: job.verdict.key(),
+        text: job.verdict_text.clone(),
+        missing_ranks: Value::list(job.missing_ranks.iter().copied()),
+        caveats: Value::list(job.caveats.iter().cloned()),
     }
 }
 

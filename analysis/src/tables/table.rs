@@ -13,6 +13,8 @@ use hsatap_trace::walk::{Calls, Event};
 
 use super::columns::{Definition, Listing, Row};
 use super::text::TextColumn;
+use crate::answers::idle::Period;
+use crate::answers::ranks::{Job, logs_of};
 use crate::filter::Filter;
 
 /// One listing of a trace. It is a table of `hsatap sql`, and of the exports that have tables.
@@ -52,6 +54,8 @@ pub(super) enum Source {
     Processes(fn(&Process, &mut Sink) -> Result),
     /// All the events together. The function makes the empty totals.
     Totals(for<'t> fn(&Scope<'t>) -> Box<dyn Totals<'t> + 't>),
+    /// All the ranks together, whichever processes the filter lets pass. They are read once more.
+    Job(for<'t> fn(&Scope<'t>, &Job<'_, 't>, &mut Sink) -> Result),
 }
 
 /// Sums events up, and makes its rows when it has seen them all.
@@ -84,6 +88,21 @@ impl<'t> Scope<'t> {
             names: ShortNames::new(&[trace]),
             symbolizer: RefCell::default(),
         }
+    }
+
+    /// The part of the trace's time that is wanted.
+    pub fn window(&self) -> Period {
+        Period {
+            start: self.filter.from.unwrap_or(0),
+            end: self.filter.to.unwrap_or(u64::MAX),
+        }
+    }
+
+    /// Whether a rank of a job passes the filter. Its process need have no launcher's rank.
+    pub(super) fn has_rank(&self, process: &Process, rank: u32) -> bool {
+        let Filter { pids, ranks, .. } = &self.filter;
+        (pids.is_empty() || pids.contains(&process.about.pid))
+            && (ranks.is_empty() || ranks.contains(&rank))
     }
 
     fn processes(&self) -> impl Iterator<Item = &'t Process> {
@@ -151,6 +170,19 @@ impl<'t> Scope<'t> {
         for (place, totals) in all_totals {
             totals.write_rows(self, &mut |row| insert(place, None, row))?;
         }
+
+        if tables
+            .iter()
+            .any(|table| matches!(table.source, Source::Job(_)))
+        {
+            let logs = logs_of(self.trace, self.window())?;
+            let job = Job::new(self.trace, &logs);
+            for (place, table) in tables.iter().enumerate() {
+                if let Source::Job(write_rows) = table.source {
+                    write_rows(self, &job, &mut |row| insert(place, None, row))?;
+                }
+            }
+        }
         Ok(())
     }
 }
@@ -162,7 +194,7 @@ fn walk_order(tables: &[&Table]) -> Option<Calls> {
         match table.source {
             Source::Calls(_) => return Some(Calls::ByStart),
             Source::Events(_) | Source::Work(_) | Source::Totals(_) => order = Some(Calls::ByEnd),
-            Source::Processes(_) => {}
+            Source::Processes(_) | Source::Job(_) => {}
         }
     }
     order
@@ -181,7 +213,7 @@ impl Table {
 
     /// Whether its rows come while the trace is read, and not only at the end.
     pub fn streams(&self) -> bool {
-        !matches!(self.source, Source::Totals(_))
+        !matches!(self.source, Source::Totals(_) | Source::Job(_))
     }
 
     fn write_event(
@@ -219,7 +251,7 @@ pub fn table_names(tables: &[&Table]) -> Vec<&'static str> {
     let mut sorted = tables.to_vec();
     sorted.sort_by_key(|table| match table.source {
         Source::Calls(_) | Source::Events(_) | Source::Work(_) => 0,
-        Source::Totals(_) => 1,
+        Source::Totals(_) | Source::Job(_) => 1,
         Source::Processes(_) => 2,
     });
     sorted.iter().map(|table| table.listing().name).collect()

@@ -9,7 +9,7 @@ use clap::Args;
 use console::Style;
 use hsatap_analysis::answers::findings::{Findings, Level};
 use hsatap_analysis::filter::Filter;
-use hsatap_analysis::survey::{Activity, Survey};
+use hsatap_analysis::survey::{Activity, Survey, USUAL_GAP_COUNT};
 use hsatap_analysis::tables::items::{ITEMS, item_rows};
 use hsatap_analysis::units::count;
 
@@ -37,7 +37,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let trace = Opened::new(&arguments.trace)?.without_damage_warnings();
-    let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
+    let survey = Survey::in_parallel(&trace, &Filter::default(), USUAL_GAP_COUNT)?;
     trace.clear_progress();
 
     let findings = survey.findings();

@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use hsatap_analysis::exchange::{EXPORTERS, Exporter};
 use hsatap_analysis::filter::Filter;
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 
 use crate::input::{Events, Opened};
 use crate::interrupt;
@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     /// Only the calls of these APIs
-    #[arg(long, value_delimiter = ',', value_parser = Domain::NAMES)]
+    #[arg(long, value_delimiter = ',', value_parser = Api::NAMES)]
     api: Vec<String>,
     #[command(flatten)]
     events: Events,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 use hsatap_analysis::exchange::new_output::write_new;
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 
 use crate::print::output::say;
 
@@ -32,7 +32,7 @@ fn write_headers(folder: &Path) -> Result<()> {
     fs::create_dir_all(&inner_folder).with_context(|| folder.display().to_string())?;
     write_header(&folder.join("hsatap.h"), MAIN_HEADER)?;
     write_header(&inner_folder.join("common.h"), COMMON_HEADER)?;
-    for domain in Domain::ALL {
+    for domain in Api::ALL {
         let name = format!("{}_api.h", domain.name());
         write_header(&inner_folder.join(name), domain.c_header())?;
     }

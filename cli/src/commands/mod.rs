@@ -19,6 +19,7 @@ mod launches;
 mod listing;
 mod man;
 mod objects;
+mod ranks;
 mod record;
 mod report;
 mod sql;
@@ -40,7 +41,7 @@ const FINDING: u8 = 1;
 #[command(name = "hsatap", version, max_term_width = 100)]
 #[command(
     after_help = "Start with:\n  hsatap record -o t -- ./program\n  hsatap summary t\n\n\
-    Exit status: 0 fine, 1 a finding (check, diff, doctor), 2 could not do it. `record` ends as the program did."
+    Exit status: 0 fine, 1 a finding (check, diff, doctor, ranks), 2 could not do it. `record` ends as the program did."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -65,6 +66,8 @@ enum Command {
     Copies(copies::Arguments),
     #[command(flatten)]
     Listing(listing::Arguments),
+    /// Say which rank a job waits for, and why
+    Ranks(ranks::Arguments),
     /// Say which GEMM each Tensile launch was
     Gemms(gemms::Arguments),
     /// Say what a trace lacks, and what the program did wrong
@@ -103,6 +106,7 @@ impl Arguments {
             Command::Record(arguments) => return record::run(&arguments),
             Command::Doctor(arguments) => return doctor::run(&arguments),
             Command::Check(arguments) => return check::run(&arguments),
+            Command::Ranks(arguments) => return ranks::run(&arguments),
             Command::Diff(arguments) => return diff::run(&arguments),
             Command::Tensile(command) => return tensile::run(&command),
 
@@ -141,7 +145,7 @@ fn exit_status(has_finding: bool) -> ExitCode {
 mod tests {
     use hsatap_analysis::exchange::EXPORTERS;
     use hsatap_analysis::tables::TABLES;
-    use hsatap_format::ops::Domain;
+    use hsatap_format::ops::Api;
 
     use super::*;
 
@@ -182,7 +186,7 @@ mod tests {
     #[test]
     fn each_domain_is_a_value_of_api() {
         for command in ["calls t", "export t -o out --to sqlite"] {
-            assert!(parse(&format!("{command} --api {}", Domain::NAMES.join(","))).is_ok());
+            assert!(parse(&format!("{command} --api {}", Api::NAMES.join(","))).is_ok());
             assert!(parse(&format!("{command} --api cuda")).is_err());
         }
     }

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::ops::Deref;
 use std::path::Path;
 
+use hsatap_analysis::answers::ranks::correct_clocks;
 use hsatap_analysis::process::Process;
 use hsatap_analysis::{Result, Trace};
 use indicatif::{ProgressBar, ProgressDrawTarget};
@@ -31,6 +32,7 @@ impl Opened {
         let _ = hsatap_trace::store::recover(path);
 
         let mut trace = Trace::open(path)?;
+        correct_clocks(&mut trace);
         let chunk_count = trace.processes.iter().map(Process::chunk_count).sum();
         let bar = if chunk_count < CHUNKS_FOR_A_BAR {
             ProgressBar::hidden()

@@ -24,7 +24,7 @@ const VIRTUAL: &str = "Virtual GPU";
 
 #[derive(Args)]
 pub struct Options {
-    /// Only these of hsa, hip, roctx, kernels and copies, with commas between
+    /// Only these of hsa, hip, roctx, rccl, kernels and copies, with commas between
     #[arg(long, value_name = "LIST", help_heading = RECORDING)]
     domains: Option<String>,
     /// Only functions that match these patterns; a leading - leaves functions out

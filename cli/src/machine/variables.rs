@@ -3,6 +3,7 @@
 use std::env;
 use std::path::Path;
 
+use hsatap_format::ops::Api;
 use hsatap_format::options::{KernelArgs, Options, StackFrames};
 use hsatap_trace::units::{size, time};
 
@@ -107,8 +108,9 @@ pub fn examine_options(report: &mut Report) {
 
 fn what_is_recorded(options: &Options) -> Vec<String> {
     let mut parts = Vec::new();
-    if !options.apis.is_empty() {
-        let titles = Vec::from_iter(options.apis.iter().map(|api| api.title()));
+    let apis = Api::ALL.into_iter().filter(|api| options.records(*api));
+    let titles = Vec::from_iter(apis.map(Api::title));
+    if !titles.is_empty() {
         parts.push(format!("calls of {}", titles.join(", ")));
     }
     if options.kernels {
@@ -135,10 +137,10 @@ fn what_is_recorded(options: &Options) -> Vec<String> {
 
 fn limits(options: &Options) -> Vec<String> {
     let mut limits = Vec::new();
-    if !options.functions.is_empty() {
+    if options.filters_functions() {
         limits.push(format!(
             "only the functions {}",
-            options.functions.join(",")
+            Vec::from_iter(options.function_patterns()).join(",")
         ));
     }
     if options.paused {

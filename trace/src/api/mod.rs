@@ -44,7 +44,7 @@ pub enum Role {
 }
 
 /// The types of result that are a status.
-const STATUS_TYPES: [&str; 3] = ["hsa_status_t", "hipError_t", "hiprtcResult"];
+const STATUS_TYPES: [&str; 4] = ["hsa_status_t", "hipError_t", "hiprtcResult", "ncclResult_t"];
 
 /// Patterns of names, with spaces between them. The first that matches gives the role.
 const ROLES: &[(Role, &str)] = &[
@@ -86,7 +86,7 @@ const MAKING_STREAM_WAIT: &str = "hipStreamWait* hipStreamBatchMemOp hipStreamAd
 pub struct Function {
     /// The number in its records.
     pub op: u16,
-    /// `hsa`, `hip` or `roctx`.
+    /// `hsa`, `hip`, `roctx` or `rccl`.
     pub api: String,
     /// Its name.
     pub name: String,
@@ -94,6 +94,9 @@ pub struct Function {
     pub role: Role,
     /// Whether its result is a status, of which 0 is success.
     pub has_status: bool,
+    /// Whether it belongs to a library on top of HIP.
+    pub(crate) is_of_library: bool,
+    pub(crate) sets_device: bool,
     /// Whether it creates or destroys a stream.
     pub(crate) changes_streams: bool,
     pub(crate) graph_role: Option<GraphRole>,
@@ -278,14 +281,23 @@ impl Function {
         let role = role_of(&function.name);
         let changes_streams = matches_any(CHANGING_STREAMS, &function.name);
         let graph_role = graph_role_of(&function.name);
+        let api = hsatap_format::ops::Api::from_name(&function.api);
+        let is_of_library = api.is_some_and(|api| api.is_library());
+        let sets_device = function.name == "hipSetDevice";
+        let bears_on_rccl = is_of_library || sets_device;
         Self {
+            is_of_library,
+            sets_device,
             graph_role,
             op: function.op,
             api: function.api.clone(),
             name: function.name.clone(),
             role,
             changes_streams,
-            has_effect: role != Role::Plain || changes_streams || graph_role.is_some(),
+            has_effect: role != Role::Plain
+                || changes_streams
+                || graph_role.is_some()
+                || bears_on_rccl,
             blocks: always_blocks(&function.name, role),
             makes_stream_wait: matches_any(MAKING_STREAM_WAIT, &function.name),
             has_status: STATUS_TYPES.contains(&function.result.as_str()),

@@ -1,15 +1,15 @@
 //! Where a chunk of records is, and how to get it back.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use hsatap_format::codec;
 use hsatap_format::entry::{Entry, Events};
 use hsatap_format::frame;
 use hsatap_format::record::{CHUNK_WORDS, ChunkStart};
+
+use super::source::Source;
 
 /// The most bytes that the codec makes of a chunk.
 const CODED_LIMIT: usize = CHUNK_WORDS * 12;
@@ -35,8 +35,8 @@ pub struct Chunk {
 /// Where the records of a chunk are.
 #[derive(Clone)]
 pub enum Place {
-    /// In a frame. The file stays open, so it can be read even if it is deleted meanwhile.
-    Frame(Arc<File>, Range<u64>),
+    /// In a frame of a file.
+    Frame(Arc<Source>, Range<u64>),
     /// In our own memory, coded but not compressed, because their file may be overwritten.
     Held(Arc<[u8]>),
 }

@@ -23,6 +23,7 @@ use super::listing::{rings_among, segments_among, sorted_names};
 use super::liveness::{Liveness, liveness};
 use super::memory::{Latest, MemoryFolder, StateLocation, locate_state};
 use super::rings::{RecentFile, RingFile};
+use super::source::Source;
 use super::state_file::{Counters, StateFile};
 use crate::error::{About, Result};
 
@@ -373,13 +374,14 @@ impl Reader<'_> {
 
     /// Reads a file of frames from an offset. `len` is its committed length, if that is known.
     fn scan(&mut self, name: &str, from: u64, len: Option<u64>) -> Result {
-        let Some(file) = self.open(name).map(Arc::new) else {
+        let Some(file) = self.open(name) else {
             return Ok(());
         };
         let path = self.stored.path.join(name);
+        let source = Arc::new(Source::new(path.clone(), &file));
         let flaw = frames::scan_from(&path, &file, from, len, |entry, range| match entry {
             Entry::Events(events) => {
-                let place = Place::Frame(file.clone(), range);
+                let place = Place::Frame(source.clone(), range);
                 self.add_chunks(Chunk::of_events(&events, place));
             }
             Entry::Seal(seal) => self.set_counters(&seal.counters),

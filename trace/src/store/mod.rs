@@ -13,6 +13,7 @@
 //! | `memory` | Finds and reads a process's memory folder |
 //! | `state_file`, `rings` | Read the two kinds of mapped file |
 //! | `chunks` | Where a chunk of records is, and how to decode it |
+//! | `source` | A file that chunks are read from |
 //! | [`frames`] | Reads the files that are made of frames |
 //! | `listing`, `lock` | The names in a folder, and the right to change it |
 
@@ -30,6 +31,7 @@ mod recover;
 mod rings;
 pub mod seal;
 mod sealer;
+mod source;
 mod state_file;
 
 pub(crate) use chunks::{Chunk, Loader, Place};

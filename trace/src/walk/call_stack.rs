@@ -23,8 +23,12 @@ struct Frame<'t> {
     arguments: usize,
     /// Where they end, and the addresses of its callers begin.
     callers: usize,
+    /// Where those end, and the numbers of its operation of RCCL begin.
+    numbers: usize,
     /// Where those end.
     end: usize,
+    /// How many of it and the calls around it are of a library on top of HIP.
+    library_depth: u32,
 }
 
 pub(super) struct CallStack<'t> {
@@ -67,12 +71,15 @@ impl<'t> CallStack<'t> {
     #[inline]
     pub fn push(&mut self, entered: Entered<'t>, arguments: &[u64]) {
         let start = self.words.len();
+        let library_depth = self.library_depth() + u32::from(entered.function.is_of_library);
         self.words.extend_from_slice(arguments);
         self.frames.push(Some(Frame {
             entered,
             arguments: start,
             callers: self.words.len(),
+            numbers: self.words.len(),
             end: self.words.len(),
+            library_depth,
         }));
     }
 
@@ -88,8 +95,31 @@ impl<'t> CallStack<'t> {
             && frame.callers == self.words.len()
         {
             self.words.extend_from_slice(addresses);
+            frame.numbers = self.words.len();
             frame.end = self.words.len();
         }
+    }
+
+    /// Gives the innermost call the numbers of its operation, unless it has them.
+    pub fn set_numbers(&mut self, numbers: &[u64]) {
+        if let Some(Some(frame)) = self.frames.last_mut()
+            && frame.numbers == self.words.len()
+        {
+            self.words.extend_from_slice(numbers);
+            frame.end = self.words.len();
+        }
+    }
+
+    #[inline(always)]
+    fn library_depth(&self) -> u32 {
+        let innermost = self.frames.last().and_then(Option::as_ref);
+        innermost.map_or(0, |frame| frame.library_depth)
+    }
+
+    /// Whether a call of this function, entered now, is one that [`Call::enters_runtime`].
+    #[inline(always)]
+    pub fn would_enter_runtime(&self, function: &Function) -> bool {
+        self.depth() == self.library_depth() as usize && !function.is_of_library
     }
 
     #[inline]
@@ -120,7 +150,8 @@ impl<'t> CallStack<'t> {
         let frame = self.frames.get(depth)?.as_ref()?;
         let arguments = &self.words[frame.arguments..frame.callers];
         Some(Call {
-            stack: &self.words[frame.callers..frame.end],
+            stack: &self.words[frame.callers..frame.numbers],
+            numbers: &self.words[frame.numbers..frame.end],
             ..self.call_at(depth, frame.entered, arguments)
         })
     }
@@ -143,6 +174,8 @@ impl<'t> CallStack<'t> {
             stack: &[],
             entry: arguments,
             exit: &[],
+            library_depth: parent.map_or(0, |frame| frame.library_depth),
+            numbers: &[],
         }
     }
 }

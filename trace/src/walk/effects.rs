@@ -7,12 +7,13 @@ use hsatap_format::record::{ABSENT, CALLS_PER_THREAD, Copy, Dispatch, Done, NO_S
 use hsatap_format::state::Counter;
 
 use super::call_stack::Entered;
+use super::collectives::Collectives;
 use super::event::{Event, Outcome, Visitor};
 use super::pending::{PendingWork, Work};
 use super::ranges::Ranges;
 use super::sites::Sites;
 use super::stream_lives::StreamLives;
-use crate::api::{Function, Role};
+use crate::api::{Function, GraphRole, Role};
 use crate::call::Call;
 use crate::error::Result;
 use crate::launch::{Ending, Launch, Origin, Span};
@@ -96,6 +97,7 @@ pub(super) struct Effects<'t> {
     ranges: Ranges,
     streams: StreamLives,
     pub sites: Sites<'t>,
+    pub collectives: Collectives<'t>,
     /// How many streams are being captured into graphs. A captured launch dispatches nothing.
     captures: u32,
     /// Dispatches that came after their call had returned, or that no launch call is known for.
@@ -114,6 +116,7 @@ impl<'t> Effects<'t> {
             ranges: Ranges::new(thread_count),
             streams: StreamLives::default(),
             sites: Sites::new(process, thread_count),
+            collectives: Collectives::new(process, thread_count),
             captures: 0,
             late_dispatches: 0,
         }
@@ -177,7 +180,10 @@ impl<'t> Effects<'t> {
         let end = call.end.unwrap_or(call.start);
         let has_succeeded = call.status() == Some(SUCCESS);
 
-        if call.depth == 0 {
+        if self.collectives.are_in_use() {
+            self.follow_for_rccl(thread, call);
+        }
+        if call.enters_runtime() {
             if let Some(role) = function.graph_role
                 && self.sites.graphs.cares_for(role)
             {
@@ -221,6 +227,20 @@ impl<'t> Effects<'t> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn follow_for_rccl(&mut self, thread: usize, call: &Call) {
+        let function = call.function;
+        if function.is_of_library && call.depth == 0 {
+            self.collectives.leave_rccl(thread, call);
+        } else if function.sets_device {
+            self.collectives.set_device(thread, call);
+        } else if function.graph_role == Some(GraphRole::Kernel)
+            && self.captures > 0
+            && !self.sites.has_dispatched(thread, call)
+        {
+            self.collectives.capture(thread, call);
+        }
     }
 
     /// Counts a launch call, unless there is a reason for it to have no dispatch on record.
@@ -388,6 +408,12 @@ impl<'t> Effects<'t> {
             }
             let blit = Blit::of(launch);
             work.site = self.sites.of_launch(thread, launch, blit.as_ref());
+            if self.collectives.are_in_use() && !launch.is_runtime_s_own() {
+                let replay = work.site.replay.as_ref();
+                // A replayed kernel whose node is not known has no call to be looked up by.
+                let captured_by = replay.map(|replay| replay.captured_by.unwrap_or(0));
+                work.site.operations = self.collectives.of_launch(thread, launch, captured_by);
+            }
             if let Some(blit) = blit {
                 work.transfer = Some(Box::new(Transfer::by_kernel(launch, &blit, memory)));
             } else if !is_accounted_for {

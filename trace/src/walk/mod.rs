@@ -11,6 +11,7 @@
 //! | `walker` | Merges the threads by time, and turns each record into events |
 //! | `effects` | Follows what calls and packets do to a process |
 //! | `sites` | Works out where in the program each kernel and copy was asked for |
+//! | `collectives` | Ties RCCL's kernels to the operations that they carry out |
 //! | `graphs` | Ties what a graph replays to the calls that captured it |
 //! | `call_stack` | The calls of one thread that have not returned yet |
 //! | `ranges` | Pairs the calls that open and close ROCTx ranges |
@@ -21,6 +22,7 @@
 //! | `event` | What a walk yields |
 
 mod call_stack;
+mod collectives;
 mod cursor;
 mod effects;
 mod event;

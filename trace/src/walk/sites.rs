@@ -64,7 +64,7 @@ impl<'t> ThreadSites<'t> {
         let Some(launch) = latest.filter(|launch| launch.call == call) else {
             return Site {
                 stack,
-                replay: None,
+                ..Site::default()
             };
         };
 
@@ -82,6 +82,7 @@ impl<'t> ThreadSites<'t> {
         Site {
             stack: maker.and_then(|maker| maker.stack.clone()).or(stack),
             replay: Some(replay),
+            operations: None,
         }
     }
 }
@@ -114,11 +115,16 @@ impl<'t> Sites<'t> {
         remember(&mut self.threads[thread].graph_launches, launch);
     }
 
+    /// Whether a call is the latest of its thread to have dispatched one of the program's kernels.
+    pub fn has_dispatched(&self, thread: usize, call: &Call) -> bool {
+        self.threads[thread].dispatching_call == Some(call.id)
+    }
+
     /// Follows an outermost call that has returned, and that [`Graphs::cares_for`].
     pub fn follow(&mut self, thread: usize, role: GraphRole, call: &Call, range: Option<Rc<str>>) {
         let state = &self.threads[thread];
         // Some versions of HIP run some kinds of launch at once, even on a stream that is captured.
-        if role == GraphRole::Kernel && state.dispatching_call == Some(call.id) {
+        if role == GraphRole::Kernel && self.has_dispatched(thread, call) {
             return;
         }
         let maker = Maker {

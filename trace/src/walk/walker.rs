@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{
-    CHUNK, COPY, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, GRAPH_CHANGED, Record,
-    Records, STACK, STACK_ID, cluster_of,
+    CHUNK, COPY, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, GRAPH_CHANGED, OPERATION,
+    Record, Records, STACK, STACK_ID, cluster_of,
 };
 
 use super::call_stack::{CallStack, Entered};
@@ -240,8 +240,10 @@ impl<'t> RecordReader<'t> {
                         let call = thread.calls.new_call(entered, record.body);
                         self.yield_with_exit(call, records.clone(), cursor, visit)?;
                     }
-                    if thread.calls.depth() == 0 {
+                    if thread.calls.would_enter_runtime(entered.function) {
                         self.effects.entered(thread.index, entered, record.body);
+                    } else if thread.calls.depth() == 0 {
+                        self.effects.collectives.enter_rccl(thread.index);
                     }
                     thread.calls.push(entered, record.body);
                 }
@@ -284,7 +286,7 @@ impl<'t> RecordReader<'t> {
         visit: &mut impl Visitor<'t>,
     ) -> Result {
         let end = self.time(exit.time);
-        if thread.calls.depth() == 0 {
+        if thread.calls.would_enter_runtime(entered.function) {
             let state = self.effects.thread(thread.index);
             state.add_outermost_time(entered.function, entered.start, end);
         }
@@ -339,6 +341,13 @@ impl<'t> RecordReader<'t> {
                     thread.calls.set_callers(&stack);
                     let call = self.process.id_base.wrapping_add(thread.last_call);
                     self.effects.sites.add_stack(thread.index, call, stack);
+                }
+            }
+            OPERATION => {
+                thread.calls.set_numbers(record.body);
+                let call = thread.calls.open_call(thread.calls.depth().wrapping_sub(1));
+                if let Some(operation) = call.and_then(|call| call.operation()) {
+                    self.effects.collectives.add(thread.index, operation);
                 }
             }
             GRAPH_CHANGED => {

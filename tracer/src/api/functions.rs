@@ -9,7 +9,7 @@
     clippy::unused_unit
 )]
 
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 
 use super::pointee::{Copier, length};
 use super::slot::{next_address, real_address};
@@ -37,7 +37,7 @@ macro_rules! by_value {
     ($name:ident, $contents:ty) => {
         #[derive(Clone, Copy)]
         #[repr(C)]
-        pub struct $name($contents);
+        pub struct $name(pub $contents);
 
         impl Words for $name {
             const WORDS: usize = size_of::<Self>().div_ceil(8);
@@ -66,7 +66,7 @@ macro_rules! wrapper {
             pub const FUNCTION: Function = Function {
                 id: $id,
                 op: $op,
-                domain: Domain::of_id($id).unwrap(),
+                domain: Api::of_id($id).unwrap(),
             };
             type Pointer = unsafe extern "C-unwind" fn($($ty),*) -> $result;
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use hsatap_format::ops::{Domain, OP_LIMIT};
+use hsatap_format::ops::{Api, OP_LIMIT};
 
 use super::Hook;
 
@@ -29,7 +29,7 @@ pub fn next_address(op: u16) -> usize {
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub op: u16,
-    pub domain: Domain,
+    pub domain: Api,
     pub wrapper: *const (),
 }
 

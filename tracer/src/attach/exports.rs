@@ -8,7 +8,7 @@ use std::arch::naked_asm;
 use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
 
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 
 use crate::api::{Slot, slot};
 
@@ -41,7 +41,7 @@ impl Export {
         CStr::from_bytes_with_nul(self.symbol.as_bytes()).unwrap_or_default()
     }
 
-    pub fn domain(&self) -> Domain {
+    pub fn domain(&self) -> Api {
         self.forms[0].slot.domain
     }
 

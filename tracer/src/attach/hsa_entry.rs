@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use hsatap_format::entry;
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 
 use super::hsa_tables::{self, Header, LateSlots};
 use super::{binding, hooks, on_slow_path};
@@ -155,7 +155,7 @@ pub unsafe fn install(root: *const Header, route: &str) -> LateSlots {
 
     on_slow_path(|| {
         emit::entry(entry::Runtime {
-            api: Domain::Hsa.name().into(),
+            api: Api::Hsa.name().into(),
             path: libraries::path_holding(patched.address_in_runtime),
             route: route.into(),
         });

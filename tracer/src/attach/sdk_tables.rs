@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use hsatap_format::entry;
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 
 use super::exports::{EXPORTS, Export, NEWEST_MAJOR};
 use super::{dlsym, hooks, hsa_entry, on_slow_path};
@@ -24,7 +24,7 @@ struct Table {
     /// The SDK's number for it.
     kind: c_int,
     name: &'static str,
-    domain: Domain,
+    domain: Api,
     /// The functions in its slots, with spaces between.
     functions: &'static str,
 }
@@ -33,32 +33,32 @@ const TABLES: [Table; 5] = [
     Table {
         kind: 2,
         name: "hip",
-        domain: Domain::Hip,
+        domain: Api::Hip,
         functions: RUNTIME_SLOTS,
     },
     Table {
         kind: COMPILER_KIND,
         name: "hip compiler",
-        domain: Domain::Hip,
+        domain: Api::Hip,
         functions: COMPILER_SLOTS,
     },
     Table {
         kind: 8,
         name: "roctx",
-        domain: Domain::Roctx,
+        domain: Api::Roctx,
         functions: "roctxMarkA roctxRangePushA roctxRangePop roctxRangeStartA roctxRangeStop \
                     roctxGetThreadId",
     },
     Table {
         kind: 16,
         name: "roctx control",
-        domain: Domain::Roctx,
+        domain: Api::Roctx,
         functions: "roctxProfilerPause roctxProfilerResume",
     },
     Table {
         kind: 32,
         name: "roctx name",
-        domain: Domain::Roctx,
+        domain: Api::Roctx,
         functions: "roctxNameOsThread roctxNameHsaAgent roctxNameHipDevice roctxNameHipStream",
     },
 ];

@@ -33,6 +33,16 @@ const WITH_STACKS: &[&str] = &[
     "hsa_amd_memory_fill",
     "hsa_queue_add_write_index_*",
     "hsa_signal_wait_*",
+    "ncclAll*",
+    "ncclB*cast",
+    "ncclReduce*",
+    "ncclGather",
+    "ncclScatter",
+    "ncclSend",
+    "ncclRecv",
+    "ncclGroupEnd",
+    "ncclCommInit*",
+    "ncclCommSplit",
 ];
 
 static MASK: [AtomicU8; ID_LIMIT as usize] = [const { AtomicU8::new(0) }; ID_LIMIT as usize];

@@ -2,7 +2,7 @@
 //!
 //! The entry is written before the runtime runs, so that a call that hangs is in the trace.
 
-use hsatap_format::record::{EXIT, GRAPH_CHANGED, NO_STREAM};
+use hsatap_format::record::{EXIT, GRAPH_CHANGED, NO_STREAM, OPERATION};
 
 use crate::config::mask;
 use crate::os::clock;
@@ -99,6 +99,20 @@ pub fn note_graph_change(handle: u64) {
     }
 }
 
+/// Adds to the RCCL call that the thread is in, if that is being recorded.
+#[inline(always)]
+pub fn note_operation(communicator: u32, number: u64, batch: u64) {
+    thread::with(
+        #[inline(always)]
+        |thread| {
+            if thread.is_in_library_call() {
+                let body = [communicator.into(), number, batch];
+                thread.record(OPERATION, clock::ticks(), &body);
+            }
+        },
+    );
+}
+
 /// Calls `real` between the plugins' callbacks.
 #[inline(always)]
 pub fn watch<A, R: Words + Copy>(
@@ -139,6 +153,7 @@ pub fn record<A: Words, R: Words>(
 struct OpenCall<'a> {
     thread: &'a Thread,
     op: u16,
+    is_of_library: bool,
 }
 
 impl<'a> OpenCall<'a> {
@@ -149,23 +164,40 @@ impl<'a> OpenCall<'a> {
             args.put(&mut writer);
             writer.commit(op, clock::ticks());
         }
-        let is_outermost = thread.open_call(|| stream.handle());
+        let is_of_library = function.domain.is_library();
+        let is_outermost = if is_of_library {
+            thread.open_library_call()
+        } else {
+            thread.open_call(|| stream.handle())
+        };
         if is_outermost && mask::flags(function.id) & mask::STACK != 0 {
             emit::stacks::record(thread);
         }
-        Self { thread, op }
+        Self {
+            thread,
+            op,
+            is_of_library,
+        }
+    }
+
+    #[inline(always)]
+    fn close(&self) {
+        if self.is_of_library {
+            self.thread.close_library_call();
+        } else {
+            self.thread.close_call();
+        }
     }
 
     #[inline(always)]
     fn exit(self, body_words: usize, put_body: impl FnOnce(&mut Writer)) {
         let time = clock::ticks();
-        let Self { thread, op } = self;
-        std::mem::forget(self);
-        if let Some(mut writer) = thread.begin(body_words) {
+        let call = std::mem::ManuallyDrop::new(self);
+        if let Some(mut writer) = call.thread.begin(body_words) {
             put_body(&mut writer);
-            writer.commit(op + EXIT, time);
+            writer.commit(call.op + EXIT, time);
         }
-        thread.close_call();
+        call.close();
     }
 }
 
@@ -174,6 +206,6 @@ impl Drop for OpenCall<'_> {
     #[cold]
     fn drop(&mut self) {
         self.thread.record(self.op + EXIT, clock::ticks(), &[]);
-        self.thread.close_call();
+        self.close();
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 use hsatap_format::record::NO_STREAM;
 use hsatap_plugin::abi;
 
@@ -23,7 +23,7 @@ const CALL_BITS: u32 = 40;
 pub struct Function {
     pub id: u16,
     pub op: u16,
-    pub domain: Domain,
+    pub domain: Api,
 }
 
 /// What ties a dispatch or a copy to a call, for plugins.
@@ -127,7 +127,7 @@ impl Thread {
     #[cold]
     fn must_refuse(&self, function: Function) -> bool {
         let returns_status = || failure::guard(|| signatures::returns_status(function.op));
-        function.domain == Domain::Hip && self.hip_depth.get() > 0 && returns_status() == Some(true)
+        function.domain == Api::Hip && self.hip_depth.get() > 0 && returns_status() == Some(true)
     }
 }
 
@@ -242,7 +242,7 @@ impl<'a> WatchedCall<'a> {
             thread.outermost_stream.set(stream);
         }
         thread.depth.set(depth + 1);
-        if function.domain == Domain::Hip {
+        if function.domain == Api::Hip {
             thread.hip_depth.set(thread.hip_depth.get() + 1);
         }
         let is_buffered = !subscribers.only_buffers().is_empty();

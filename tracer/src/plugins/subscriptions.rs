@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use hsatap_format::ops::{ApiId, Domain, ID_LIMIT};
+use hsatap_format::ops::{Api, ApiId, ID_LIMIT};
 use hsatap_plugin::abi::{self, DOMAIN_COPY, DOMAIN_DISPATCH};
 
 use super::buffers::Buffer;
@@ -112,7 +112,7 @@ impl Subscribers {
 impl Subscription {
     fn wants(&self, id: ApiId) -> bool {
         let is_listed = self.functions.is_empty() || self.functions.contains(&(id as u32));
-        is_listed && self.domains & id.domain().plugin_bit() != 0
+        is_listed && self.domains & id.api().plugin_bit() != 0
     }
 }
 
@@ -138,7 +138,7 @@ pub fn refresh() {
         OF_FUNCTIONS[id as usize].store(set, Release);
         // With any plugin, HIP's calls are all watched. They give dispatches their stream and
         // correlation, and show where HIP must not be entered again.
-        let is_needed = super::are_active() && id.domain() == Domain::Hip;
+        let is_needed = super::are_active() && id.api() == Api::Hip;
         mask::set_watched(id, set != 0 || is_needed);
     }
     OF_DISPATCHES.store(
@@ -180,13 +180,13 @@ impl Context {
 
 /// Only a buffer can take dispatches and copies, and each function must be in one of the domains.
 fn is_valid_selection(domains: u32, functions: &[u32], is_buffer: bool) -> bool {
-    let mut allowed = Domain::PLUGIN_BITS;
+    let mut allowed = Api::PLUGIN_BITS;
     if is_buffer {
         allowed |= DOMAIN_DISPATCH | DOMAIN_COPY;
     }
     let is_in_domains = |number: &u32| {
         let id = u16::try_from(*number).ok().and_then(ApiId::from_number);
-        id.is_some_and(|id| domains & id.domain().plugin_bit() != 0)
+        id.is_some_and(|id| domains & id.api().plugin_bit() != 0)
     };
     domains != 0 && domains & !allowed == 0 && functions.iter().all(is_in_domains)
 }

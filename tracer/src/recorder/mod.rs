@@ -34,6 +34,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hsatap_format::entry::{Entry, Window};
 use hsatap_format::frame;
+use hsatap_format::options::RANK_VARIABLES;
 use hsatap_format::state::Counter;
 
 use crate::config::{self, mask};
@@ -49,6 +50,8 @@ pub struct Recorder {
     segments: RequestLock<segments::Segments>,
     drain: drain::Drain,
     has_warned: AtomicBool,
+    /// Whether the process is part of a job, by its launcher's word or by its use of RCCL.
+    is_rank: AtomicBool,
 }
 
 /// It holds `None` if the process cannot record.
@@ -107,6 +110,13 @@ pub fn mark_in_use() {
     }
 }
 
+/// The process has joined a communicator.
+pub fn mark_as_rank() {
+    if let Some(recorder) = existing() {
+        recorder.is_rank.store(true, Relaxed);
+    }
+}
+
 /// A child may need the names that were registered here, so they are kept.
 pub fn note_fork() {
     HAS_FORKED.store(true, Relaxed);
@@ -159,6 +169,7 @@ impl Recorder {
         let (storage, state, names) = storage::create(&folder).inspect_err(|_| {
             let _ = std::fs::remove_dir_all(&folder);
         })?;
+        let is_set = |name| config::get().environment.get(name).is_some();
         let recorder = Self {
             folder,
             storage,
@@ -168,6 +179,7 @@ impl Recorder {
             segments: RequestLock::default(),
             drain: drain::Drain::default(),
             has_warned: AtomicBool::new(false),
+            is_rank: AtomicBool::new(RANK_VARIABLES.into_iter().any(is_set)),
         };
 
         let parent_folder = started_in(&ANCESTOR).map(|parent| parent.folder.as_path());

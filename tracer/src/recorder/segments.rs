@@ -112,11 +112,11 @@ impl Segments {
     }
 
     /// Takes a clock pair. Pairs are written only around records, so an idle program's trace does
-    /// not grow.
+    /// not grow. A rank's does, since only that tells one that is stuck from one that has died.
     pub fn follow_clock(&mut self, recorder: &Recorder, rings: &[&Ring]) {
         let progress = progress_of(rings);
         let pair = clock::pair();
-        if progress == self.progress {
+        if progress == self.progress && !recorder.is_rank.load(Relaxed) {
             self.unwritten_pair = Some(pair);
             return;
         }

@@ -33,6 +33,9 @@ pub struct Thread {
     last_call: Cell<u64>,
     /// How many calls are open.
     depth: Cell<u32>,
+    /// How many of them are calls of a library on top of HIP. A call inside only those still counts
+    /// as outermost.
+    library_depth: Cell<u32>,
     outermost: Cell<OpenCall>,
     /// The stream that `hipConfigureCall` was last given.
     pub configured_stream: Cell<u64>,
@@ -130,6 +133,7 @@ impl Thread {
             used: Cell::new(0),
             last_call: Cell::new(0),
             depth: Cell::new(0),
+            library_depth: Cell::new(0),
             outermost: Cell::new(OpenCall::NONE),
             configured_stream: Cell::new(0),
             stack: StackRange::new(),
@@ -180,11 +184,32 @@ impl Thread {
         self.last_call.set(id);
         let depth = self.depth.get();
         self.depth.set(depth + 1);
-        if depth == 0 {
+        let is_outermost = depth == self.library_depth.get();
+        if is_outermost {
             let stream = stream();
             self.outermost.set(OpenCall { id, stream });
         }
-        depth == 0
+        is_outermost
+    }
+
+    /// Counts a library's call as open, and says whether the program itself made it.
+    #[inline(always)]
+    pub fn open_library_call(&self) -> bool {
+        self.last_call.set(self.last_call.get() + 1);
+        self.library_depth.set(self.library_depth.get() + 1);
+        self.depth.replace(self.depth.get() + 1) == 0
+    }
+
+    #[inline(always)]
+    pub fn close_library_call(&self) {
+        self.library_depth
+            .set(self.library_depth.get().saturating_sub(1));
+        self.close_call();
+    }
+
+    #[inline(always)]
+    pub fn is_in_library_call(&self) -> bool {
+        self.library_depth.get() > 0
     }
 
     #[inline(always)]
@@ -195,7 +220,7 @@ impl Thread {
 
     #[inline]
     pub fn outermost_call(&self) -> OpenCall {
-        if self.depth.get() == 0 {
+        if self.depth.get() <= self.library_depth.get() {
             OpenCall::NONE
         } else {
             self.outermost.get()

@@ -229,5 +229,5 @@ fn records_everything(options: &Options) -> bool {
     options.kernels
         && options.copies
         && options.apis == defaults.apis
-        && options.functions == defaults.functions
+        && !options.filters_functions()
 }

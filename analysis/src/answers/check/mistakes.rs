@@ -16,8 +16,9 @@ use crate::answers::survey::{Activity, Failure};
 const SHOWN_ALLOCATIONS: usize = 5;
 
 /// Statuses that answer a question, and are no error.
-const ANSWERS: [&str; 3] = [
+const ANSWERS: [&str; 4] = [
     "hipErrorNotReady",
+    "ncclInProgress",
     "HSA_STATUS_INFO_BREAK",
     "hipErrorPeerAccessAlreadyEnabled",
 ];

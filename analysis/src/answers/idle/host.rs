@@ -50,10 +50,10 @@ impl<'t> Host<'t> {
         loads.sort_unstable();
 
         let options = &process.options;
-        let has_every_call = options.apis.contains(&Domain::Hip) && options.functions.is_empty();
+        let has_every_call = options.apis.contains(&Domain::Hip) && !options.filters_functions();
         let uses_hip = process.runtimes.iter().any(|runtime| runtime.api == "hip");
         let is_plain_hsa = !uses_hip && options.apis.contains(&Domain::Hsa);
-        let between_calls = if has_every_call || (is_plain_hsa && options.functions.is_empty()) {
+        let between_calls = if has_every_call || (is_plain_hsa && !options.filters_functions()) {
             Cause::HostCode
         } else {
             Cause::Unknown

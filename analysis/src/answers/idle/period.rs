@@ -10,6 +10,12 @@ pub struct Period {
 }
 
 impl Period {
+    /// All of time.
+    pub const ALL: Self = Self {
+        start: 0,
+        end: u64::MAX,
+    };
+
     /// How long it lasted. That is 0 if it ends before it begins.
     #[inline]
     pub fn length(self) -> u64 {

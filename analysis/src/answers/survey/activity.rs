@@ -13,6 +13,7 @@ use hsatap_trace::walk::Outcome;
 use super::suspects::Suspects;
 use super::totals::Totals;
 use crate::answers::idle::{GpuUse, Host, Period};
+use crate::answers::ranks::ProcessLog;
 use crate::answers::statistics::Tally;
 
 /// How many unfinished copies are kept to show, and how many unfinished kernels of each queue.
@@ -158,6 +159,8 @@ pub struct Activity<'t> {
     gap_count: usize,
     /// It is emptied after the walk.
     host: Host<'t>,
+    /// What bears on the other ranks, if it is part of a job.
+    pub(super) log: Option<ProcessLog<'t>>,
 }
 
 /// What is gathered during the walk.
@@ -181,6 +184,7 @@ impl<'t> Activity<'t> {
             window,
             gap_count,
             host: Host::new(process),
+            log: None,
         }
     }
 

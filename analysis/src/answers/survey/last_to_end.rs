@@ -1,6 +1,6 @@
-//! Which rank of a job was late.
+//! Which rank of a job ended last. In lock-step all end together, so this names no straggler.
 
-use crate::answers::survey::Survey;
+use super::Survey;
 
 /// The rank whose kernels ended last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

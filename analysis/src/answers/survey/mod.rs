@@ -3,6 +3,7 @@
 //! A [`Survey`] has the totals of the whole trace, and an [`Activity`] for each process.
 
 mod activity;
+mod last_to_end;
 mod suspects;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use hsatap_trace::error::Result;
 use hsatap_trace::process::Process;
 use hsatap_trace::trace::Trace;
 use hsatap_trace::walk::{Calls, Event};
+pub use last_to_end::LateRank;
 pub use suspects::Failure;
 pub use totals::{CopyUse, FunctionUse, RangeUse};
 
@@ -25,11 +27,13 @@ pub use crate::answers::findings::{Item, Level, verdict};
 use crate::answers::idle::Period;
 pub use crate::answers::idle::{Gap, GpuUse};
 use crate::answers::kernels::KernelUse;
+use crate::answers::ranks::{Job, Recorder};
 use crate::answers::statistics::Tally;
 use crate::filter::{Filter, time_of_work};
+use crate::parallel;
 
 /// How many of each GPU's longest gaps are kept, unless the caller says otherwise.
-const USUAL_GAP_COUNT: usize = 10;
+pub const USUAL_GAP_COUNT: usize = 10;
 
 /// What a trace holds.
 pub struct Survey<'t> {
@@ -55,45 +59,33 @@ impl<'t> Survey<'t> {
         filter: &Filter,
         also: impl FnMut(&'t Process, &Event<'_, 't>),
     ) -> Result<Self> {
-        Self::keeping_gaps(trace, filter, USUAL_GAP_COUNT, also)
+        let processes = chosen_processes(trace, filter);
+        let part = Part::read(trace, &processes, filter, USUAL_GAP_COUNT, also)?;
+        Ok(part.into_survey(trace))
     }
 
-    /// The same, with this many of each GPU's longest gaps.
-    pub fn keeping_gaps(
-        trace: &'t Trace,
-        filter: &Filter,
-        gap_count: usize,
-        mut also: impl FnMut(&'t Process, &Event<'_, 't>),
-    ) -> Result<Self> {
-        let window = Period {
-            start: filter.from.unwrap_or(0),
-            end: filter.to.unwrap_or(u64::MAX),
-        };
-        let mut totals = Totals::default();
-        let mut processes = Vec::new();
-
-        for process in &trace.processes {
-            if !filter.process(process) {
-                continue;
-            }
-            let mut activity = Activity::new(process, window, gap_count);
-            let outcome = trace.walk(process, Calls::ByEnd, |event| {
-                also(process, &event);
-                add_event(event, window, &mut activity, &mut totals);
-                Ok(())
-            })?;
-            activity.finish(outcome, &mut totals);
-            processes.push(activity);
+    /// The same on all cores, with this many of each GPU's longest gaps.
+    pub fn in_parallel(trace: &'t Trace, filter: &Filter, gap_count: usize) -> Result<Self> {
+        let processes = chosen_processes(trace, filter);
+        let read = |run: &[&'t Process]| Part::read(trace, run, filter, gap_count, |_, _| {});
+        let mut parts = parallel::in_runs(&processes, read).into_iter();
+        let mut whole = parts.next().transpose()?.unwrap_or_default();
+        for part in parts {
+            let part = part?;
+            whole.activities.extend(part.activities);
+            whole.totals.merge(part.totals);
         }
+        Ok(whole.into_survey(trace))
+    }
 
-        Ok(Self {
-            trace,
-            processes,
-            functions: totals.functions.by_time(),
-            ranges: totals.ranges.by_time(),
-            kernels: totals.kernels.finish(),
-            transfers: totals.transfers,
-        })
+    /// How the ranks wait for each other. It is `None` unless the survey is of a whole job.
+    pub fn job(&self) -> Option<Job<'_, 't>> {
+        let logs = self
+            .processes
+            .iter()
+            .filter_map(|activity| activity.log.as_ref());
+        let logs = Vec::from_iter(logs);
+        (!logs.is_empty()).then(|| Job::new(self.trace, logs))
     }
 
     /// The use of each physical GPU. It reads the processes that share one again.
@@ -140,6 +132,64 @@ impl<'t> Survey<'t> {
                 bytes,
                 times,
             })
+    }
+}
+
+fn chosen_processes<'t>(trace: &'t Trace, filter: &Filter) -> Vec<&'t Process> {
+    let all = trace.processes.iter();
+    all.filter(|process| filter.process(process)).collect()
+}
+
+/// The survey of some processes.
+#[derive(Default)]
+struct Part<'t> {
+    activities: Vec<Activity<'t>>,
+    totals: Totals<'t>,
+}
+
+impl<'t> Part<'t> {
+    fn read(
+        trace: &'t Trace,
+        processes: &[&'t Process],
+        filter: &Filter,
+        gap_count: usize,
+        mut also: impl FnMut(&'t Process, &Event<'_, 't>),
+    ) -> Result<Self> {
+        let window = Period {
+            start: filter.from.unwrap_or(0),
+            end: filter.to.unwrap_or(u64::MAX),
+        };
+        // Some of a job's ranks say nothing sure about who waits for whom.
+        let is_whole_job = filter.pids.is_empty() && filter.ranks.is_empty();
+        let mut part = Self::default();
+        for process in processes {
+            let mut activity = Activity::new(process, window, gap_count);
+            let mut recorder = Recorder::new(trace, process, window).filter(|_| is_whole_job);
+            let outcome = trace.walk_with_sites(process, Calls::ByEnd, |event, site| {
+                also(process, &event);
+                if let Some(recorder) = &mut recorder {
+                    recorder.add_event(&event, site);
+                }
+                add_event(event, window, &mut activity, &mut part.totals);
+                Ok(())
+            })?;
+            activity.log = recorder.map(|recorder| recorder.finish(&outcome));
+            activity.finish(outcome, &mut part.totals);
+            part.activities.push(activity);
+        }
+        Ok(part)
+    }
+
+    fn into_survey(self, trace: &'t Trace) -> Survey<'t> {
+        let totals = self.totals;
+        Survey {
+            trace,
+            processes: self.activities,
+            functions: totals.functions.by_time(),
+            ranges: totals.ranges.by_time(),
+            kernels: totals.kernels.finish(),
+            transfers: totals.transfers,
+        }
     }
 }
 

@@ -84,6 +84,26 @@ impl<'t> Totals<'t> {
         }
     }
 
+    /// Takes in the totals of other processes.
+    pub fn merge(&mut self, other: Self) {
+        self.kernels.merge(other.kernels);
+        for (name, times) in &other.functions.0 {
+            self.functions.add(name, times);
+        }
+        for (direction, (more_bytes, more_times)) in other.transfers {
+            let (bytes, times) = self.transfers.entry(direction).or_default();
+            *bytes = bytes.saturating_add(more_bytes);
+            times.merge(&more_times);
+        }
+        for (name, more) in other.ranges.0 {
+            let range_use = self.ranges.named(&name);
+            range_use.count += more.count;
+            range_use.host.merge(&more.host);
+            range_use.kernels.merge(&more.kernels);
+            range_use.copies.merge(&more.copies);
+        }
+    }
+
     pub fn add_range(&mut self, range: &Range) {
         let range_use = self.ranges.named(&range.name);
         range_use.count += 1;

@@ -25,6 +25,7 @@ use rustc_hash::FxHashMap;
 use self::event_list::{EventList, Slice, Track};
 use super::exporter::{Exporter, Output, chosen_processes};
 use super::tracks::{gpu_noun, gpu_of_copy, id_offset};
+use crate::exchange::collectives::RankLists;
 use crate::filter::Filter;
 
 pub(super) static EXPORTER: Exporter = Exporter {
@@ -53,11 +54,13 @@ fn write(trace: &Trace, filter: &Filter, out: &mut BufWriter<File>) -> Result {
 
     let mut events = EventList::new(&mut *out, trace.origin());
     let mut streams = StreamIds::default();
+    let rank_lists = RankLists::new(trace);
     for (place, process) in processes.into_iter().enumerate() {
         let mut writer = ProcessWriter {
             events: &mut events,
             streams: &mut streams,
             symbolizer: Symbolizer::default(),
+            rank_lists: &rank_lists,
             process,
             id_offset: id_offset(trace, process),
             first_gpu_pid: place as u64 * GPUS_PER_PROCESS,
@@ -141,6 +144,7 @@ struct ProcessWriter<'a, W> {
     events: &'a mut EventList<W>,
     streams: &'a mut StreamIds,
     symbolizer: Symbolizer,
+    rank_lists: &'a RankLists,
     process: &'a Process,
     id_offset: u64,
     first_gpu_pid: u64,
@@ -179,9 +183,11 @@ impl<W: Write> ProcessWriter<'_, W> {
 
     fn write_call(&mut self, call: &Call) -> io::Result<()> {
         // Readers tie GPU work to the program's own calls, and must not count the runtime's too.
-        let is_programs_own = call.depth == 0;
+        let is_programs_own = call.enters_runtime();
         let category = if is_programs_own {
             "cuda_runtime"
+        } else if call.function.api == "rccl" {
+            "cpu_op"
         } else {
             "hsa_runtime"
         };
@@ -238,7 +244,8 @@ impl<W: Write> ProcessWriter<'_, W> {
             ("shared memory", launch.packet.lds.into()),
             ("cluster", cluster.into()),
         ];
-        self.write_gpu_work(&work, args)
+        let collective = self.rank_lists.arguments(self.process, site);
+        self.write_gpu_work(&work, args.into_iter().chain(collective))
     }
 
     fn write_copy(&mut self, copy: &Transfer, site: &Site) -> io::Result<()> {

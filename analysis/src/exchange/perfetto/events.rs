@@ -2,6 +2,7 @@
 
 use hsatap_trace::api::Role;
 use hsatap_trace::call::Call;
+use hsatap_trace::collective::Operation;
 use hsatap_trace::launch::{Ending, Launch, Origin};
 use hsatap_trace::process::Process;
 use hsatap_trace::site::Site;
@@ -180,10 +181,29 @@ impl<'a> ProcessWriter<'a> {
         if let Some(stack) = &site.stack {
             self.add_stack(stack);
         }
+        if let Some(operations) = &site.operations {
+            let names = operations
+                .iter()
+                .map(|operation| self.describe_operation(operation));
+            let names = Vec::from_iter(names).join("\n");
+            self.packets.add_argument("collective", &names.into());
+        }
         if let Some(replay) = &site.replay {
             self.packets.add_argument("graph", &replay.graph.into());
             self.packets.add_argument("graph node", &replay.node.into());
         }
+    }
+
+    /// Such as `all_reduce 7 of 1a2b3c4d5e6f7a8b, 4096 bytes`.
+    fn describe_operation(&self, operation: &Operation) -> String {
+        let mut text = format!("{} {}", operation.kind.name(), operation.seq);
+        if let Some(communicator) = self.process.communicator(operation.communicator) {
+            text += &format!(" of {:016x}", communicator.id);
+            if let Some(bytes) = operation.bytes(communicator.size) {
+                text += &format!(", {bytes} bytes");
+            }
+        }
+        text
     }
 
     /// Gives the event a stack as an argument, with a frame on each line.
@@ -318,7 +338,7 @@ impl<'a> ProcessWriter<'a> {
 /// Whether kernels or copies may name this call as the one that submitted them.
 #[inline]
 fn may_submit_work(call: &Call) -> bool {
-    if call.depth != 0 {
+    if !call.enters_runtime() {
         return false;
     }
     let function = call.function;

@@ -16,7 +16,7 @@ pub const TABLE: Table = Table {
 };
 
 listing! {
-    /// A row for each call of HIP, HSA or ROCTx. A thread's calls are in the order of their starts.
+    /// A row for each call of HIP, HSA, ROCTx or RCCL. A thread's calls are in the order of their starts.
     pub const DEFINITION = "calls";
 
     pub fn call_row<'a>(call: &Call<'a>, symbolizer: &mut Symbolizer) {} => {
@@ -28,7 +28,7 @@ listing! {
         id Integer: call.id,
         /// The `id` of the call that made this one, or null if the program itself made it.
         parent Integer: call.parent,
-        /// The API that the function belongs to: `hip`, `hsa` or `roctx`.
+        /// The API that the function belongs to: `hip`, `hsa`, `roctx` or `rccl`.
         api Text: &*call.function.api,
         /// The name of the function.
         name Text: &*call.function.name,

@@ -1,6 +1,7 @@
 //! The listings of a trace, with a file for each. `docs/extending.md` says how to add one.
 
 pub(super) mod calls;
+pub(super) mod collectives;
 pub(super) mod copies;
 pub(super) mod gemms;
 pub(super) mod kernels;
@@ -9,6 +10,7 @@ pub(super) mod object_kernels;
 pub(super) mod objects;
 pub(super) mod processes;
 pub(super) mod ranges;
+pub(super) mod ranks;
 #[cfg(test)]
 mod tests;
 
@@ -28,4 +30,6 @@ pub static TABLES: &[&Table] = &[
     &object_kernels::TABLE,
     &kernels::TABLE,
     &gemms::TABLE,
+    &collectives::TABLE,
+    &ranks::TABLE,
 ];

@@ -14,7 +14,7 @@ use hsatap_analysis::tables::{
 use hsatap_analysis::units::time;
 use hsatap_analysis::value::Value;
 use hsatap_analysis::walk::{Calls, Event};
-use hsatap_format::ops::Domain;
+use hsatap_format::ops::Api;
 
 use crate::input::Selection;
 use crate::print::layout::columns_help;
@@ -39,7 +39,7 @@ pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
     /// Only these APIs
-    #[arg(long, value_delimiter = ',', value_parser = Domain::NAMES)]
+    #[arg(long, value_delimiter = ',', value_parser = Api::NAMES)]
     api: Vec<String>,
     /// Only the calls that the program itself made
     #[arg(long)]

@@ -64,7 +64,7 @@ impl Page<'_> {
             ]);
         }
         let title = "GPUs, from the first kernel to the last";
-        self.print_table(title, DEVICE_HEADINGS, &rows)
+        self.print_first_rows(title, DEVICE_HEADINGS, &rows)
     }
 
     pub(super) fn print_shares_of_gpus(&mut self) -> io::Result<()> {
@@ -84,7 +84,7 @@ impl Page<'_> {
             }
         }
         let title = "Each process on its GPUs (delay is from launch to start)";
-        self.print_table(title, SHARE_HEADINGS, &rows)
+        self.print_first_rows(title, SHARE_HEADINGS, &rows)
     }
 
     pub(super) fn print_causes(&mut self) -> io::Result<()> {

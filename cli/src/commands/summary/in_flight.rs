@@ -21,15 +21,27 @@ const FRAME_LIMIT: usize = 12;
 
 impl Page<'_> {
     /// Prints nothing for a process that ended well.
-    pub(super) fn print_in_flight(&mut self, activity: &Activity) -> io::Result<()> {
-        let mut lines = self.fault_lines(activity);
-        lines.extend(activity.wants());
-        lines.extend(self.open_call_lines(activity));
-        lines.extend(self.unfinished_work_lines(activity));
-        if lines.is_empty() {
-            return Ok(());
+    pub(super) fn print_all_in_flight(&mut self) -> io::Result<()> {
+        let mut shown_count = 0;
+        for activity in self.processes_by_blame() {
+            let mut lines = self.fault_lines(activity);
+            lines.extend(activity.wants());
+            lines.extend(self.open_call_lines(activity));
+            lines.extend(self.unfinished_work_lines(activity));
+            if lines.is_empty() {
+                continue;
+            }
+            if shown_count == self.process_limit() {
+                let text = "More processes have work in flight; --rank or --pid shows one";
+                return print_title(&mut self.out, text, self.width);
+            }
+            shown_count += 1;
+            self.print_in_flight(activity, lines)?;
         }
+        Ok(())
+    }
 
+    fn print_in_flight(&mut self, activity: &Activity, lines: Vec<String>) -> io::Result<()> {
         let process = activity.process;
         let title = match activity.state() {
             State::Running => "In flight now",

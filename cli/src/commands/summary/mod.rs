@@ -14,8 +14,9 @@ use clap::{Args, ValueEnum};
 use console::Style;
 use hsatap_analysis::answers::devices::DeviceUse;
 use hsatap_analysis::answers::findings::{Findings, Level};
+use hsatap_analysis::answers::ranks::JobFindings;
 use hsatap_analysis::names::{ShortNames, clipped};
-use hsatap_analysis::survey::Survey;
+use hsatap_analysis::survey::{Activity, Survey};
 use hsatap_analysis::tables::{Heading, seconds_since};
 use hsatap_analysis::units::time;
 
@@ -27,6 +28,7 @@ use crate::print::terminal::{BAD, COMMAND, DOUBTFUL, GOOD, HEADING, Width, label
 use crate::print::words::contents;
 
 const COMMAND_LEN_LIMIT: usize = 300;
+const LEAST_PROCESS_LIMIT: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
@@ -78,7 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let trace = Opened::new(&arguments.trace)?;
     let filter = arguments.processes.filter(&trace)?;
     let filter = arguments.window.apply(&trace, filter);
-    let survey = Survey::keeping_gaps(&trace, &filter, arguments.top, |_, _| {})?;
+    let survey = Survey::in_parallel(&trace, &filter, arguments.top)?;
 
     let findings = survey.findings();
     let mut out = output::stdout();
@@ -90,13 +92,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let devices = survey.devices();
+    let names = ShortNames::new(&[&trace]);
+    let job = survey.job().map(|job| job.findings(&names));
     trace.clear_progress();
     let mut page = Page {
         out,
         survey: &survey,
         devices: &devices,
         width: arguments.width.limit(),
-        names: ShortNames::new(&[&trace]),
+        names,
+        job: job.as_ref(),
+        said: Vec::new(),
         origin: trace.origin(),
         top: arguments.top,
     };
@@ -120,13 +126,16 @@ struct Page<'a> {
     /// The width of a line.
     width: usize,
     names: ShortNames<'a>,
+    job: Option<&'a JobFindings<'a>>,
+    /// The sentences at the head of the page.
+    said: Vec<String>,
     /// The start of the trace.
     origin: u64,
     /// How many rows each table has.
     top: usize,
 }
 
-impl Page<'_> {
+impl<'a> Page<'a> {
     /// A moment, in seconds from the start of the trace.
     fn seconds(&self, time: u64) -> String {
         seconds_since(self.origin, time)
@@ -156,7 +165,9 @@ impl Page<'_> {
     }
 
     fn print_highlights(&mut self, findings: &Findings) -> io::Result<()> {
-        let highlights = self.survey.highlights(findings, self.devices, &self.names);
+        let highlights = self
+            .survey
+            .highlights(findings, self.devices, &self.names, self.job);
         let path = self.survey.trace.path.to_string_lossy();
         for (number, highlight) in (1..).zip(highlights) {
             let label = format!("{number}. ");
@@ -167,6 +178,7 @@ impl Page<'_> {
             words.insert(2, &path);
             let command = shell(&words);
             writeln!(self.out, "   {}", COMMAND.apply_to(clean(&command)))?;
+            self.said.push(highlight.text);
         }
         writeln!(self.out)
     }
@@ -204,6 +216,7 @@ impl Page<'_> {
             };
             self.print_styled("Warning", &DOUBTFUL, &text)?;
         }
+        self.print_job()?;
         let finding_count = findings.count(Level::Finding);
         if finding_count > 0 {
             self.print_labelled(
@@ -220,10 +233,70 @@ impl Page<'_> {
         Ok(())
     }
 
-    fn print_sections(&mut self) -> io::Result<()> {
-        for activity in &self.survey.processes {
-            self.print_in_flight(activity)?;
+    /// What is known of the ranks, and has not been said.
+    fn print_job(&mut self) -> io::Result<()> {
+        let Some(job) = self.job else {
+            return Ok(());
+        };
+        for stall in &job.stalls {
+            if !self.said.contains(&stall.text) {
+                self.print_styled("Stalled", &BAD, &stall.text)?;
+            }
         }
+        if !self.said.contains(&job.verdict_text) {
+            self.print_labelled("Ranks", &job.verdict_text)?;
+        }
+        for caveat in &job.caveats {
+            self.print_styled("Warning", &DOUBTFUL, caveat)?;
+        }
+        Ok(())
+    }
+
+    /// How many processes or GPUs a section shows. Those of one host always fit.
+    fn process_limit(&self) -> usize {
+        self.top.max(LEAST_PROCESS_LIMIT)
+    }
+
+    /// The processes, with those of the ranks that are blamed first if not all can be shown.
+    fn processes_by_blame(&self) -> Vec<&'a Activity<'a>> {
+        let mut blamed = Vec::new();
+        if let Some(job) = self.job {
+            blamed.extend(
+                job.stalls
+                    .iter()
+                    .filter_map(|stall| stall.ranks.first().copied()),
+            );
+            blamed.extend(job.verdict.straggler().map(|straggler| straggler.rank));
+        }
+        let mut all = Vec::from_iter(&self.survey.processes);
+        if all.len() > self.process_limit() {
+            all.sort_by_key(|activity| {
+                activity
+                    .process
+                    .rank()
+                    .is_none_or(|rank| !blamed.contains(&rank))
+            });
+        }
+        all
+    }
+
+    /// Prints the first rows of a table that has one for each process or each GPU.
+    fn print_first_rows(
+        &mut self,
+        title: &str,
+        headings: &[Heading],
+        rows: &[Vec<String>],
+    ) -> io::Result<()> {
+        let limit = self.process_limit();
+        if rows.len() <= limit {
+            return self.print_table(title, headings, rows);
+        }
+        let title = format!("{title} ({limit} of {})", rows.len());
+        self.print_table(&title, headings, &rows[..limit])
+    }
+
+    fn print_sections(&mut self) -> io::Result<()> {
+        self.print_all_in_flight()?;
         self.print_devices()?;
         self.print_causes()?;
         self.print_gaps()?;

@@ -1,8 +1,8 @@
 //! The summary's tables of totals.
 
-use std::io::{self, Write};
+use std::collections::BTreeSet;
+use std::io;
 
-use hsatap_analysis::survey::Activity;
 use hsatap_analysis::tables::{Heading, or_dash};
 use hsatap_analysis::units::{number, size, time};
 
@@ -69,11 +69,16 @@ impl Page<'_> {
 
     pub(super) fn print_processes(&mut self) -> io::Result<()> {
         let mut rows = Vec::new();
-        for activity in &self.survey.processes {
+        let hosts = self
+            .survey
+            .processes
+            .iter()
+            .map(|activity| &activity.process.about.host);
+        let has_several_hosts = BTreeSet::from_iter(hosts).len() > 1;
+        for activity in self.processes_by_blame() {
             let process = activity.process;
             let kernel_span = activity.kernel_span();
-            let is_elsewhere = |other: &Activity| other.process.about.host != process.about.host;
-            let program = if self.survey.processes.iter().any(is_elsewhere) {
+            let program = if has_several_hosts {
                 format!("{}: {}", process.about.host, process.program())
             } else {
                 process.program().into()
@@ -91,17 +96,7 @@ impl Page<'_> {
                 program,
             ]);
         }
-        self.print_table("Processes", PROCESS_HEADINGS, &rows)?;
-
-        if let Some(late) = self.survey.late_rank() {
-            writeln!(
-                self.out,
-                "Rank {} is the latest: its last kernel ends {} after the others' median.",
-                late.rank,
-                time(late.lag)
-            )?;
-        }
-        Ok(())
+        self.print_first_rows("Processes", PROCESS_HEADINGS, &rows)
     }
 
     pub(super) fn print_kernels(&mut self) -> io::Result<()> {

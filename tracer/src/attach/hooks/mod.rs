@@ -10,6 +10,7 @@ mod executables;
 mod hip;
 mod indices;
 mod queues;
+mod rccl;
 mod signals;
 
 use super::on_slow_path;
@@ -44,6 +45,7 @@ pub fn of_hsa() -> Vec<Hook> {
 pub fn of_libraries() -> Vec<Hook> {
     let mut hooks = Vec::new();
     hip::add(&mut hooks);
+    rccl::add(&mut hooks);
     hooks
 }
 

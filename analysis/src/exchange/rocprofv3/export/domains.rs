@@ -38,6 +38,12 @@ pub const HSA_API: Domain = Domain {
     headings: API_HEADINGS,
 };
 
+pub const RCCL_API: Domain = Domain {
+    file_name: "rccl_api",
+    name: "RCCL_API",
+    headings: API_HEADINGS,
+};
+
 pub const MARKER_API: Domain = Domain {
     file_name: "marker_api",
     name: "MARKER_API",

@@ -91,6 +91,7 @@ struct ProcessFiles<'t> {
     prefix: FilePrefix,
     hip_calls: DomainFiles,
     hsa_calls: DomainFiles,
+    rccl_calls: DomainFiles,
     markers: DomainFiles,
     kernels: DomainFiles,
     copies: DomainFiles,
@@ -129,6 +130,7 @@ impl<'t> ProcessFiles<'t> {
             process,
             hip_calls: DomainFiles::new(&domains::HIP_API, &prefix),
             hsa_calls: DomainFiles::new(&domains::HSA_API, &prefix),
+            rccl_calls: DomainFiles::new(&domains::RCCL_API, &prefix),
             markers: DomainFiles::new(&domains::MARKER_API, &prefix),
             kernels: DomainFiles::new(&domains::KERNEL_DISPATCH, &prefix),
             copies: DomainFiles::new(&domains::MEMORY_COPY, &prefix),
@@ -151,11 +153,11 @@ impl<'t> ProcessFiles<'t> {
             start: call.start,
             end,
         };
-        if call.function.api == "hsa" {
-            row.write_to(&mut self.hsa_calls)
-        } else {
-            row.write_to(&mut self.hip_calls)
-        }
+        row.write_to(match call.function.api.as_str() {
+            "hsa" => &mut self.hsa_calls,
+            "rccl" => &mut self.rccl_calls,
+            _ => &mut self.hip_calls,
+        })
     }
 
     fn write_range(&mut self, range: &Range) -> io::Result<()> {
@@ -236,6 +238,7 @@ impl<'t> ProcessFiles<'t> {
         for files in [
             self.hip_calls,
             self.hsa_calls,
+            self.rccl_calls,
             self.markers,
             self.kernels,
             self.copies,
@@ -262,7 +265,8 @@ fn agent_name(gpu: Option<&Agent>) -> String {
 /// What rocprofv3 has in the column `Domain` for a function.
 #[inline]
 fn api_domain_of(function: &str) -> &'static str {
-    const BY_PREFIX: [(&str, &str); 5] = [
+    const BY_PREFIX: [(&str, &str); 6] = [
+        ("nccl", "RCCL_API"),
         ("__hip", "HIP_COMPILER_API_EXT"),
         ("hip", "HIP_RUNTIME_API_EXT"),
         ("hsa_amd", "HSA_AMD_EXT_API"),
