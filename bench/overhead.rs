@@ -35,9 +35,10 @@ const HIP_FREE: Callee = Callee {
     function: "hipFree",
 };
 
-const RCCL_COUNT: Callee = Callee {
+/// Most other functions of RCCL call this one, and so are two calls.
+const RCCL_GET_ERROR: Callee = Callee {
     mode: "rccl",
-    function: "ncclCommCount",
+    function: "ncclCommGetAsyncError",
 };
 /// With no elements it launches nothing, but it is numbered as any operation is.
 const RCCL_ALL_REDUCE: Callee = Callee {
@@ -126,7 +127,7 @@ pub fn rccl(options: &Options, _: &mut Chart) {
         Arm::ours("hsatap, RCCL alone", "--domains rccl"),
     ];
     table("A call of RCCL on ROCm 7.2", CALL_HEADINGS);
-    for callee in [RCCL_COUNT, RCCL_ALL_REDUCE] {
+    for callee in [RCCL_GET_ERROR, RCCL_ALL_REDUCE] {
         call_rows(options, ROCM_7_2, callee, 1, &arms);
     }
 }

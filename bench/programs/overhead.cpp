@@ -63,7 +63,7 @@ static double floor_ns() {
 // RCCL is opened late, since only one stack has it. The communicator has one rank.
 struct Rccl {
     void* comm = nullptr;
-    int (*count_ranks)(void* comm, int* count);
+    int (*get_error)(void* comm, int* error);
     int (*all_reduce)(void* from, void* to, size_t count, int type, int op, void* comm, void* stream);
 
     Rccl() {
@@ -71,7 +71,7 @@ struct Rccl {
         setenv("NCCL_IB_DISABLE", "1", 1);
         void* library = dlopen("librccl.so.1", RTLD_NOW);
         auto join = reinterpret_cast<int (*)(void**, int, int*)>(dlsym(library, "ncclCommInitAll"));
-        count_ranks = reinterpret_cast<decltype(count_ranks)>(dlsym(library, "ncclCommCount"));
+        get_error = reinterpret_cast<decltype(get_error)>(dlsym(library, "ncclCommGetAsyncError"));
         all_reduce = reinterpret_cast<decltype(all_reduce)>(dlsym(library, "ncclAllReduce"));
         if (join(&comm, 1, nullptr) != 0) _exit(98);
     }
@@ -87,6 +87,8 @@ struct Callers {
 
     Callers(const std::string& api, int count, long total) : spent(count), each((total + count - 1) / count) {
         if (api == "rccl" || api == "allreduce") rccl.emplace();
+        // An operation takes a hundred times as long as the other calls.
+        if (api == "allreduce") each /= 50;
         pthread_barrier_init(&gate, nullptr, count + 1);
         for (double& own : spent) threads.emplace_back([this, api, &own] { serve(api, own); });
     }
@@ -112,7 +114,7 @@ struct Callers {
             else if (api == "hip")
                 for (long i = 0; i < count; i++) (void)hipGetDevice(&device);
             else if (api == "rccl")
-                for (long i = 0; i < count; i++) rccl->count_ranks(rccl->comm, &device);
+                for (long i = 0; i < count; i++) rccl->get_error(rccl->comm, &device);
             else if (api == "allreduce")
                 for (long i = 0; i < count; i++) rccl->all_reduce(nullptr, nullptr, 0, 0, 0, rccl->comm, nullptr);
             else

@@ -9,6 +9,7 @@ use hsatap_trace::process::Process;
 use hsatap_trace::walk::{Calls, OwnedEvent};
 
 use crate::answers::idle::{Coverage, GpuUse, Period, StartOrder};
+use crate::parallel;
 
 /// One physical GPU that ran kernels.
 #[non_exhaustive]
@@ -67,13 +68,34 @@ impl<'t> Devices<'t> {
     /// side by side.
     pub fn finish(self, trace: &'t Trace, window: Period) -> Vec<DeviceUse<'t>> {
         let mut all = Vec::from_iter(self.0.into_values());
-        for device_use in all.iter_mut().filter(|device_use| device_use.is_shared()) {
-            device_use.busy = busy_together(trace, device_use, window);
+        for (place, busy) in busy_times_of_shared(trace, &all, window) {
+            let device_use = &mut all[place];
+            device_use.busy = busy;
             let idle = device_use.period.length().saturating_sub(device_use.busy);
             device_use.not_recorded = device_use.not_recorded.min(idle);
         }
         all
     }
+}
+
+/// The place of each shared GPU, with its busy time. They are read on all cores.
+fn busy_times_of_shared<'t>(
+    trace: &'t Trace,
+    all: &[DeviceUse<'t>],
+    window: Period,
+) -> Vec<(usize, u64)> {
+    let mut by_first_process: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for (place, shared) in all.iter().enumerate().filter(|(_, gpu)| gpu.is_shared()) {
+        let first = shared.processes[0].index;
+        by_first_process.entry(first).or_default().push(place);
+    }
+    let firsts = by_first_process.values();
+    let firsts = Vec::from_iter(firsts.map(|places| all[places[0]].processes[0]));
+    let runs = parallel::in_runs(&firsts, |run| {
+        let places = run.iter().flat_map(|first| &by_first_process[&first.index]);
+        Vec::from_iter(places.map(|place| (*place, busy_together(trace, &all[*place], window))))
+    });
+    runs.concat()
 }
 
 #[derive(Clone, Copy)]
