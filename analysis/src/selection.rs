@@ -70,7 +70,7 @@ impl Moment {
     }
 
     /// `origin` is the start of the trace.
-    fn nanoseconds(self, origin: u64) -> u64 {
+    pub fn nanoseconds(self, origin: u64) -> u64 {
         match self {
             Self::AfterStart(duration) => origin.saturating_add(duration.as_nanos() as u64),
             Self::Absolute(time) => time,

@@ -57,6 +57,11 @@ entries! {
         /// The `id` of the communicator that it was made from, or 0.
         parent: u64,
     }
+    /// Says that the process was copied before it was seen to end.
+    4 Snapshot {
+        /// Whether it was known to be running. If not, it could not be seen from there.
+        was_running: bool,
+    }
 }
 
 impl Note {

@@ -102,6 +102,10 @@ class Trace:
         """The GEMM problems that Tensile's kernels solved."""
         return self.listing("gemms", **filters)
 
+    def memory(self, *, at: str = "peak") -> Listing:
+        """The allocations that were live `at` "peak", "end", "oom" or a time such as "1.5s"."""
+        return Listing(self._native.memory(at, selection({}, Filters)))
+
     def collectives(self, **filters: Unpack[Filters]) -> Listing:
         """Each rank's part in each operation of RCCL."""
         return self.listing("collectives", **filters)

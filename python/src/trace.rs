@@ -8,9 +8,11 @@ use hsatap_analysis::answers::places::By;
 use hsatap_analysis::answers::ranks::correct_clocks;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::selection::{Moment, check_processes, within};
+use hsatap_analysis::stacks::Symbolizer;
 use hsatap_analysis::survey::{Survey, USUAL_GAP_COUNT};
 use hsatap_analysis::tables::calls::{CallKinds, each_call_row};
 use hsatap_analysis::tables::items::{ITEMS, item_rows};
+use hsatap_analysis::tables::memory::{At, MEMORY, held_row, take_censuses};
 use hsatap_analysis::tables::places::{PLACES, Places};
 use hsatap_analysis::tables::{self, CALLS, Scope, TABLES};
 use hsatap_analysis::value::Value;
@@ -121,6 +123,20 @@ impl Trace {
         Ok(self.listing(&PLACES.listing, filter, move |scope, sink| {
             for row in Places::new(scope, by, &own)?.rows(scope) {
                 sink(row)?;
+            }
+            Ok(())
+        }))
+    }
+
+    fn memory(&self, at: &str, selection: Selection) -> PyResult<Listing> {
+        let at = At::parse(at).map_err(|cause| QueryError::new_err(format!("at: {cause}")))?;
+        let filter = self.filter(selection)?;
+        Ok(self.listing(&MEMORY.listing, filter, move |scope, sink| {
+            let mut symbolizer = Symbolizer::default();
+            for census in take_censuses(scope.trace, &scope.filter, at)? {
+                for held in &census.all {
+                    sink(held_row(held, &mut symbolizer))?;
+                }
             }
             Ok(())
         }))

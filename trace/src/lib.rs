@@ -9,6 +9,7 @@
 //! |---|---|
 //! | [`builder`] | Builds a trace in memory, for tests |
 //! | [`walk`] | Turns a process's records into events, in the order of time |
+//! | `snapshot` | Copies a trace, live or not, into a sealed one |
 //! | [`names`] | Kernel names that are short enough for a table |
 //! | [`stacks`] | Names the frames of host call stacks |
 //! | [`trace`] | A folder, read as one run |
@@ -48,6 +49,7 @@ pub mod memory;
 pub mod names;
 pub mod process;
 pub mod site;
+mod snapshot;
 pub mod stacks;
 pub mod store;
 pub mod streams;

@@ -127,14 +127,14 @@ impl Extent {
 
 /// The agent whose pool or region an HSA call allocates from.
 fn owner_of_pool<'c>(call: &Call<'c>) -> Option<&'c Agent> {
-    let pool = call.arg(&["memory_pool", "region"]).as_u64()?;
+    let pool = call.arg(&["memory_pool", "region", "pool"]).as_u64()?;
     let mut agents = call.process.agents.iter();
     agents.rfind(|agent| agent.pools.contains(&pool))
 }
 
 /// A piece of memory that can be mapped at several addresses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Physical {
+pub(crate) struct Physical {
     handle: u64,
     offset: u64,
 }
@@ -148,6 +148,13 @@ impl Physical {
     }
 }
 
+/// What a call has done to the program's own allocations.
+pub(crate) enum Change<'a> {
+    Made(Allocation<'a>, Option<Physical>),
+    /// The one with this number is gone.
+    Released(u64),
+}
+
 /// HIP carves the program's buffers out of the runtime's, so the two are kept apart.
 #[derive(Default)]
 pub struct Memory<'a> {
@@ -159,8 +166,12 @@ pub struct Memory<'a> {
     mappings: BTreeMap<u64, Physical>,
     /// How many mappings each such piece has. It is held once, however many those are.
     mapping_counts: BTreeMap<Physical, u32>,
+    /// The GPU that each live handle of virtual memory management was made on.
+    gpus_of_handles: BTreeMap<u64, u32>,
     /// How many allocations the program has made.
     count: u64,
+    /// What has changed since this was last emptied. It is kept only if it is `Some`.
+    pub(crate) changes: Option<Vec<Change<'a>>>,
     /// The bytes of device memory that the program holds.
     pub held: u64,
     /// The most that it has held.
@@ -190,6 +201,7 @@ impl<'a> Memory<'a> {
         self.count += 1;
         new.number = self.count;
         self.program.0.insert(new.address, new);
+        self.note(Change::Made(new, Physical::mapped_by(call)));
         let mut is_alias = false;
         if let Some(physical) = Physical::mapped_by(call) {
             self.mappings.insert(new.address, physical);
@@ -216,6 +228,10 @@ impl<'a> Memory<'a> {
             _ if call.enters_runtime() && function.api == "hip" => {
                 self.runtime.holding(address).and_then(|outer| outer.gpu)
             }
+            _ if function.name == "hsa_amd_vmem_map" => {
+                let physical = Physical::mapped_by(call)?;
+                self.gpus_of_handles.get(&physical.handle).copied()
+            }
             _ => None,
         };
         let is_on_host = HOST_WORDS.iter().any(|word| function.name.contains(word))
@@ -234,7 +250,14 @@ impl<'a> Memory<'a> {
         })
     }
 
+    fn note(&mut self, change: Change<'a>) {
+        if let Some(changes) = &mut self.changes {
+            changes.push(change);
+        }
+    }
+
     fn release(&mut self, old: &Allocation) {
+        self.note(Change::Released(old.number));
         if let Some(physical) = self.mappings.remove(&old.address)
             && let Some(count @ 2..) = self.mapping_counts.remove(&physical)
         {
@@ -244,6 +267,17 @@ impl<'a> Memory<'a> {
         if old.on_device {
             self.held = self.held.saturating_sub(old.size);
         }
+    }
+
+    /// Follows a successful call that makes or releases a handle of virtual memory management.
+    pub(crate) fn follow_handle(&mut self, call: &Call) {
+        let Some(handle) = call.arg(&["memory_handle"]).as_u64() else {
+            return;
+        };
+        match owner_of_pool(call).filter(|agent| agent.is_gpu) {
+            Some(gpu) => self.gpus_of_handles.insert(handle, gpu.index),
+            None => self.gpus_of_handles.remove(&handle),
+        };
     }
 
     /// Follows a successful call that frees.
@@ -268,7 +302,9 @@ impl<'a> Memory<'a> {
     /// Follows `hipDeviceReset`, which frees the buffers of one GPU. With several it is not known
     /// which, so all are forgotten.
     pub(crate) fn reset(&mut self) {
-        self.program.0.clear();
+        for old in std::mem::take(&mut self.program.0).into_values() {
+            self.note(Change::Released(old.number));
+        }
         self.mappings.clear();
         self.mapping_counts.clear();
         self.held = 0;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hsatap_format::entry::{self, Agent, Clock, Entry};
-use hsatap_format::note::{Communicator, Note, PythonFrame};
+use hsatap_format::note::{Communicator, Note, PythonFrame, Snapshot};
 use hsatap_format::ops::Domain;
 use hsatap_format::options::{Options, RANK_VARIABLES};
 use hsatap_format::state::{COUNTERS, Counter};
@@ -75,6 +75,7 @@ pub struct Process {
     pub(crate) communicators: BTreeMap<u32, Communicator>,
     /// By the GPU's index in the process.
     pub(crate) devices: BTreeMap<u32, Device>,
+    pub(crate) snapshot: Option<Snapshot>,
     pub(crate) timeline: Timeline,
     pub(crate) stored: Stored,
 }
@@ -122,6 +123,7 @@ impl Process {
             Note::Communicator(communicator) if communicator.rank < communicator.size => {
                 self.communicators.insert(communicator.number, communicator);
             }
+            Note::Snapshot(snapshot) => self.snapshot = Some(snapshot),
             _ => {}
         }
     }
@@ -136,6 +138,9 @@ impl Process {
     /// Works out what depends on all of its entries.
     pub(crate) fn finish(&mut self) {
         self.code.find_files();
+        if self.snapshot.is_some() && !self.is_snapshot() {
+            self.stored.liveness = Liveness::Unknown;
+        }
         // The tracer has already complained of any bad setting, and used its default.
         let (options, _complaints) = Options::read(|name| self.variable(name).map(String::from));
         self.options = options;
@@ -191,6 +196,13 @@ impl Process {
     /// Whether it came to a normal exit.
     pub fn has_exited(&self) -> bool {
         self.counter(Counter::Exited) != 0
+    }
+
+    /// Whether this is a copy that was taken while it ran.
+    pub fn is_snapshot(&self) -> bool {
+        self.snapshot
+            .as_ref()
+            .is_some_and(|taken| taken.was_running)
     }
 
     /// One of its counters.

@@ -26,6 +26,8 @@ const LEAST_SHARE: f64 = 0.01;
 const LEAST_OVERLAP: f64 = 0.05;
 /// A shared GPU that is busy for this share of the time is what holds its processes up.
 const FULL_SHARE: f64 = 0.8;
+/// An unfinished kernel of a running process is named once it is this old.
+const OLD_KERNEL_NS: u64 = 2_000_000_000;
 /// How many streams are named.
 const NAMED_STREAM_LIMIT: usize = 4;
 
@@ -33,7 +35,7 @@ const NAMED_STREAM_LIMIT: usize = 4;
 #[non_exhaustive]
 pub struct Highlight {
     /// What it is about: the key of a cause of idle time, or `stall`, `straggler`, `changing`,
-    /// `incomplete`, `unfinished`, `findings`,
+    /// `incomplete`, `unfinished`, `out_of_memory`, `findings`,
     /// `kernels`, `no_kernels`, `streams`, `shared_gpu`, `calls`, `copies` or `blocked`.
     pub topic: String,
     /// The sentence.
@@ -154,12 +156,25 @@ fn percent(part: u64, whole: u64) -> String {
     }
 }
 
+/// A running process has kernels in flight all the time, so only an old one counts there.
+fn is_stuck(activity: &Activity) -> bool {
+    let mut oldest = activity.unfinished_queues().flat_map(|queue| queue.first);
+    match activity.state() {
+        State::Exited => false,
+        State::Running | State::Snapshot => {
+            let long_ago = activity.process.end().saturating_sub(OLD_KERNEL_NS);
+            oldest.any(|launch| launch.origin.submitted < long_ago)
+        }
+        _ => oldest.next().is_some(),
+    }
+}
+
 impl Chooser<'_, '_> {
     /// `command` has spaces between its words.
     fn add(&mut self, rank: Rank, weight: u64, topic: &str, text: String, command: &str) {
         let mut words = Vec::from_iter(command.split(' ').map(String::from));
-        // These two take no filters.
-        if !matches!(command, "check" | "objects") {
+        // These take no window.
+        if !matches!(words[0].as_str(), "check" | "objects" | "memory") {
             for (flag, value) in self.survey.filter_flags() {
                 if !command.contains(flag) {
                     words.extend([flag.into(), value]);
@@ -180,10 +195,13 @@ impl Chooser<'_, '_> {
 
     fn add_trouble(&mut self, findings: &Findings) {
         let survey = self.survey;
-        let is_stuck = |activity: &&Activity| {
-            activity.state() != State::Exited && activity.unfinished_kernels() > 0
-        };
-        if let Some(activity) = survey.processes.iter().find(is_stuck) {
+        if let Some(activity) = survey.processes.iter().find(|own| own.refusals() > 0) {
+            let calls = count(activity.refusals(), "call");
+            let text = format!("{} ran out of memory in {calls}.", activity.process.label());
+            let command = format!("memory --at oom --pid {}", activity.process.about.pid);
+            self.add(Rank::Trouble, 1, "out_of_memory", text, &command);
+        }
+        if let Some(activity) = survey.processes.iter().find(|own| is_stuck(own)) {
             let kernels = count(activity.unfinished_kernels(), "kernel");
             let label = activity.process.label();
             let text = format!("{label} has {kernels} that had not finished at its last record.");

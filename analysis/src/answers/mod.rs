@@ -12,6 +12,7 @@
 //! | [`findings`] | What can a check say? Each finding's data and its words |
 //! | [`devices`] | How busy was each physical GPU, with all processes together? |
 //! | [`idle`] | When was a GPU idle, and what did it wait for? |
+//! | [`memory`] | Who held the memory, and what was asked for when there was none left? |
 //! | [`places`] | Which lines, functions or ranges launched the kernels? |
 //! | [`time_by_site`] | How much GPU time did each stack ask for? |
 //! | [`gemms`] | Which GEMM was each Tensile launch? |
@@ -26,6 +27,7 @@ pub mod gemms;
 pub mod highlights;
 pub mod idle;
 pub mod kernels;
+pub mod memory;
 pub mod places;
 pub mod ranks;
 pub mod statistics;

@@ -28,6 +28,8 @@ const RUNTIME_LIBRARIES: [&str; 6] = [
     "librccl*",
     "libMIOpen*",
 ];
+/// In the path of HIP's headers, whose templates are compiled into the program.
+const HIP_HEADERS: &str = "/include/hip/";
 /// In the name of the function that hipcc makes for each kernel.
 const KERNEL_STUB: &str = "__device_stub__";
 
@@ -132,7 +134,12 @@ fn place_of(used: &SiteUse, by: By, own: &[String], symbolizer: &mut Symbolizer)
         };
     }
     let frames = symbolizer.frames(used.process, used.site.frames());
-    let Some(frame) = own_frame(&frames, own) else {
+    place_at(&frames, by, own)
+}
+
+/// The line or the function that a stack stands for.
+pub(super) fn place_at(frames: &[Arc<Frame>], by: By, own: &[String]) -> Place {
+    let Some(frame) = own_frame(frames, own) else {
         return Place::default();
     };
     let line = match by {
@@ -175,7 +182,9 @@ fn is_installed(frame: &Frame, file: &str) -> bool {
 fn is_in_runtime(frame: &Frame) -> bool {
     let library = frame.library.as_deref().unwrap_or_default();
     let is_stub = frame.text.contains(KERNEL_STUB);
+    let file = frame.file.as_deref().unwrap_or_default();
     is_stub
+        || file.contains(HIP_HEADERS)
         || RUNTIME_LIBRARIES
             .iter()
             .any(|glob| glob_matches(glob, library))

@@ -9,7 +9,7 @@
 //! | [`calls`] | The calls that are outermost, or that failed |
 //! | `of_trace/` | A file for each listing of a trace, and the list of them, [`TABLES`] |
 //! | `summary` | The object that `summary --format json` prints |
-//! | [`changes`], [`items`], [`places`] | The listings of `diff`, `check` and `kernels --by` |
+//! | [`changes`], [`items`], [`places`], [`memory`] | The listings of `diff`, `check`, `kernels --by` and `memory` |
 //! | [`object_files`], [`libraries`] | The listings of code object files and of Tensile libraries |
 //! | `table` | Where a listing's rows come from, and the one pass that makes them |
 //! | `stack` | A call stack as a cell |
@@ -21,6 +21,7 @@ pub mod changes;
 mod columns;
 pub mod items;
 pub mod libraries;
+pub mod memory;
 pub mod object_files;
 mod of_trace;
 pub mod places;

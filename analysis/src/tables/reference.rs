@@ -37,8 +37,10 @@ These are not tables of `hsatap sql`.
 ";
 
 /// The listings that are not tables of a trace, each with the command that prints it.
-const OTHER_LISTINGS: [(&str, &Definition); 11] = [
+const OTHER_LISTINGS: [(&str, &Definition); 13] = [
     ("kernels --by line TRACE", &places::PLACES),
+    ("memory TRACE", &super::memory::MEMORY),
+    ("memory --by line TRACE", &super::memory::HOLDERS),
     ("check TRACE", &items::ITEMS),
     ("diff A B", &changes::DEFINITION),
     ("diff --totals A B", &changes::TOTALS),

@@ -18,10 +18,12 @@ mod kernels_by;
 mod launches;
 mod listing;
 mod man;
+mod memory;
 mod objects;
 mod ranks;
 mod record;
 mod report;
+mod snapshot;
 mod sql;
 mod summary;
 mod tensile;
@@ -68,6 +70,8 @@ enum Command {
     Listing(listing::Arguments),
     /// Say which rank a job waits for, and why
     Ranks(ranks::Arguments),
+    /// List who held the memory: at the peak, at the end, or when it ran out
+    Memory(memory::Arguments),
     /// Say which GEMM each Tensile launch was
     Gemms(gemms::Arguments),
     /// Say what a trace lacks, and what the program did wrong
@@ -87,6 +91,8 @@ enum Command {
     /// Work with Tensile libraries
     #[command(subcommand)]
     Tensile(tensile::Command),
+    /// Copy a trace, live or not, into a sealed and compressed one
+    Snapshot(snapshot::Arguments),
     /// Pause or resume a live recording
     Ctl(ctl::Arguments),
     /// Print the path of the library to preload
@@ -116,12 +122,14 @@ impl Arguments {
             Command::Kernels(arguments) => kernels::run(&arguments)?,
             Command::Copies(arguments) => copies::run(&arguments)?,
             Command::Listing(arguments) => listing::run(&arguments)?,
+            Command::Memory(arguments) => memory::run(&arguments)?,
             Command::Gemms(arguments) => gemms::run(&arguments)?,
             Command::Objects(arguments) => objects::run(&arguments)?,
             Command::Report(arguments) => report::run(&arguments)?,
             Command::Export(arguments) => export::run(&arguments)?,
             Command::Sql(arguments) => sql::run(&arguments)?,
             Command::Import(arguments) => import::run(&arguments)?,
+            Command::Snapshot(arguments) => snapshot::run(&arguments)?,
             Command::Ctl(arguments) => ctl::run(&arguments)?,
             Command::LibPath(arguments) => libraries::run(&arguments)?,
             Command::Headers(arguments) => headers::run(&arguments)?,

@@ -99,6 +99,8 @@ pub struct Function {
     pub(crate) sets_device: bool,
     /// Whether it creates or destroys a stream.
     pub(crate) changes_streams: bool,
+    /// Whether it makes or releases a handle of HSA's virtual memory management.
+    pub(crate) changes_memory_handles: bool,
     pub(crate) graph_role: Option<GraphRole>,
     /// Whether a walk has anything to follow when it returns.
     pub(crate) has_effect: bool,
@@ -280,6 +282,7 @@ impl Function {
     ) -> Self {
         let role = role_of(&function.name);
         let changes_streams = matches_any(CHANGING_STREAMS, &function.name);
+        let changes_memory_handles = function.name.starts_with("hsa_amd_vmem_handle_");
         let graph_role = graph_role_of(&function.name);
         let api = hsatap_format::ops::Api::from_name(&function.api);
         let is_of_library = api.is_some_and(|api| api.is_library());
@@ -294,8 +297,10 @@ impl Function {
             name: function.name.clone(),
             role,
             changes_streams,
+            changes_memory_handles,
             has_effect: role != Role::Plain
                 || changes_streams
+                || changes_memory_handles
                 || graph_role.is_some()
                 || bears_on_rccl,
             blocks: always_blocks(&function.name, role),

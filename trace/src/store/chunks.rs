@@ -57,6 +57,14 @@ impl Chunk {
         (self.ring, self.start.sequence)
     }
 
+    /// The bytes that its records take where they are.
+    pub fn stored_len(&self) -> u64 {
+        match &self.place {
+            Place::Held(data) => data.len() as u64,
+            Place::Frame(_, range) => range.end - range.start,
+        }
+    }
+
     /// The entry that holds its records. `None` means that its frame is damaged.
     pub fn entry(&self) -> Option<Events> {
         match &self.place {

@@ -361,21 +361,30 @@ impl Reader<'_> {
             self.note(files::segment_name(first), "missing");
         }
 
+        let mut first_kept = segments.first().map(|segment| segment.start);
         for segment in segments {
             if segment.end.is_some_and(|end| end <= self.from.events) {
                 continue;
             }
             let from = self.from.events.saturating_sub(segment.start);
             let len = segment.end.map(|end| end - segment.start);
-            self.scan(&segment.name, from, len)?;
+            if !self.scan(&segment.name, from, len)? {
+                first_kept = segment.end;
+            }
+        }
+        // A live process may have dropped segments since its counters were read.
+        if self.stored.alive {
+            let dropped = &mut self.stored.counters[Counter::DroppedLen as usize];
+            *dropped = (*dropped).max(first_kept.or(end));
         }
         Ok(())
     }
 
-    /// Reads a file of frames from an offset. `len` is its committed length, if that is known.
-    fn scan(&mut self, name: &str, from: u64, len: Option<u64>) -> Result {
+    /// Reads a file of frames from an offset, and says whether the file was there. `len` is its
+    /// committed length, if that is known.
+    fn scan(&mut self, name: &str, from: u64, len: Option<u64>) -> Result<bool> {
         let Some(file) = self.open(name) else {
-            return Ok(());
+            return Ok(false);
         };
         let path = self.stored.path.join(name);
         let source = Arc::new(Source::new(path.clone(), &file));
@@ -390,7 +399,7 @@ impl Reader<'_> {
         if let Some(flaw) = flaw {
             self.note(name, flaw);
         }
-        Ok(())
+        Ok(true)
     }
 
     fn open(&mut self, name: &str) -> Option<File> {

@@ -122,19 +122,29 @@ fn write_draft(folder: &Path, head_start: Option<Draft>, progress: Progress) -> 
 
     stored.chunks.retain(|key, _| !draft.chunks.contains(key));
     let chunks: Vec<&Chunk> = stored.chunks.values().collect();
-    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(THREAD_LIMIT));
-    let mut done = 0;
-    for round in chunks.chunks(threads * CHUNKS_PER_BATCH) {
-        for events in compress_in_parallel(round, threads).about(folder)? {
-            draft.sealer.compressed_events(events).about(&path)?;
-        }
-        done += round.len();
-        progress(done, chunks.len());
-    }
+    write_chunks(&mut draft.sealer, &chunks, progress).about(&path)?;
 
     let file = draft.sealer.seal(stored.counters()).about(&path)?;
     file.sync_data().about(&path)?;
     Ok(true)
+}
+
+/// Compresses chunks on several threads, and adds them to a file.
+pub(crate) fn write_chunks(
+    sealer: &mut Sealer,
+    chunks: &[&Chunk],
+    progress: Progress,
+) -> io::Result<()> {
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(THREAD_LIMIT));
+    let mut done = 0;
+    for round in chunks.chunks(threads * CHUNKS_PER_BATCH) {
+        for events in compress_in_parallel(round, threads)? {
+            sealer.compressed_events(events)?;
+        }
+        done += round.len();
+        progress(done, chunks.len());
+    }
+    Ok(())
 }
 
 /// Compresses some chunks, and keeps their order.
@@ -171,7 +181,7 @@ fn compress(chunks: &[&Chunk]) -> io::Result<Vec<Events>> {
 }
 
 /// Compresses a schema, unless that has been done.
-fn pack_schema(trace: &Path, path: &Path) -> Result {
+pub(crate) fn pack_schema(trace: &Path, path: &Path) -> Result {
     let file = frames::open(path).about(path)?;
     let mut unpacked = None;
     frames::scan(path, &file, None, |entry, place| {

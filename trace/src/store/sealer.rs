@@ -20,6 +20,9 @@ impl Compressor {
     }
 
     pub fn compress(&mut self, events: Events) -> io::Result<Events> {
+        if events.compressed {
+            return Ok(events);
+        }
         Ok(Events {
             compressed: true,
             data: self.0.compress(&events.data)?,

@@ -9,6 +9,7 @@ use hsatap_format::state::Counter;
 use super::call_stack::Entered;
 use super::collectives::Collectives;
 use super::event::{Event, Outcome, Visitor};
+use super::ledger::{Asker, Ledger, When};
 use super::pending::{PendingWork, Work};
 use super::ranges::Ranges;
 use super::sites::Sites;
@@ -98,6 +99,8 @@ pub(super) struct Effects<'t> {
     streams: StreamLives,
     pub sites: Sites<'t>,
     pub collectives: Collectives<'t>,
+    /// It is there only if the allocations of some moment are wanted.
+    pub ledger: Option<Ledger<'t>>,
     /// How many streams are being captured into graphs. A captured launch dispatches nothing.
     captures: u32,
     /// Dispatches that came after their call had returned, or that no launch call is known for.
@@ -117,6 +120,7 @@ impl<'t> Effects<'t> {
             streams: StreamLives::default(),
             sites: Sites::new(process, thread_count),
             collectives: Collectives::new(process, thread_count),
+            ledger: None,
             captures: 0,
             late_dispatches: 0,
         }
@@ -137,6 +141,11 @@ impl<'t> Effects<'t> {
             self.sites
                 .begin_replay(thread, call.id, *executable, call.start);
         }
+    }
+
+    pub fn keep_ledger(&mut self, when: When) {
+        self.ledger = Some(Ledger::new(when));
+        self.outcome.memory.changes = Some(Vec::new());
     }
 
     pub fn count_lost_calls(&mut self, count: u64) {
@@ -216,6 +225,10 @@ impl<'t> Effects<'t> {
         match function.role {
             Role::Allocate | Role::Free | Role::Reset if has_succeeded => {
                 self.change_memory(call, function, end, visit)?;
+                self.update_ledger(thread, call, end);
+            }
+            _ if function.changes_memory_handles && has_succeeded => {
+                self.outcome.memory.follow_handle(call);
             }
             Role::HiddenTransfer if has_succeeded => self.copy_by_runtime(thread, call, visit)?,
             Role::Marker => {
@@ -276,6 +289,21 @@ impl<'t> Effects<'t> {
             visit.event(Event::Memory(time, memory.held))?;
         }
         Ok(())
+    }
+
+    fn update_ledger(&mut self, thread: usize, call: &Call, time: u64) {
+        if let Some(ledger) = &mut self.ledger
+            && let Some(changes) = &mut self.outcome.memory.changes
+        {
+            let asker = Asker {
+                tid: call.tid,
+                range: self.ranges.innermost(thread),
+                stack: self.sites.stack_of(thread, call.id),
+            };
+            for change in changes.drain(..) {
+                ledger.follow(change, time, &asker);
+            }
+        }
     }
 
     /// Finds the allocation nearest each GPU fault up to some time, before the allocations change.

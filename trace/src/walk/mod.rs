@@ -17,6 +17,7 @@
 //! | `ranges` | Pairs the calls that open and close ROCTx ranges |
 //! | `stream_lives` | Follows which streams exist, and numbers them |
 //! | `pending` | Holds kernels and copies from their submission until their times arrive |
+//! | `ledger` | The allocations that a program held at one moment |
 //! | `cursor` | A place in one thread's records |
 //! | `prefetch` | Decodes chunks on a thread of its own |
 //! | `event` | What a walk yields |
@@ -28,6 +29,7 @@ mod effects;
 mod event;
 mod graphs;
 mod iterator;
+mod ledger;
 mod pending;
 mod prefetch;
 mod ranges;
@@ -39,6 +41,7 @@ mod walker;
 
 pub use self::event::{Calls, Event, Outcome, Range};
 pub use self::iterator::{Events, OwnedEvent};
+pub use self::ledger::{Asker, Holding, Holdings, When};
 use self::walker::Walker;
 use crate::error::Result;
 use crate::process::Process;
@@ -69,6 +72,18 @@ impl Trace {
             walker.step(&mut visit)?;
         }
         walker.finish(&mut visit)
+    }
+
+    /// Walks one process, to find the program's own allocations that were live at some moment.
+    pub fn holdings<'t>(&'t self, process: &'t Process, when: When) -> Result<Holdings<'t>> {
+        let mut ignore = |_: Event<'_, 't>, _: &Site| Ok(());
+        let mut walker = Walker::new(self, process, Calls::ByEnd);
+        walker.effects().keep_ledger(when);
+        while !walker.is_done() {
+            walker.step(&mut ignore)?;
+        }
+        let ledger = walker.effects().ledger.take().expect("it was asked for");
+        Ok(ledger.finish(walker.finish(&mut ignore)?.last_time))
     }
 
     /// Walks every process in turn.

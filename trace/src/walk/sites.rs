@@ -104,6 +104,10 @@ impl<'t> Sites<'t> {
         remember(&mut self.threads[thread].stacks, (call, stack));
     }
 
+    pub fn stack_of(&self, thread: usize, call: u64) -> Option<Arc<[u64]>> {
+        self.threads[thread].stack_of(call)
+    }
+
     /// A thread has entered `hipGraphLaunch`.
     pub fn begin_replay(&mut self, thread: usize, call: u64, executable: u64, time: u64) {
         let (graph, progress) = self.graphs.launch(executable, time);

@@ -87,6 +87,10 @@ impl<'t> Walker<'t> {
         self.reader.process
     }
 
+    pub fn effects(&mut self) -> &mut Effects<'t> {
+        &mut self.reader.effects
+    }
+
     /// Whether every record has been read, so that only [`Self::finish`] is left.
     pub fn is_done(&self) -> bool {
         self.queue.is_empty()

@@ -156,6 +156,10 @@ fn uses_hip_without_preload(process: &Process) -> bool {
 }
 
 fn find_unfinished(activity: &Activity, found: &mut Vec<Finding>) {
+    // What a running process has in flight is not missing.
+    if matches!(activity.state(), State::Running | State::Snapshot) {
+        return;
+    }
     if let count @ 1.. = activity.unfinished_kernels() {
         found.push(Finding::UnfinishedKernels { count });
     }
@@ -191,6 +195,7 @@ fn find_bad_times(activity: &Activity, found: &mut Vec<Finding>) {
 fn find_ending(activity: &Activity, found: &mut Vec<Finding>) {
     match activity.state() {
         State::Running => found.push(Finding::StillRunning),
+        State::Snapshot => found.push(Finding::Snapshot),
         State::CutShort => found.push(Finding::AbnormalEnd),
         State::Unknown if activity.process.liveness() == Liveness::Unknown => {
             found.push(Finding::MayBeRunning);

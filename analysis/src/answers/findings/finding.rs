@@ -170,6 +170,8 @@ pub enum Finding {
     },
     /// The process is still running.
     StillRunning,
+    /// It was still running when this copy of its trace was taken.
+    Snapshot,
     /// The process has not come to a normal exit, and whether it runs cannot be told from here.
     MayBeRunning,
     /// The process is gone, and did not come to a normal exit.
@@ -316,6 +318,7 @@ impl Finding {
             | Self::Stalls { .. }
             | Self::NotPreloaded
             | Self::StillRunning
+            | Self::Snapshot
             | Self::AbnormalEnd
             | Self::Imported { .. }
             | Self::Paused { .. }
@@ -358,7 +361,7 @@ impl Finding {
             Self::UntimedKernels { .. } | Self::UntimedCopies { .. } => "untimed",
             Self::ReversedTimes { .. } => "reversed",
             Self::ClockSkew { .. } => "clock_skew",
-            Self::StillRunning => "running",
+            Self::StillRunning | Self::Snapshot => "running",
             Self::MayBeRunning => "unknown_state",
             Self::AbnormalEnd => "ending",
             Self::Imported { .. } => IMPORTED_KIND,

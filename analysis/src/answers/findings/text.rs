@@ -121,6 +121,7 @@ impl Display for Finding {
             ),
 
             Self::StillRunning => out.write_str("it is still running"),
+            Self::Snapshot => out.write_str("it was still running when this snapshot was taken"),
             Self::MayBeRunning => out.write_str(
                 "it may still be running, on another host or in another container, so more of \
                  its records may follow",

@@ -90,7 +90,7 @@ impl Detective<'_, '_> {
             let [one, several] = ["has", "have"].map(|verb| format!("{verb} exited"));
             return Some(Excuse::new(1, "exited", one, several));
         }
-        if process.is_alive() || member.may_lack_its_end() {
+        if process.is_alive() || process.is_snapshot() || member.may_lack_its_end() {
             return None;
         }
         let crash = self.crash_of(member);

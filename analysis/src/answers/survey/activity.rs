@@ -13,6 +13,7 @@ use hsatap_trace::walk::Outcome;
 use super::suspects::Suspects;
 use super::totals::Totals;
 use crate::answers::idle::{GpuUse, Host, Period};
+use crate::answers::memory::means_out_of_memory;
 use crate::answers::ranks::ProcessLog;
 use crate::answers::statistics::Tally;
 
@@ -33,6 +34,8 @@ pub enum State {
     CutShort,
     /// It cannot be seen from here, or its tracer stopped before it ended.
     Unknown,
+    /// It was running when this copy of its trace was taken.
+    Snapshot,
 }
 
 impl State {
@@ -43,6 +46,7 @@ impl State {
             Self::Exited => "exited",
             Self::CutShort => "cut short",
             Self::Unknown => "unknown",
+            Self::Snapshot => "snapshot",
         }
     }
 }
@@ -356,11 +360,20 @@ impl<'t> Activity<'t> {
         let process = self.process;
         match process.liveness() {
             Liveness::Alive => State::Running,
+            _ if process.is_snapshot() => State::Snapshot,
             _ if process.has_exited() => State::Exited,
             // A tracer that had stopped may have missed a normal exit.
             Liveness::Dead if !process.has_recording_stopped() => State::CutShort,
             _ => State::Unknown,
         }
+    }
+
+    /// How many of its own calls failed for want of memory.
+    pub fn refusals(&self) -> u64 {
+        let failures = self.suspects.failures();
+        let refused =
+            failures.filter(|failure| means_out_of_memory(&failure.function.name, &failure.status));
+        refused.map(|failure| failure.count).sum()
     }
 
     /// Whether every call that allocates or frees is on record. If one is not, then memory can seem

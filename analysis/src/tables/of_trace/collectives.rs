@@ -53,7 +53,7 @@ listing! {
         /// Its number among the communicator's collectives, or among the messages from one rank to
         /// another, from 1.
         seq Integer: operation.seq,
-        /// What it does, such as `all_reduce`, `send` or `recv`. `init` makes the communicator.
+        /// What it does, such as `all_reduce`, `send` or `recv`, or `init` to make the communicator.
         op Text: operation.kind.name(),
         /// The number of elements that the call named.
         count Integer: operation.count(),

@@ -45,6 +45,7 @@ impl Page<'_> {
         let process = activity.process;
         let title = match activity.state() {
             State::Running => "In flight now",
+            State::Snapshot => "In flight at the snapshot",
             State::Exited | State::CutShort => "In flight or failing at the end",
             _ => "In flight or failing at the last record",
         };

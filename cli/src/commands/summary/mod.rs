@@ -2,6 +2,7 @@
 
 mod gpus;
 mod in_flight;
+mod out_of_memory;
 mod sections;
 
 use std::io::{self, Write};
@@ -113,6 +114,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.by_range {
         page.print_all_ranges()?;
     } else {
+        page.print_out_of_memory()?;
         page.print_sections()?;
     }
     Ok(page.out.flush()?)
