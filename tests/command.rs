@@ -31,7 +31,7 @@ fn each_mistake_gets_a_message_that_names_its_cause() {
         .says("--keep-last: `lots` is not a size");
     case.hsatap("record --functions cudaMalloc -- true")
         .code(2)
-        .says("no HSA, HIP or ROCTx function matches `cudaMalloc`");
+        .says("no HSA, HIP, ROCTx or RCCL function matches `cudaMalloc`");
     case.hsatap("record --virtual-gpu=gfx1 -- true")
         .code(2)
         .says("gfx1201");

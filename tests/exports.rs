@@ -359,6 +359,7 @@ fn rocprofv3_files_import_as_the_same_events() {
 fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
     let case = Case::new(ROCM_6_4);
     case.record("", "@many_calls.cpp 1 200000").ok();
+    case.record("--append", "@endings.cpp 1 return").ok();
     fs::create_dir(case.path("small")).unwrap();
     fs::write(case.path("mine"), "mine").unwrap();
 
@@ -369,10 +370,13 @@ fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
             .says("mine: it already exists");
         assert_eq!(fs::read(case.path("mine")).unwrap(), b"mine");
 
+        // A flame graph is too small to fill a disk by itself.
+        let is_small = ["pprof", "folded"].contains(&format);
+        let taken = if is_small { "64k" } else { "0" };
         let onto_a_full_disk = format!(
-            "mount -t tmpfs -o size=64k none small; \
+            "mount -t tmpfs -o size=64k none small; head -c {taken} /dev/zero >small/taken; \
              {HSATAP} export t --to {format} -o small/out; \
-             echo status $? left $(ls -A small)."
+             echo status $? left $(rm small/taken; ls -A small)."
         );
         let in_own_namespace = ["--map-root-user", "--mount", "sh", "-c", &onto_a_full_disk];
         let ran = run(case.host("unshare").args(in_own_namespace));

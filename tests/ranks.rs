@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::*;
 
-const SLOW_KERNELS: &str = "HSATAP_VGPU_KERNEL_NS=40000000";
+const SLOW_KERNELS: &str = "HSATAP_VGPU_KERNEL_NS=80000000";
 
 fn job_size() -> u32 {
     if is_full() { 4 } else { 2 }

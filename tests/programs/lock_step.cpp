@@ -26,12 +26,16 @@ int main() {
         while (*arrivals < meetings * size) usleep(100);
     };
 
-    HIP(hipFree(nullptr));
+    // Start-up takes each rank another time on a busy machine, so all of it comes before they meet.
+    hipStream_t stream;
+    hipFuncAttributes attributes;
+    HIP(hipStreamCreate(&stream));
+    HIP(hipFuncGetAttributes(&attributes, empty_function()));
     meet();
     for (int step = 0; step < STEPS; step++) {
-        for (int i = 0; i < 4; i++) launch_empty(nullptr);
-        HIP(hipDeviceSynchronize());
-        if (is_slow) usleep(20'000);
+        for (int i = 0; i < 4; i++) launch_empty(stream);
+        HIP(hipStreamSynchronize(stream));
+        if (is_slow) usleep(50'000);
         meet();
     }
 }

@@ -82,7 +82,7 @@ static void replayed_steps() {
     HIP(hipStreamEndCapture(stream, &graph));
     HIP(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
     for (int step = 0; step < STEPS; step++) {
-        if (is_culprit) usleep(60'000);
+        if (is_culprit) usleep(150'000);
         HIP(hipGraphLaunch(executable, stream));
         HIP(hipStreamSynchronize(stream));
     }
@@ -118,7 +118,7 @@ static void go_wrong(const std::string& scene) {
 static void steps(const std::string& scene) {
     int count = variable("STEPS", STEPS);
     for (int step = 0; step < count; step++) {
-        if (is_culprit && scene == "slow_host") usleep(60'000);
+        if (is_culprit && scene == "slow_host") usleep(150'000);
         if (step == FATAL_STEP && is_culprit) go_wrong(scene);
         if (step == FATAL_STEP && !is_culprit && scene == "watchdog") {
             all_reduce(1000);

@@ -192,11 +192,13 @@ impl<'t> Recorder<'t> {
         let tid = call.tid;
         let op = call.function.op;
         let thread = self.log.threads.entry(tid).or_default();
-        if let Some(previous_end) = thread.end {
+        let is_start_up = self.log.profile.is_start_up(call.start);
+        if let Some(previous_end) = thread.end.filter(|_| !is_start_up) {
             let between = call.start.saturating_sub(previous_end);
             self.log.profile.add(Expense::HostCode { tid }, between);
         }
         match call.duration() {
+            Some(_) if is_start_up => {}
             Some(duration) => self.log.profile.add(Expense::Call { tid, op }, duration),
             None if call.function.name == "ncclGroupEnd" => {
                 for index in &thread.batch {
@@ -323,7 +325,7 @@ impl<'t> Recorder<'t> {
         }
         // Without collectives to go by, every kernel may be the last of a step.
         if is_rccl || !self.uses_rccl {
-            log.profile.end_step();
+            log.profile.end_step(launch.origin.submitted);
         }
     }
 

@@ -21,7 +21,8 @@ pub enum Expense {
 #[derive(Default)]
 pub struct Profile {
     pub spent: FxHashMap<Expense, Tally>,
-    has_begun: bool,
+    /// When the last kernel of the first step was submitted.
+    begun_at: Option<u64>,
     pending: Vec<(Expense, u64)>,
     pending_sums: FxHashMap<Expense, Tally>,
 }
@@ -29,7 +30,7 @@ pub struct Profile {
 impl Profile {
     #[inline]
     pub fn add(&mut self, expense: Expense, time: u64) {
-        if !self.has_begun {
+        if self.begun_at.is_none() {
             return;
         }
         self.pending.push((expense, time));
@@ -40,10 +41,16 @@ impl Profile {
         }
     }
 
-    /// A step has ended.
+    /// The call that launches the first kernel also loads it, and can return after the kernel has ended.
     #[inline]
-    pub fn end_step(&mut self) {
-        self.has_begun = true;
+    pub fn is_start_up(&self, call_start: u64) -> bool {
+        self.begun_at.is_none_or(|begun| call_start <= begun)
+    }
+
+    /// A step has ended, with a kernel that was submitted at this time.
+    #[inline]
+    pub fn end_step(&mut self, submitted: u64) {
+        self.begun_at.get_or_insert(submitted);
         for (expense, time) in self.pending.drain(..) {
             self.spent.entry(expense).or_default().add(time);
         }

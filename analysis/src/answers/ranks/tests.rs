@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use hsatap_trace::Trace;
+use hsatap_trace::builder::{ProcessBuilder, trace_of};
 use hsatap_trace::collective::Kind;
 use hsatap_trace::names::ShortNames;
 
@@ -156,6 +157,37 @@ fn a_missing_rank_is_named_and_the_others_are_still_compared() {
         let mut of_all_ranks = job.collectives().filter(|row| row.communicator.size > 2);
         assert!(of_all_ranks.all(|row| row.wait.is_none()));
     }
+}
+
+#[test]
+fn a_first_launch_that_outlasts_its_kernel_is_start_up() {
+    let ranks = (0..4).map(|rank| {
+        let mut process = ProcessBuilder::new(100 + rank);
+        process.set_variable("RANK", &rank.to_string());
+        let loaded = 900 * MILLISECOND;
+        process.enter("hipLaunchKernel", MILLISECOND, &[]);
+        let key = process.dispatch("step", loaded);
+        let ran = Some(loaded..loaded + 10);
+        if rank == 0 {
+            process.done(key, loaded + 20, ran);
+            process.leave(loaded + 30, &[0]);
+        } else {
+            process.leave(loaded + 20, &[0]);
+            process.done(key, loaded + 30, ran);
+        }
+        for step in 1..20 {
+            let start = loaded + step * MILLISECOND;
+            process.launch("step", start, start..start + 10);
+        }
+        process
+    });
+    let trace = trace_of(ranks);
+    let found = findings_of(&trace);
+    assert!(
+        found.verdict_text.contains("take equally long"),
+        "{}",
+        found.verdict_text
+    );
 }
 
 #[test]
