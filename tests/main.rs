@@ -44,6 +44,8 @@ mod routes;
 mod sealing;
 mod skew;
 mod snapshots;
+mod status;
 mod support;
 mod terminal;
 mod virtual_gpu;
+mod windows;

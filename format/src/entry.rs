@@ -55,6 +55,23 @@ macro_rules! entries {
 }
 pub(crate) use entries;
 
+/// The tag of [`Events`].
+const EVENTS_TAG: u8 = 20;
+
+impl Events {
+    /// Reads all but the `data` from the start of a frame's body, if that is an entry of this kind.
+    pub fn parse_head(body: &[u8]) -> Option<Self> {
+        let mut rest = body.strip_prefix(&[EVENTS_TAG])?;
+        Some(Self {
+            ring: Field::take(&mut rest)?,
+            start: Field::take(&mut rest)?,
+            ticks: Field::take(&mut rest)?,
+            compressed: Field::take(&mut rest)?,
+            data: Vec::new(),
+        })
+    }
+}
+
 entries! {
     /// Any entry. A new kind is added as a [`Note`](crate::note::Note).
     enum Entry;

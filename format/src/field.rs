@@ -1,5 +1,7 @@
 //! How the fields of an entry are written: varints, and lengths before text and lists.
 
+use std::sync::Arc;
+
 /// Appends a number, seven bits to a byte from the lowest. Every byte but the last has its top bit set.
 #[inline(always)]
 pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
@@ -65,15 +67,19 @@ impl Field for bool {
     }
 }
 
-fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_varint(out, bytes.len() as u64);
+    out.extend(bytes);
+}
+
+pub(crate) fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let len = take_varint(bytes)?.try_into().ok()?;
     bytes.split_off(..len)
 }
 
 impl Field for Vec<u8> {
     fn put(&self, out: &mut Vec<u8>) {
-        put_varint(out, self.len() as u64);
-        out.extend(self);
+        put_bytes(out, self);
     }
     fn take(bytes: &mut &[u8]) -> Option<Self> {
         take_bytes(bytes).map(Vec::from)
@@ -82,13 +88,63 @@ impl Field for Vec<u8> {
 
 impl Field for String {
     fn put(&self, out: &mut Vec<u8>) {
-        put_varint(out, self.len() as u64);
-        out.extend(self.as_bytes());
+        put_bytes(out, self.as_bytes());
     }
     fn take(bytes: &mut &[u8]) -> Option<Self> {
         String::from_utf8(take_bytes(bytes)?.into()).ok()
     }
 }
+
+impl Field for Arc<str> {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_bytes(out, self.as_bytes());
+    }
+
+    fn take(bytes: &mut &[u8]) -> Option<Self> {
+        Some(str::from_utf8(take_bytes(bytes)?).ok()?.into())
+    }
+}
+
+/// Defines structs that can be fields. Each has its length first, so that it can get more fields.
+macro_rules! parts {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $ty:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct $name { $($(#[$field_doc])* pub $field: $ty,)* }
+
+        impl $name {
+            /// Its fields, coded in order.
+            pub fn to_bytes(&self) -> Vec<u8> {
+                let mut bytes = Vec::with_capacity(128);
+                $($crate::field::Field::put(&self.$field, &mut bytes);)*
+                bytes
+            }
+
+            /// Reads those bytes.
+            pub fn parse(mut bytes: &[u8]) -> Option<Self> {
+                Some(Self {$(
+                    $field: if bytes.is_empty() {
+                        <$ty>::default()
+                    } else {
+                        $crate::field::Field::take(&mut bytes)?
+                    },
+                )*})
+            }
+        }
+
+        impl $crate::field::Field for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $crate::field::put_bytes(out, &self.to_bytes());
+            }
+
+            fn take(bytes: &mut &[u8]) -> Option<Self> {
+                Self::parse($crate::field::take_bytes(bytes)?)
+            }
+        }
+    )*};
+}
+pub(crate) use parts;
 
 /// The most items in a list.
 const LIST_LIMIT: u64 = 1 << 20;

@@ -35,6 +35,10 @@ pub const RECENT: &str = "recent";
 /// In the folder of a process that records in memory: the latest request from an `hsatap ctl` that
 /// cannot reach that memory.
 pub const REQUEST: &str = "request";
+/// In a process's folder: its latest [`Pulse`](crate::pulse::Pulse).
+pub const PULSE: &str = "pulse";
+/// In a snapshot that `hsatap record` took by itself: one line of text that says why.
+pub const CAUSE: &str = "cause.txt";
 /// In a memory folder: the last [`NAMES_TAIL_LEN`] bytes of the names. Each is at its offset in the
 /// names file, modulo that length.
 pub const NAMES_TAIL: &str = "names-tail";

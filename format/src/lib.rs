@@ -5,6 +5,10 @@
 //!
 //! | Module | Its job |
 //! |---|---|
+//! | [`follower`] | Follows records as they are written, to make pulses and checkpoints |
+//! | [`pulse`] | What a running process is doing now |
+//! | [`checkpoint`] | What a reader must know to begin in the middle of a process |
+//! | [`graph_role`] | What each function does to graphs |
 //! | [`options`] | What to record, as the `HSATAP_*` variables say it |
 //! | [`known`] | The versions of HIP and Python that the tracer knows |
 //! | [`file_systems`] | Which file systems may hold mapped files |
@@ -19,16 +23,20 @@
 //! | [`ops`] | The traced APIs, and the numbers of their functions |
 #![forbid(unsafe_code)]
 
+pub mod checkpoint;
 pub mod codec;
 pub mod entry;
 mod field;
 pub mod file_systems;
 pub mod files;
+pub mod follower;
 pub mod frame;
+pub mod graph_role;
 pub mod known;
 pub mod note;
 pub mod ops;
 pub mod options;
+pub mod pulse;
 pub mod record;
 #[cfg(feature = "schema")]
 pub mod schema;

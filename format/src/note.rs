@@ -6,6 +6,7 @@
 
 use crate::entry::{Entry, Metadata, entries};
 use crate::field::Field;
+use crate::frame;
 
 /// The `object` of the entries that hold notes.
 const NO_OBJECT: u32 = u32::MAX;
@@ -61,6 +62,49 @@ entries! {
     4 Snapshot {
         /// Whether it was known to be running. If not, it could not be seen from there.
         was_running: bool,
+    }
+    /// A queue was destroyed.
+    5 QueueGone {
+        /// Its ID.
+        queue: u32,
+        /// When.
+        time: u64,
+    }
+    /// The first entry of a names file that was written anew without what no kept record refers to.
+    6 Compacted {
+        /// How much shorter the file is than [`NamesLen`](crate::state::Counter::NamesLen) says.
+        removed: u64,
+        /// Its length at that time.
+        len: u64,
+    }
+}
+
+impl Compacted {
+    /// The length of a names file's header with this note. It is fixed, because `removed` depends
+    /// on it.
+    pub const HEAD_LEN: usize = 64;
+
+    /// The start of a names file that has this note.
+    pub fn to_head(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        Note::from(self.clone()).put(&mut bytes);
+        let file_of = |bytes| {
+            let object = NO_OBJECT;
+            frame::file_of(&[Metadata { object, bytes }.into()])
+        };
+        // A reader takes the padding for fields of a later version.
+        let padding = Self::HEAD_LEN - file_of(bytes.clone()).len();
+        bytes.extend(std::iter::repeat_n(0, padding));
+        file_of(bytes)
+    }
+
+    /// The note that a names file starts with, if it has one.
+    pub fn in_head(head: &[u8]) -> Option<Self> {
+        let first = head.get(frame::FILE_HEADER_LEN..Self::HEAD_LEN)?;
+        match Note::in_entry(&Entry::parse(frame::body_of(first)?)?)? {
+            Note::Compacted(note) => Some(note),
+            _ => None,
+        }
     }
 }
 

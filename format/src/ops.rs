@@ -204,6 +204,12 @@ macro_rules! api_ids {
 include!("../generated/api_ids.rs");
 
 impl ApiId {
+    /// The function whose records carry this op in this build.
+    pub fn of_op(op: u16) -> Option<Self> {
+        let given = GIVEN_OPS.iter().find(|(given, _)| *given == op);
+        given.map(|(_, id)| *id).or_else(|| Self::from_number(op))
+    }
+
     /// The function with this name.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|id| id.name() == name)

@@ -2,7 +2,9 @@
 
 mod environment;
 mod glob;
+mod retention;
 mod stacks;
+mod triggers;
 mod values;
 
 use std::time::Duration;
@@ -11,7 +13,9 @@ use crate::ops::{Api, ApiId, Domain};
 
 pub use environment::{RANK_VARIABLES, absolute_plugins, is_recorded_variable, tools_with};
 pub use glob::glob_matches;
+pub use retention::Retention;
 pub use stacks::StackFrames;
+pub use triggers::{SlowRange, Triggers};
 pub use values::{parse_duration, parse_size, parse_switch};
 
 /// The words of `HSATAP_DOMAINS` that name no API.
@@ -46,7 +50,7 @@ pub struct Options {
     pub delay: Option<Duration>,
     /// For how long it then records.
     pub duration: Option<Duration>,
-    /// The most bytes of events that a process keeps.
+    /// The most bytes of events that a process keeps. [`Retention`] has the time too.
     pub keep_last: Option<u64>,
     /// Whose kernel arguments are copied.
     pub kernel_args: KernelArgs,
@@ -200,11 +204,7 @@ impl Options {
     }
 
     fn set_keep_last(&mut self, text: &str) -> Result<(), String> {
-        let bytes = parse_size(text)?;
-        if bytes < KEEP_LAST_MINIMUM {
-            return Err(format!("`{text}` is less than the minimum, 1MB"));
-        }
-        self.keep_last = Some(bytes);
+        self.keep_last = Retention::parse(text)?.bytes;
         Ok(())
     }
 

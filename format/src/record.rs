@@ -39,6 +39,9 @@ pub const GRAPH_CHANGED: u16 = CHUNK + 6;
 /// The op of what the tracer knows of the RCCL call that is open: the number of its
 /// [`Communicator`](crate::note::Communicator), its own number there, and that of its batch.
 pub const OPERATION: u16 = CHUNK + 7;
+/// The op of the key of a dispatch or copy whose end can no longer be learnt, because the program has
+/// destroyed its queue or its signal.
+pub const ABANDONED: u16 = CHUNK + 8;
 /// All ops are below this.
 pub const OPS: usize = CHUNK as usize + 64;
 
@@ -115,6 +118,9 @@ pub struct ChunkStart {
 }
 
 impl ChunkStart {
+    /// The words of its whole record.
+    pub const RECORD_WORDS: usize = 8;
+
     /// The record's body.
     pub fn to_words(&self) -> [u64; 6] {
         let name = u128::from_le_bytes(self.name);

@@ -3,6 +3,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`device_log`] | Compares a trace with the virtual GPU's log |
+//! | `pty` | Runs `hsatap` on a pseudo-terminal |
 //! | `on_demand` | A recorded program that launches kernels when it is told to |
 //! | `job` | Jobs of several processes, and larger ones that are made by copying |
 //! | `case` | One experiment: its folder, its commands, and its trace |
@@ -21,6 +22,7 @@ pub mod llama;
 mod on_demand;
 mod process;
 mod programs;
+mod pty;
 pub mod sealed;
 mod stack;
 
@@ -33,6 +35,7 @@ pub use environments::*;
 pub use job::kill_once;
 pub use on_demand::OnDemand;
 pub use process::*;
+pub use pty::Terminal;
 pub use serde_json::{Value, json};
 pub use stack::*;
 

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use super::next_line;
 
-/// A running `on_demand.cpp`.
+/// A running `on_demand.cpp`, or another program that answers each line with one.
 pub struct OnDemand {
     pub child: Child,
 }
@@ -24,7 +24,22 @@ impl OnDemand {
     /// Has it launch some kernels, and waits until they have run.
     #[track_caller]
     pub fn launch(&mut self, count: u32) {
-        writeln!(self.child.stdin.as_mut().unwrap(), "{count}").unwrap();
+        self.ask(&count.to_string());
+    }
+
+    /// Gives it a line, and waits until it has done what that says.
+    #[track_caller]
+    pub fn ask(&mut self, line: &str) {
+        self.tell(line);
+        self.wait_for_answer();
+    }
+
+    pub fn tell(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    #[track_caller]
+    pub fn wait_for_answer(&mut self) {
         next_line(&mut self.child);
     }
 

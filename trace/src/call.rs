@@ -1,5 +1,6 @@
 //! One API call, and the decoding of its arguments.
 
+use hsatap_format::checkpoint::{Coded, KeptCall};
 use hsatap_format::record::{ABSENT, CUT};
 
 use crate::api::{Function, Param, Target};
@@ -103,7 +104,42 @@ struct Argument<'a> {
     copied: Option<Copied<'a>>,
 }
 
+impl Process {
+    /// The latest operation of RCCL on each communicator and with each peer, of those from before
+    /// [`Self::kept_since`].
+    pub fn earlier_operations(&self) -> Vec<Operation> {
+        let coded = self.stored.cut.iter().flat_map(|cut| &cut.operations);
+        coded
+            .filter_map(|coded| self.kept_operation(coded))
+            .collect()
+    }
+
+    pub(crate) fn kept_operation(&self, coded: &Coded) -> Option<Operation> {
+        Call::of_kept(self, &coded.decode()?)?.operation()
+    }
+}
+
 impl<'a> Call<'a> {
+    /// A call that a checkpoint has kept, unless its function is unknown.
+    pub(crate) fn of_kept(process: &'a Process, kept: &'a KeptCall) -> Option<Self> {
+        let stack = process.stacks.get(&kept.stack);
+        Some(Self {
+            process,
+            function: process.api.get(kept.op.try_into().ok()?)?,
+            id: process.id_base.wrapping_add(kept.id),
+            parent: None,
+            depth: kept.depth,
+            tid: kept.tid,
+            start: process.time_of(kept.start),
+            end: (kept.end != 0).then(|| process.time_of(kept.end)),
+            stack: stack.map_or(&[], |frames| frames),
+            entry: &kept.entry,
+            exit: &kept.exit,
+            library_depth: kept.library_depth,
+            numbers: &kept.operation,
+        })
+    }
+
     /// How long it took.
     #[inline]
     pub fn duration(&self) -> Option<u64> {

@@ -58,6 +58,19 @@ impl Timeline {
         piece.time.wrapping_add(elapsed)
     }
 
+    /// The last ticks that are not after a time.
+    pub fn ticks_at(&self, time: u64) -> u64 {
+        let time_of = |ticks| self.time(&mut Piece::default(), ticks);
+        let mut ticks = 0;
+        // No clock reaches the top bits, with which the arithmetic would wrap around.
+        for bit in (0..60).rev() {
+            if time_of(ticks | 1 << bit) <= time {
+                ticks |= 1 << bit;
+            }
+        }
+        ticks
+    }
+
     /// Outside the pairs, the rate is that between the first and the last.
     #[cold]
     fn piece_at(&self, ticks: u64) -> Piece {

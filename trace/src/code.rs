@@ -165,6 +165,7 @@ impl Code {
             Entry::Metadata(note) => {
                 if let Some(object) = self.objects.get_mut(&note.object) {
                     object.notes.push(note.bytes);
+                    object.described.take();
                 }
             }
             Entry::Kernel(loaded) => {

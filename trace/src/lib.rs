@@ -8,6 +8,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`builder`] | Builds a trace in memory, for tests |
+//! | [`live`] | Reads what running processes have recorded since the last look |
 //! | [`walk`] | Turns a process's records into events, in the order of time |
 //! | `snapshot` | Copies a trace, live or not, into a sealed one |
 //! | [`names`] | Kernel names that are short enough for a table |
@@ -45,6 +46,7 @@ pub mod device;
 pub mod error;
 mod kernarg;
 pub mod launch;
+pub mod live;
 pub mod memory;
 pub mod names;
 pub mod process;

@@ -150,9 +150,16 @@ impl Physical {
 
 /// What a call has done to the program's own allocations.
 pub(crate) enum Change<'a> {
-    Made(Allocation<'a>, Option<Physical>),
-    /// The one with this number is gone.
-    Released(u64),
+    /// `is_alias` says that another live mapping has the same memory.
+    Made {
+        allocation: Allocation<'a>,
+        physical: Option<Physical>,
+        is_alias: bool,
+    },
+    Released {
+        number: u64,
+        is_alias: bool,
+    },
 }
 
 /// HIP carves the program's buffers out of the runtime's, so the two are kept apart.
@@ -169,7 +176,7 @@ pub struct Memory<'a> {
     /// The GPU that each live handle of virtual memory management was made on.
     gpus_of_handles: BTreeMap<u64, u32>,
     /// How many allocations the program has made.
-    count: u64,
+    pub(crate) count: u64,
     /// What has changed since this was last emptied. It is kept only if it is `Some`.
     pub(crate) changes: Option<Vec<Change<'a>>>,
     /// The bytes of device memory that the program holds.
@@ -201,14 +208,19 @@ impl<'a> Memory<'a> {
         self.count += 1;
         new.number = self.count;
         self.program.0.insert(new.address, new);
-        self.note(Change::Made(new, Physical::mapped_by(call)));
+        let physical = Physical::mapped_by(call);
         let mut is_alias = false;
-        if let Some(physical) = Physical::mapped_by(call) {
+        if let Some(physical) = physical {
             self.mappings.insert(new.address, physical);
             let count = self.mapping_counts.entry(physical).or_default();
             is_alias = *count > 0;
             *count += 1;
         }
+        self.note(Change::Made {
+            allocation: new,
+            physical,
+            is_alias,
+        });
         if new.on_device && !is_alias {
             self.held = self.held.saturating_add(new.size);
             self.peak = self.peak.max(self.held);
@@ -257,14 +269,16 @@ impl<'a> Memory<'a> {
     }
 
     fn release(&mut self, old: &Allocation) {
-        self.note(Change::Released(old.number));
+        let mut is_alias = false;
         if let Some(physical) = self.mappings.remove(&old.address)
             && let Some(count @ 2..) = self.mapping_counts.remove(&physical)
         {
             self.mapping_counts.insert(physical, count - 1);
-            return;
+            is_alias = true;
         }
-        if old.on_device {
+        let number = old.number;
+        self.note(Change::Released { number, is_alias });
+        if old.on_device && !is_alias {
             self.held = self.held.saturating_sub(old.size);
         }
     }
@@ -303,11 +317,8 @@ impl<'a> Memory<'a> {
     /// which, so all are forgotten.
     pub(crate) fn reset(&mut self) {
         for old in std::mem::take(&mut self.program.0).into_values() {
-            self.note(Change::Released(old.number));
+            self.release(&old);
         }
-        self.mappings.clear();
-        self.mapping_counts.clear();
-        self.held = 0;
     }
 
     /// The program's allocation at an address, live or freed.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hsatap_format::entry::{self, Agent, Clock, Entry};
 use hsatap_format::note::{Communicator, Note, PythonFrame, Snapshot};
@@ -18,7 +19,7 @@ use crate::clusters::Clusters;
 use crate::code::{Code, Interner, Symbol};
 use crate::device::Device;
 use crate::error::Result;
-use crate::store::{Liveness, Stored};
+use crate::store::{Liveness, Reading, Stored};
 use crate::streams::Streams;
 
 /// How the notice begins that the tracer leaves when it fails.
@@ -81,9 +82,25 @@ pub struct Process {
 }
 
 impl Process {
-    pub(crate) fn read(path: &Path, names: &mut Interner) -> Result<Self> {
+    /// With `last`, its events begin at a checkpoint before that last stretch, if it has one.
+    pub(crate) fn read(path: &Path, last: Option<Duration>, names: &mut Interner) -> Result<Self> {
         let mut process = Self::default();
-        process.stored = Stored::read(path, &mut |entry| process.add(entry, names))?;
+        let reading = Reading {
+            last,
+            skims: last.is_some(),
+            ..Reading::default()
+        };
+        process.stored = Stored::read_part(path, &reading, &mut |entry| process.add(entry, names))?;
+        if let Some(last) = last
+            && let Some(timeline) = Timeline::new(&process.clock_pairs, 0)
+        {
+            process.timeline = timeline;
+            let from = process.end().saturating_sub(last.as_nanos() as u64);
+            process.stored.begin_before(process.timeline.ticks_at(from));
+        }
+        if let Some(cut) = &process.stored.cut {
+            process.clock_pairs.extend(cut.clock_pairs());
+        }
         for (counter, value) in process.counters.iter_mut().zip(process.stored.counters()) {
             *counter = value;
         }
@@ -155,7 +172,11 @@ impl Process {
     pub(crate) fn thread_count(&self) -> u64 {
         let chunks = self.stored.chunks.values();
         let highest = chunks.map(|chunk| chunk.start.thread).max();
-        highest.map_or(0, |number| u64::from(number) + 1)
+        let with_records = highest.map_or(0, |number| u64::from(number) + 1);
+        match self.stored.cut {
+            Some(_) => with_records.max(self.counter(Counter::Threads)),
+            None => with_records,
+        }
     }
 
     /// Its RCCL communicators, in the order in which it made them.
@@ -220,7 +241,34 @@ impl Process {
         let readings = self.clock_pairs.iter().map(|pair| pair.ticks);
         // An imported trace's readings are made up, and may lie beyond its events.
         let last_reading = readings.max().filter(|_| !self.is_imported());
-        let ticks = last_reading.max(self.stored.last_ticks()).unwrap_or(0);
+        self.time_of(last_reading.max(self.stored.last_ticks()).unwrap_or(0))
+    }
+
+    /// When its events begin, if earlier ones were dropped or were not read. What those left open or
+    /// alive is known all the same.
+    pub fn kept_since(&self) -> Option<u64> {
+        Some(self.time_of(self.stored.cut.as_ref()?.ticks))
+    }
+
+    /// Whether its oldest events were dropped, and nothing says what they left behind.
+    pub fn has_ragged_start(&self) -> bool {
+        self.counter(Counter::DroppedLen) > 0 && self.stored.cut.is_none()
+    }
+
+    /// Whether the graphs or the allocations from before [`Self::kept_since`] are not all known.
+    pub fn lacks_older_state(&self) -> bool {
+        let cut = self.stored.cut.as_ref();
+        cut.is_some_and(|cut| cut.lacks_graphs || cut.lacks_allocations)
+    }
+
+    /// How often the executable graph with this number was launched before [`Self::kept_since`].
+    pub fn earlier_launches_of(&self, graph: u32) -> u32 {
+        let mut graphs = self.stored.cut.iter().flat_map(|cut| &cut.graphs);
+        let found = graphs.find(|kept| kept.number == graph);
+        found.map_or(0, |kept| kept.launches)
+    }
+
+    pub(crate) fn time_of(&self, ticks: u64) -> u64 {
         self.timeline.time(&mut Piece::default(), ticks)
     }
 
@@ -269,7 +317,12 @@ impl Process {
             && options.apis.contains(&Domain::Hip)
             && !options.filters_functions()
             && self.windows.is_empty();
-        let are_some_lost = self.counter(Counter::DroppedLen) > 0
+        let are_some_lost = self.has_ragged_start()
+            || self
+                .stored
+                .cut
+                .as_ref()
+                .is_some_and(|cut| cut.lacks_allocations)
             || self.counter(Counter::LostRecords) > 0
             || !self.stored.damage.is_empty();
 

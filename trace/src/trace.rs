@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use hsatap_format::entry::{self, Entry, Run, RunEnd};
 use hsatap_format::files::{self, MARKER, PROCESS_PREFIX, RUN_PREFIX};
@@ -19,6 +20,9 @@ use crate::error::{About, Error, Result};
 use crate::process::Process;
 use crate::store::{frames, sorted_names};
 use crate::units;
+
+/// The most bytes that are read of the cause of a snapshot.
+const CAUSE_LIMIT: u64 = 1 << 16;
 
 /// A trace. Any number of threads may walk it at once.
 #[derive(Default)]
@@ -70,6 +74,12 @@ fn failure_to_record(name: &str) -> Option<String> {
 impl Trace {
     /// Reads everything but the events.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_last(path, None)
+    }
+
+    /// The same for a reader that wants only the `last` stretch, in a time that depends on that and
+    /// hardly on the rest. Some earlier events come too.
+    pub fn open_last(path: &Path, last: Option<Duration>) -> Result<Self> {
         let names = contents(path)?;
         let mut trace = Self::empty(path);
         // The marker holds nothing of use, but its header has the version of the format.
@@ -82,7 +92,7 @@ impl Trace {
             if name.starts_with(RUN_PREFIX) {
                 trace.read_run(name)?;
             } else if name.starts_with(PROCESS_PREFIX) {
-                match trace.read_process(&path.join(name), &mut interner) {
+                match trace.read_process(&path.join(name), last, &mut interner) {
                     // One rank that cannot be read must not hide the others.
                     Err(error) if is_job => trace.note_damage(error.to_string()),
                     read => read?,
@@ -145,12 +155,17 @@ impl Trace {
         Ok(())
     }
 
-    fn read_process(&mut self, path: &Path, interner: &mut Interner) -> Result {
-        let mut read = Process::read(path, interner);
+    fn read_process(
+        &mut self,
+        path: &Path,
+        last: Option<Duration>,
+        interner: &mut Interner,
+    ) -> Result {
+        let mut read = Process::read(path, last, interner);
         // `hsatap record` may have sealed it, or the process removed it, as it was being read.
         let was_unsealed = read.as_ref().is_ok_and(|process| !process.stored.sealed);
         if was_unsealed && path.join(files::SEALED).exists() {
-            read = Process::read(path, interner);
+            read = Process::read(path, last, interner);
         }
         if read.is_err() && !path.exists() {
             return Ok(());
@@ -323,6 +338,13 @@ impl Trace {
         self.processes
             .iter()
             .find_map(|process| process.virtual_driver.as_deref())
+    }
+
+    /// Why `hsatap record` took this snapshot, if that is what it is.
+    pub fn snapshot_cause(&self) -> Option<String> {
+        let file = frames::open(&self.path.join(files::CAUSE)).ok()?;
+        let text = io::read_to_string(io::Read::take(file, CAUSE_LIMIT)).ok()?;
+        Some(text.trim().into())
     }
 
     /// The commands that were traced.

@@ -4,6 +4,8 @@
 //!
 //! | Module | Its question |
 //! |---|---|
+//! | [`status`] | How is each running process doing, and is it stuck? |
+//! | [`recent`] | What took the time in the last few seconds of a running process? |
 //! | [`diff`] | What changed between two runs, and why? |
 //! | [`highlights`] | What is most worth knowing? |
 //! | `check` | Is the trace complete, and what did the program do wrong? It adds [`Survey::findings`](survey::Survey::findings) |
@@ -30,6 +32,8 @@ pub mod kernels;
 pub mod memory;
 pub mod places;
 pub mod ranks;
+pub mod recent;
 pub mod statistics;
+pub mod status;
 pub mod survey;
 pub mod time_by_site;

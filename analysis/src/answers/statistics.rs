@@ -273,6 +273,13 @@ impl FromIterator<u64> for Distribution {
     }
 }
 
+/// The middle one of a few values, or the later of the two in the middle.
+pub fn median<T: Copy + PartialOrd>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut sorted = Vec::from_iter(values);
+    sorted.sort_by(|one, other| one.partial_cmp(other).unwrap_or(std::cmp::Ordering::Equal));
+    sorted.get(sorted.len() / 2).copied()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

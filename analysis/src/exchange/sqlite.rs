@@ -36,13 +36,24 @@ pub fn query<T>(
     trace: &Trace,
     sql: &str,
     begin: impl FnOnce(Vec<String>) -> io::Result<T>,
+    push: impl FnMut(&mut T, Row) -> io::Result<()>,
+) -> Result<T> {
+    query_within(trace, &Filter::default(), sql, begin, push)
+}
+
+/// The same on the events that pass a filter.
+pub fn query_within<T>(
+    trace: &Trace,
+    filter: &Filter,
+    sql: &str,
+    begin: impl FnOnce(Vec<String>) -> io::Result<T>,
     mut push: impl FnMut(&mut T, Row) -> io::Result<()>,
 ) -> Result<T> {
     // An empty path is a temporary file, so the size of the trace is no matter.
     let database = create_database(Path::new(""))?;
     check_is_select(&database, sql)?;
     let tables = tables_read_by(&database, sql).map_err(database_error)?;
-    fill(&database, trace, &Filter::default(), &tables)?;
+    fill(&database, trace, filter, &tables)?;
 
     let mut statement = database.prepare(sql).map_err(database_error)?;
     let column_count = statement.column_count();

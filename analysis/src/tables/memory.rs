@@ -7,6 +7,7 @@ use hsatap_trace::{Error, Result, Trace};
 
 use super::listing;
 use super::stack::stack_value;
+use super::text::seconds_since;
 use crate::answers::memory::{Census, Held, Holder, last_refusal};
 use crate::filter::Filter;
 use crate::selection::Moment;
@@ -115,14 +116,24 @@ pub fn take_censuses<'t>(trace: &'t Trace, filter: &Filter, at: At) -> Result<Ve
     let mut censuses = Vec::new();
     for process in trace.processes.iter().filter(|own| filter.process(own)) {
         let when = match at {
-            At::Peak => When::Peak,
+            At::Peak => filter.from.map_or(When::Peak, When::PeakSince),
             At::End => When::End,
             At::Moment(moment) => When::Time(moment.nanoseconds(trace.origin())),
             At::OutOfMemory => match last_refusal(trace, process)? {
-                Some(refusal) => When::Time(refusal.time),
-                None => continue,
+                Some(refusal) if Some(refusal.time) >= filter.from => When::Time(refusal.time),
+                _ => continue,
             },
         };
+        if let (When::Time(time), Some(since)) = (when, process.kept_since())
+            && time < since
+        {
+            let start = seconds_since(trace.origin(), since);
+            let cause = format!(
+                "the events of {} are kept only from {start} s on",
+                process.label()
+            );
+            return Err(Error::file(&trace.path, cause));
+        }
         // A process that was over by then held nothing, whatever it had left unfreed.
         let is_over = |time| process.has_exited() && process.end() < time;
         if !matches!(when, When::Time(time) if is_over(time)) {

@@ -9,7 +9,7 @@
 //! | [`calls`] | The calls that are outermost, or that failed |
 //! | `of_trace/` | A file for each listing of a trace, and the list of them, [`TABLES`] |
 //! | `summary` | The object that `summary --format json` prints |
-//! | [`changes`], [`items`], [`places`], [`memory`] | The listings of `diff`, `check`, `kernels --by` and `memory` |
+//! | [`changes`], [`items`], [`places`], [`memory`], [`status`] | The listings of `diff`, `check`, `kernels --by`, `memory` and `status` |
 //! | [`object_files`], [`libraries`] | The listings of code object files and of Tensile libraries |
 //! | `table` | Where a listing's rows come from, and the one pass that makes them |
 //! | `stack` | A call stack as a cell |
@@ -28,6 +28,7 @@ pub mod places;
 #[cfg(test)]
 mod reference;
 mod stack;
+pub mod status;
 mod summary;
 mod table;
 mod text;
@@ -46,7 +47,9 @@ pub use of_trace::processes::process_row;
 pub use of_trace::ranges::range_row;
 pub use of_trace::ranks::rank_row;
 pub use table::{Command, Scope, Table, each_row, table_names};
-pub use text::{Align, Cell, Heading, TextColumn, or_dash, plain_cell, seconds_since};
+pub use text::{
+    Align, Cell, Heading, TextColumn, duration_or_state, or_dash, plain_cell, seconds_since,
+};
 
 /// The definitions of the listings below, which say what each of their columns means.
 pub mod definitions {

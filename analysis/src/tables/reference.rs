@@ -37,10 +37,11 @@ These are not tables of `hsatap sql`.
 ";
 
 /// The listings that are not tables of a trace, each with the command that prints it.
-const OTHER_LISTINGS: [(&str, &Definition); 13] = [
+const OTHER_LISTINGS: [(&str, &Definition); 14] = [
     ("kernels --by line TRACE", &places::PLACES),
     ("memory TRACE", &super::memory::MEMORY),
     ("memory --by line TRACE", &super::memory::HOLDERS),
+    ("status TRACE", &super::status::STATUS),
     ("check TRACE", &items::ITEMS),
     ("diff A B", &changes::DEFINITION),
     ("diff --totals A B", &changes::TOTALS),

@@ -155,6 +155,12 @@ pub fn plain_cell(value: &Value) -> String {
     }
 }
 
+/// A row's `duration_ns`, or else its `state`.
+pub fn duration_or_state(listing: &Listing, row: &Row) -> String {
+    let duration = listing.get(row, "duration_ns").as_u64();
+    duration.map_or_else(|| plain_cell(listing.get(row, "state")), units::time)
+}
+
 /// Something that may be unknown as text, with a dash if it is.
 pub fn or_dash<T: ToString>(value: Option<T>) -> String {
     match value {

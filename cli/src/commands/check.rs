@@ -14,7 +14,7 @@ use hsatap_analysis::tables::items::{ITEMS, item_rows};
 use hsatap_analysis::units::count;
 
 use super::exit_status;
-use crate::input::Opened;
+use crate::input::Last;
 use crate::print::layout::{Format, Layout};
 use crate::print::output;
 use crate::print::printer::Printer;
@@ -32,12 +32,18 @@ pub struct Arguments {
     #[arg(long, visible_alias = "strict")]
     fail_on_findings: bool,
     #[command(flatten)]
+    last: Last,
+    #[command(flatten)]
     width: Width,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let trace = Opened::new(&arguments.trace)?.without_damage_warnings();
-    let survey = Survey::in_parallel(&trace, &Filter::default(), USUAL_GAP_COUNT)?;
+    let trace = arguments
+        .last
+        .open(&arguments.trace)?
+        .without_damage_warnings();
+    let filter = arguments.last.apply(&trace, Filter::default());
+    let survey = Survey::in_parallel(&trace, &filter, USUAL_GAP_COUNT)?;
     trace.clear_progress();
 
     let findings = survey.findings();

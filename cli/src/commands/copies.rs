@@ -4,9 +4,8 @@ use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::stacks::Symbolizer;
 use hsatap_analysis::tables::{
-    Cell, Listing, Row, Scope, TextColumn, copy_row_at, definitions, or_dash, plain_cell,
+    Cell, Listing, Row, Scope, TextColumn, copy_row_at, definitions, duration_or_state, or_dash,
 };
-use hsatap_analysis::units;
 use hsatap_analysis::walk::{Calls, Event};
 
 use crate::input::Selection;
@@ -65,15 +64,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     });
     trace.clear_progress();
     Ok(view.printer.finish_after(walked)?)
-}
-
-fn duration_or_state(listing: &Listing, row: &Row) -> String {
-    let start = listing.get(row, "start_ns").as_u64();
-    let end = listing.get(row, "end_ns").as_u64();
-    match (start, end) {
-        (Some(start), Some(end)) if start <= end => units::time(end - start),
-        _ => plain_cell(listing.get(row, "state")),
-    }
 }
 
 fn bandwidth(listing: &Listing, row: &Row) -> String {

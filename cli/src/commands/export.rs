@@ -9,7 +9,7 @@ use hsatap_analysis::exchange::{EXPORTERS, Exporter};
 use hsatap_analysis::filter::Filter;
 use hsatap_format::ops::Api;
 
-use crate::input::{Events, Opened};
+use crate::input::Events;
 use crate::interrupt;
 use crate::print::output::say;
 
@@ -41,7 +41,7 @@ fn exporter_parser() -> impl TypedValueParser<Value = &'static Exporter> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let output = &arguments.output;
     interrupt::remove_temporaries_beside(output);
-    let trace = Opened::new(&arguments.trace)?;
+    let trace = arguments.events.open(&arguments.trace)?;
     let filter = Filter {
         apis: arguments.api.clone(),
         ..arguments.events.filter(&trace)?

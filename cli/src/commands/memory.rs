@@ -13,7 +13,7 @@ use hsatap_analysis::tables::memory::{At, HOLDERS, MEMORY, held_row, holder_row,
 use hsatap_analysis::tables::{Heading, or_dash, seconds_since};
 use hsatap_analysis::units::{number, size, time};
 
-use crate::input::{Opened, Processes};
+use crate::input::{Last, Opened, Processes};
 use crate::print::layout::{Layout, columns_help};
 use crate::print::output::say;
 use crate::print::printer::Printer;
@@ -66,11 +66,16 @@ pub struct Arguments {
     layout: Layout,
     #[command(flatten)]
     processes: Processes,
+    #[command(flatten)]
+    last: Last,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let trace = Opened::new(&arguments.trace)?;
-    let censuses = take_censuses(&trace, &arguments.processes.filter(&trace)?, arguments.at)?;
+    let trace = arguments.last.open(&arguments.trace)?;
+    let filter = arguments
+        .last
+        .apply(&trace, arguments.processes.filter(&trace)?);
+    let censuses = take_censuses(&trace, &filter, arguments.at)?;
     trace.clear_progress();
     let needs_stacks = arguments
         .by

@@ -25,8 +25,10 @@ mod record;
 mod report;
 mod snapshot;
 mod sql;
+mod status;
 mod summary;
 mod tensile;
+mod top;
 
 use std::process::ExitCode;
 
@@ -43,7 +45,7 @@ const FINDING: u8 = 1;
 #[command(name = "hsatap", version, max_term_width = 100)]
 #[command(
     after_help = "Start with:\n  hsatap record -o t -- ./program\n  hsatap summary t\n\n\
-    Exit status: 0 fine, 1 a finding (check, diff, doctor, ranks), 2 could not do it. `record` ends as the program did."
+    Exit status: 0 fine, 1 a finding (check, diff, doctor, ranks, status), 2 could not do it. `record` ends as the program did."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -91,6 +93,10 @@ enum Command {
     /// Work with Tensile libraries
     #[command(subcommand)]
     Tensile(tensile::Command),
+    /// Say how each process is doing, what it has in flight, and whether it is stuck
+    Status(status::Arguments),
+    /// Watch a running program in the terminal
+    Top(top::Arguments),
     /// Copy a trace, live or not, into a sealed and compressed one
     Snapshot(snapshot::Arguments),
     /// Pause or resume a live recording
@@ -113,6 +119,7 @@ impl Arguments {
             Command::Doctor(arguments) => return doctor::run(&arguments),
             Command::Check(arguments) => return check::run(&arguments),
             Command::Ranks(arguments) => return ranks::run(&arguments),
+            Command::Status(arguments) => return status::run(&arguments),
             Command::Diff(arguments) => return diff::run(&arguments),
             Command::Tensile(command) => return tensile::run(&command),
 
@@ -129,6 +136,7 @@ impl Arguments {
             Command::Export(arguments) => export::run(&arguments)?,
             Command::Sql(arguments) => sql::run(&arguments)?,
             Command::Import(arguments) => import::run(&arguments)?,
+            Command::Top(arguments) => top::run(&arguments)?,
             Command::Snapshot(arguments) => snapshot::run(&arguments)?,
             Command::Ctl(arguments) => ctl::run(&arguments)?,
             Command::LibPath(arguments) => libraries::run(&arguments)?,

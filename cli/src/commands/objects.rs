@@ -17,7 +17,7 @@ use hsatap_codeobj::container::{self, Found, Origin};
 use hsatap_codeobj::target::Target;
 use hsatap_format::files;
 
-use crate::input::Opened;
+use crate::input::Last;
 use crate::print::layout::{Layout, headings_help};
 use crate::print::output::say;
 use crate::print::printer::{View, ViewPrinter};
@@ -127,6 +127,8 @@ pub struct Arguments {
     extract: Option<PathBuf>,
     #[command(flatten)]
     layout: Layout,
+    #[command(flatten)]
+    last: Last,
 }
 
 fn columns_help() -> String {
@@ -252,7 +254,9 @@ impl Lister<'_> {
     }
 
     fn list_trace(&mut self, path: &Path) -> Result<()> {
-        let trace = Opened::new(path)?;
+        let trace = self.arguments.last.open(path)?;
+        let start = self.arguments.last.start(&trace);
+        let trace = trace.without_code_before(start.unwrap_or(0));
         for process in &trace.processes {
             if self.arguments.kernels {
                 self.print(tables::object_kernel_rows(process))?;

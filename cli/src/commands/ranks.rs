@@ -10,6 +10,7 @@ use clap::Args;
 use console::Style;
 use hsatap_analysis::answers::ranks::{Job, JobFindings, RankUse, logs_of, rank_numbers};
 use hsatap_analysis::filter::Filter;
+use hsatap_analysis::statistics::median;
 use hsatap_analysis::tables::{Heading, Scope, definitions, or_dash, rank_row};
 use hsatap_analysis::units::{number, time};
 
@@ -59,7 +60,7 @@ struct Answer<'t> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let trace = Opened::new(&arguments.trace)?;
+    let trace = arguments.window.open(&arguments.trace)?;
     let scope = Scope::new(&trace, arguments.window.apply(&trace, Filter::default()));
     let logs = logs_of(&trace, scope.window())?;
     let job = Job::new(&trace, &logs);
@@ -120,12 +121,6 @@ fn print(arguments: &Arguments, trace: &Opened, answer: &Answer) -> io::Result<(
     }
     table.finish(&mut out)?;
     out.flush()
-}
-
-fn median<T: Copy + PartialOrd>(values: impl Iterator<Item = T>) -> Option<T> {
-    let mut sorted = Vec::from_iter(values);
-    sorted.sort_by(|one, other| one.partial_cmp(other).unwrap_or(std::cmp::Ordering::Equal));
-    sorted.get(sorted.len() / 2).copied()
 }
 
 fn percent(share: f64) -> String {

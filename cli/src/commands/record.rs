@@ -20,7 +20,7 @@ use hsatap_trace::units::{count, size};
 use crate::input::raise_file_limit;
 use crate::launch::background::Background;
 use crate::launch::folder::{Folder, has_recorder};
-use crate::launch::{child, environment};
+use crate::launch::{child, environment, snapshots};
 use crate::print::output::{self, say, shell};
 use crate::print::words::contents;
 
@@ -48,6 +48,8 @@ pub struct Arguments {
     command: Vec<OsString>,
     #[command(flatten)]
     options: environment::Options,
+    #[command(flatten)]
+    snapshots: snapshots::Options,
 }
 
 /// How the program ended.
@@ -62,6 +64,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     command.args(&arguments.command[1..]);
     command.envs(arguments.options.variables()?);
 
+    command.envs(arguments.snapshots.variable()?);
     if arguments.options.no_trace {
         return Ok(match child::run(command, || {}) {
             Ok(status) => child::end_like(status),
@@ -75,8 +78,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let start = Instant::now();
     let mut background = None;
-    let start_compressing = || background = Background::start(folder.path.clone());
-    let status = match child::run(command, start_compressing) {
+    let mut watcher = None;
+    let start_threads = || {
+        background = Background::start(folder.path.clone());
+        watcher = arguments.snapshots.watch(&folder.path);
+    };
+    let status = match child::run(command, start_threads) {
         Ok(status) => status,
         Err(error) => {
             folder.give_up();
@@ -88,6 +95,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         status,
         duration: start.elapsed(),
     };
+    if let Some(watcher) = watcher {
+        watcher.finish();
+    }
+
     // Whatever goes wrong from here on, the status stays the program's.
     if let Err(error) = close(arguments, folder, &ending, background) {
         say(format_args!("{error:#}"));

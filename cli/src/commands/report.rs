@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::report;
 
-use crate::input::{Opened, Processes, Window};
+use crate::input::{Processes, Window};
 use crate::interrupt;
 use crate::print::output::say;
 
@@ -26,7 +26,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let output = &arguments.output;
     interrupt::remove_temporaries_beside(output);
-    let trace = Opened::new(&arguments.trace)?;
+    let trace = arguments.window.open(&arguments.trace)?;
     let filter = arguments.processes.filter(&trace)?;
     let filter = arguments.window.apply(&trace, filter);
     report::write(&trace, &filter, output)?;

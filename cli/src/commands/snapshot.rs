@@ -1,16 +1,14 @@
 //! `snapshot`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use hsatap_analysis::exchange::new_output::make_folder;
 use hsatap_analysis::units::{count, size};
-use hsatap_format::options::parse_duration;
 use hsatap_trace::store::disk_use;
 
-use crate::input::Opened;
+use crate::input::Last;
 use crate::interrupt;
 use crate::print::output::{say, shell};
 
@@ -21,21 +19,19 @@ pub struct Arguments {
     /// The trace folder to make
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Keep at least this last stretch of the trace, such as 30s, and leave out what can be
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    last: Option<Duration>,
+    #[command(flatten)]
+    last: Last,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let output = &arguments.output;
     interrupt::remove_temporaries_beside(output);
-    let trace = Opened::new(&arguments.trace)?;
+    let trace = arguments.last.open(&arguments.trace)?;
     if trace.processes.is_empty() {
         let path = trace.path.display();
         bail!("{path}: no process has begun to record there yet");
     }
-    let start_of = |last: Duration| trace.end().saturating_sub(last.as_nanos() as u64);
-    let from = arguments.last.map(start_of);
+    let from = arguments.last.start(&trace);
     make_folder(output, |folder| trace.snapshot(folder, from))?;
     trace.clear_progress();
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::exchange::sqlite;
+use hsatap_analysis::filter::Filter;
 use hsatap_analysis::tables::{TABLES, table_names};
 
-use crate::input::Opened;
+use crate::input::Last;
 use crate::print::layout::Layout;
 use crate::print::printer::Printer;
 
@@ -24,6 +25,8 @@ pub struct Arguments {
     schema: bool,
     #[command(flatten)]
     layout: Layout,
+    #[command(flatten)]
+    last: Last,
 }
 
 fn query_help() -> String {
@@ -34,20 +37,19 @@ fn query_help() -> String {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     match (&arguments.trace, &arguments.query) {
-        (Some(trace), Some(query)) if !arguments.schema => {
-            print_answer(trace, query, &arguments.layout)
-        }
+        (Some(trace), Some(query)) if !arguments.schema => print_answer(trace, query, arguments),
         _ => Ok(io::stdout().write_all(sqlite::schema().as_bytes())?),
     }
 }
 
-fn print_answer(path: &Path, query: &str, layout: &Layout) -> Result<()> {
-    let trace = Opened::new(path)?;
+fn print_answer(path: &Path, query: &str, arguments: &Arguments) -> Result<()> {
+    let trace = arguments.last.open(path)?;
+    let filter = arguments.last.apply(&trace, Filter::default());
     let start_printing = |columns: Vec<String>| {
         trace.clear_progress();
         trace.say_if_virtual();
-        Printer::with_keys(layout, &columns)
+        Printer::with_keys(&arguments.layout, &columns)
     };
-    let printer = sqlite::query(&trace, query, start_printing, Printer::push_row)?;
+    let printer = sqlite::query_within(&trace, &filter, query, start_printing, Printer::push_row)?;
     Ok(printer.finish()?)
 }

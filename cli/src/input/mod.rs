@@ -6,4 +6,4 @@ mod selection;
 
 pub use file_limit::raise_file_limit;
 pub use opened::Opened;
-pub use selection::{Events, Processes, Selection, Window};
+pub use selection::{Events, Last, Processes, Selection, Window};

@@ -3,8 +3,10 @@
 use std::io::{self, IsTerminal};
 use std::ops::Deref;
 use std::path::Path;
+use std::time::Duration;
 
 use hsatap_analysis::answers::ranks::correct_clocks;
+use hsatap_analysis::code::Code;
 use hsatap_analysis::process::Process;
 use hsatap_analysis::{Result, Trace};
 use indicatif::{ProgressBar, ProgressDrawTarget};
@@ -26,12 +28,17 @@ pub struct Opened {
 
 impl Opened {
     pub fn new(path: &Path) -> Result<Self> {
+        Self::last(path, None)
+    }
+
+    /// For a command that is about the `last` stretch of the trace, if that is given.
+    pub fn last(path: &Path, last: Option<Duration>) -> Result<Self> {
         raise_file_limit();
         // A process that was killed can have left its last records in memory, where a reboot would
         // lose them. A failure is no reason to stop: the trace may be read-only, and is still read.
         let _ = hsatap_trace::store::recover(path);
 
-        let mut trace = Trace::open(path)?;
+        let mut trace = Trace::open_last(path, last)?;
         correct_clocks(&mut trace);
         let chunk_count = trace.processes.iter().map(Process::chunk_count).sum();
         let bar = if chunk_count < CHUNKS_FOR_A_BAR {
@@ -46,6 +53,20 @@ impl Opened {
             bar,
             warns_of_damage: true,
         })
+    }
+
+    /// Leaves out the code objects that were unloaded before some time, with their kernels.
+    pub fn without_code_before(mut self, time: u64) -> Self {
+        for process in &mut self.trace.processes {
+            let shift = process.shift;
+            let Code {
+                objects, kernels, ..
+            } = &mut process.code;
+            let is_later = |unloaded: u64| unloaded.saturating_add_signed(shift) >= time;
+            objects.retain(|_, object| object.unloaded.is_none_or(is_later));
+            kernels.retain(|_, kernel| objects.contains_key(&kernel.object));
+        }
+        self
     }
 
     /// For a command that reports damage itself.

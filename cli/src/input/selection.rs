@@ -1,6 +1,6 @@
 //! The flags that choose processes and events in a trace.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -26,7 +26,7 @@ pub struct Selection {
 
 impl Selection {
     pub fn open(&self) -> Result<Opened> {
-        Ok(Opened::new(&self.trace)?)
+        self.events.open(&self.trace)
     }
 
     pub fn filter(&self, trace: &Trace) -> Result<Filter> {
@@ -50,6 +50,10 @@ pub struct Events {
 }
 
 impl Events {
+    pub fn open(&self, path: &Path) -> Result<Opened> {
+        self.window.open(path)
+    }
+
     pub fn filter(&self, trace: &Trace) -> Result<Filter> {
         let filter = Filter {
             names: self.name.clone(),
@@ -69,15 +73,42 @@ pub struct Window {
     /// Only what starts before this time
     #[arg(long, value_name = "TIME", value_parser = Moment::parse)]
     until: Option<Moment>,
-    /// Only what starts in this last stretch of the trace, such as 30s
+    #[command(flatten)]
+    last: Last,
+}
+
+impl Window {
+    pub fn open(&self, path: &Path) -> Result<Opened> {
+        self.last.open(path)
+    }
+
+    /// Narrows a filter to this part of a trace.
+    pub fn apply(&self, trace: &Trace, filter: Filter) -> Filter {
+        within(trace, filter, self.from, self.until, self.last.last)
+    }
+}
+
+/// How much of a trace's end.
+#[derive(Args)]
+pub struct Last {
+    /// Only this last stretch of the trace, such as 30s. The rest is not read
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     last: Option<Duration>,
 }
 
-impl Window {
+impl Last {
+    pub fn open(&self, path: &Path) -> Result<Opened> {
+        Ok(Opened::last(path, self.last)?)
+    }
+
     /// Narrows a filter to this part of a trace.
     pub fn apply(&self, trace: &Trace, filter: Filter) -> Filter {
-        within(trace, filter, self.from, self.until, self.last)
+        within(trace, filter, None, None, self.last)
+    }
+
+    /// When it begins.
+    pub fn start(&self, trace: &Trace) -> Option<u64> {
+        self.apply(trace, Filter::default()).from
     }
 }
 

@@ -111,7 +111,7 @@ fn take_idle_priority() -> bool {
 }
 
 /// Whether we started a process. The ranks of a job share a trace, and each has its own recorder.
-fn is_descendant(pid: u32) -> bool {
+pub fn is_descendant(pid: u32) -> bool {
     let ancestors = std::iter::successors(Some(pid), |pid| parent_of(*pid));
     let mut ancestors = ancestors.take(ANCESTOR_LIMIT);
     ancestors.any(|ancestor| ancestor == std::process::id())

@@ -50,8 +50,9 @@ pub struct Options {
     /// Pause after recording for this long
     #[arg(long, value_name = "TIME", help_heading = RECORDING)]
     duration: Option<String>,
-    /// Keep only this much of each process's latest events, such as 500MB
-    #[arg(long, value_name = "SIZE", help_heading = RECORDING)]
+    /// Keep only this much of each process's latest events: a size such as 500MB, a time such as
+    /// 60s or 5min, or both with a comma between them
+    #[arg(long, value_name = "SIZE|TIME", help_heading = RECORDING)]
     keep_last: Option<String>,
     /// Load this plugin (may be repeated; adds to HSATAP_PLUGINS)
     #[arg(long, value_name = "LIB", help_heading = RECORDING)]

@@ -6,6 +6,7 @@
 //! | `libraries` | Unpacks the libraries that are preloaded |
 //! | `folder` | Claims the trace folder, and notes how the command ended |
 //! | `job` | Describes the command, and the job that it is a rank of |
+//! | `snapshots` | Takes snapshots by itself when something goes wrong |
 //! | `background` | Compresses the trace while the program runs |
 //! | `child` | Runs the program, and passes signals on to it |
 //! | `request` | Carries a request of `ctl` to a process |
@@ -19,3 +20,4 @@ mod job;
 pub mod libraries;
 pub mod request;
 pub mod signals;
+pub mod snapshots;

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use hsatap_format::files::{REQUEST, STATE};
 use hsatap_format::state::{REPLY_OFFSET, REQUEST_OFFSET, Request, STATE_LEN, WAKE_OFFSET};
-use hsatap_trace::store::{StateLocation, locate_state};
+use hsatap_trace::store::{StateLocation, frames, locate_state};
 
 /// A process looks at its state at least once a second, even if it cannot be woken.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -104,6 +104,17 @@ fn write_to_state(path: &Path, request: Request) -> io::Result<()> {
     write_word(&state, WAKE_OFFSET, wakes.wrapping_add(1))?;
     wake_drain_thread(&state);
     Ok(())
+}
+
+/// Has the process with this folder write a new pulse, if it is on this host. That changes no file.
+pub fn ask_for_pulse(folder: &Path) {
+    let state = match locate_state(folder) {
+        StateLocation::Memory(memory) => memory.join(STATE),
+        _ => folder.join(STATE),
+    };
+    if let Ok(file) = frames::open(&state) {
+        wake_drain_thread(&file);
+    }
 }
 
 /// If this fails, the request is only seen up to a second later.

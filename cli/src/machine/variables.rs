@@ -4,6 +4,7 @@ use std::env;
 use std::path::Path;
 
 use hsatap_format::ops::Api;
+use hsatap_format::options::Retention;
 use hsatap_format::options::{KernelArgs, Options, StackFrames};
 use hsatap_trace::units::{size, time};
 
@@ -157,6 +158,10 @@ fn limits(options: &Options) -> Vec<String> {
     }
     if let Some(bytes) = options.keep_last {
         limits.push(format!("only the last {} of each process", size(bytes)));
+    }
+    let retention = Retention::parse(&std::env::var("HSATAP_KEEP_LAST").unwrap_or_default());
+    if let Some(kept) = retention.ok().and_then(|retention| retention.time) {
+        limits.push(format!("only the last {}", time(kept.as_nanos() as u64)));
     }
     limits
 }

@@ -7,12 +7,18 @@ use super::rust::{ident, number};
 use crate::model::Api;
 use crate::model::domains::Domain;
 
-/// The `api_ids!` invocation that defines `ApiId`.
+/// The `api_ids!` invocation that defines `ApiId`, and the ops that are not their functions' IDs.
 pub fn api_ids(api: &Api) -> TokenStream {
     let names = api.ids.names().values().map(|name| ident(name));
     let ids = api.ids.names().keys().map(|id| number(*id));
+
+    let mut functions = Vec::from_iter(&api.schema.functions);
+    functions.retain(|function| api.ids.names().get(&function.op) != Some(&function.name));
+    let given_ops = functions.iter().map(|function| number(function.op));
+    let given_names = functions.iter().map(|function| ident(&function.name));
     quote! {
         api_ids! { #(#names = #ids,)* }
+        const GIVEN_OPS: &[(u16, ApiId)] = &[#((#given_ops, ApiId::#given_names)),*];
     }
 }
 

@@ -46,6 +46,8 @@ pub struct ProcessStatus {
     pub start_time: u64,
     /// Whether all its threads have ended, and it only waits for its parent.
     pub has_ended: bool,
+    /// Whether a signal or a debugger has stopped it.
+    pub is_stopped: bool,
 }
 
 impl ProcessStatus {
@@ -70,6 +72,7 @@ impl ProcessStatus {
         Some(Self {
             start_time,
             has_ended: is_zombie && is_alone,
+            is_stopped: matches!(fields[STATE], "T" | "t"),
         })
     }
 }
@@ -158,6 +161,7 @@ mod tests {
             let expected = ProcessStatus {
                 start_time: 555,
                 has_ended,
+                is_stopped: false,
             };
             assert_eq!(status(state, threads), Some(expected));
         }

@@ -1,15 +1,13 @@
 //! The functions of a trace's schema, and what each means to the analysis.
 
-mod graph_role;
-
 use std::sync::Arc;
 
+use hsatap_format::graph_role::matches_any;
+pub(crate) use hsatap_format::graph_role::{GraphRole, graph_role_of};
 use hsatap_format::ops::OP_LIMIT;
-use hsatap_format::options::glob_matches;
 use hsatap_format::schema::{self, Pointee, Schema};
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::graph_role::{GraphRole, graph_role_of};
 use crate::types::{Type, Types};
 
 /// What a function does, as far as any view cares.
@@ -254,10 +252,6 @@ fn mark_attribute_params(params: &mut [Param]) {
     }
 }
 
-fn matches_any(patterns: &str, name: &str) -> bool {
-    patterns.split(' ').any(|glob| glob_matches(glob, name))
-}
-
 fn always_blocks(name: &str, role: Role) -> bool {
     let is_synchronous_copy = name.starts_with("hipMemcpy") && !name.contains("Async");
     role == Role::Wait || is_synchronous_copy || name == "hipFree"
@@ -333,6 +327,20 @@ impl Function {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn checkpoints_keep_the_allocations_that_a_walk_follows() {
+        for id in hsatap_format::ops::ApiId::ALL {
+            let expected = match role_of(id.name()) {
+                _ if id.name() == "hsa_amd_vmem_handle_create" => Some(true),
+                _ if id.name() == "hsa_amd_vmem_handle_release" => Some(false),
+                Role::Allocate => Some(true),
+                Role::Free => Some(false),
+                _ => None,
+            };
+            assert_eq!(hsatap_format::follower::allocates(*id), expected, "{id:?}");
+        }
+    }
 
     #[test]
     fn the_first_matching_pattern_gives_the_role() {

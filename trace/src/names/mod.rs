@@ -55,6 +55,13 @@ fn folded(name: &str, kept_depth: usize) -> String {
     folded
 }
 
+/// The short name of one kernel, which another may have too.
+pub fn short_name_of(mangled: &str) -> String {
+    let mut symbol = Symbol::default();
+    symbol.mangled = mangled.into();
+    short_name(&symbol)
+}
+
 fn short_name(symbol: &Symbol) -> String {
     if let Some(name) = hsatap_tensile::name::short(&symbol.mangled) {
         return name;

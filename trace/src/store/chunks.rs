@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use hsatap_format::checkpoint::{self, Checkpoint, NO_RING};
 use hsatap_format::codec;
 use hsatap_format::entry::{Entry, Events};
 use hsatap_format::frame;
@@ -19,7 +20,7 @@ pub type ChunkKey = (u32, u64);
 /// The chunks of one process.
 pub type Chunks = BTreeMap<ChunkKey, Chunk>;
 
-/// One chunk of one thread's records.
+/// One chunk of one thread's records, or a checkpoint, whose ring is [`NO_RING`].
 #[derive(Clone)]
 pub struct Chunk {
     /// The number of the ring that held it.
@@ -46,7 +47,10 @@ impl Chunk {
     pub fn of_events(events: &Events, place: Place) -> Option<Self> {
         Some(Self {
             ring: events.ring,
-            start: ChunkStart::from_words(&events.start)?,
+            start: match events.ring {
+                NO_RING => ChunkStart::default(),
+                _ => ChunkStart::from_words(&events.start)?,
+            },
             ticks: events.ticks,
             place,
         })
@@ -95,6 +99,18 @@ pub struct Loader {
 }
 
 impl Loader {
+    /// `None` means that it is damaged.
+    pub fn load_checkpoint(&mut self, held: &Chunk) -> Option<Checkpoint> {
+        let events = held.entry()?;
+        if !events.compressed {
+            return Checkpoint::parse(&events.data);
+        }
+        let bytes = self
+            .decompressor
+            .decompress(&events.data, checkpoint::SIZE_LIMIT);
+        Checkpoint::parse(&bytes.ok()?)
+    }
+
     /// Puts a chunk's records in `words`. `None` means that they are damaged.
     pub fn load(&mut self, chunk: &Chunk, words: &mut Vec<u64>) -> Option<()> {
         let events = chunk.entry()?;

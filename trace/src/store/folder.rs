@@ -10,52 +10,51 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use hsatap_format::entry::Entry;
 use hsatap_format::files;
 use hsatap_format::frame::FILE_HEADER_LEN;
-use hsatap_format::record::Records;
 use hsatap_format::state::Counter;
 
-use super::chunks::{Chunk, Chunks, Loader, Place};
-use super::frames::{self, Flaw};
-use super::listing::{rings_among, segments_among, sorted_names};
+use super::chunks::{Chunk, Place};
+use super::frames::{self, Flaw, Scan};
+use super::listing::{Segment, rings_among, segments_among, sorted_names};
 use super::liveness::{Liveness, liveness};
 use super::memory::{Latest, MemoryFolder, StateLocation, locate_state};
-use super::rings::{RecentFile, RingFile};
+use super::names_file::NamesFile;
+use super::rings::{Places, RecentFile, RingFile};
 use super::source::Source;
-use super::state_file::{Counters, StateFile};
+use super::state_file::StateFile;
+use super::stored::{Position, Stored};
 use crate::error::{About, Result};
 
-/// What a folder holds besides its names.
-#[derive(Default)]
-pub struct Stored {
-    pub path: PathBuf,
-    pub liveness: Liveness,
-    /// Whether the process is known to run.
-    pub alive: bool,
-    pub sealed: bool,
-    pub(super) counters: Counters,
-    pub chunks: Chunks,
-    /// What is wrong with its files.
-    pub damage: Vec<String>,
-}
+/// How many of a live process's oldest segments are opened at once. `--keep-last` keeps fewer.
+const SEGMENTS_AT_RISK: usize = 16;
 
-/// How many bytes of a process's names, and of all its segments, have been read or written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Position {
-    pub names: u64,
-    pub events: u64,
+/// Which part of a folder is read, and how carefully.
+#[derive(Clone, Default)]
+pub struct Reading {
+    /// What comes before this is left out.
+    pub from: Position,
+    /// Whether chunks are only found, and are checked when they are loaded.
+    pub skims: bool,
+    /// Segments that end well before this last stretch are left out.
+    pub last: Option<Duration>,
+    /// Of the segments, only this many of the last bytes are read.
+    pub budget: Option<u64>,
+    /// How far each ring has been read before. Only chunks that have more are read.
+    pub seen: Option<Places>,
 }
 
 impl Stored {
-    /// Reads a folder, and passes on every entry that is not a chunk.
+    #[cfg(test)]
     pub fn read(path: &Path, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
-        Self::read_after(path, Position::default(), visit)
+        Self::read_part(path, &Reading::default(), visit)
     }
 
-    /// The same, without what comes before a position.
-    pub fn read_after(path: &Path, from: Position, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
+    /// Reads a folder, and passes on every entry that is not a chunk.
+    pub fn read_part(path: &Path, reading: &Reading, visit: &mut dyn FnMut(Entry)) -> Result<Self> {
         let liveness = liveness(path);
         let stored = Self {
             path: path.into(),
@@ -65,65 +64,19 @@ impl Stored {
         };
         let mut reader = Reader {
             stored,
-            from,
+            reading,
+            has_skipped: false,
             visit,
         };
         reader.read()?;
-        Ok(reader.stored)
-    }
 
-    /// A counter, or 0 if it is lost.
-    pub fn counter(&self, counter: Counter) -> u64 {
-        self.counters[counter as usize].unwrap_or(0)
-    }
-
-    /// All the counters, by their numbers.
-    pub fn counters(&self) -> Vec<u64> {
-        self.counters.map(|counter| counter.unwrap_or(0)).into()
-    }
-
-    /// How many chunks are missing before the last that each ring has.
-    pub fn missing_chunks(&self) -> u64 {
-        // The keys are in order, so each ring is left with its highest sequence number.
-        let last_of_ring: BTreeMap<u32, u64> = self.chunks.keys().copied().collect();
-        let mut expected: u64 = 0;
-        for last in last_of_ring.values() {
-            expected = expected.saturating_add(*last).saturating_add(1);
+        let mut stored = reader.stored;
+        stored.checkpoints.sort_by_key(|held| held.ticks);
+        let lacks_its_start = reader.has_skipped || stored.counter(Counter::DroppedLen) > 0;
+        if lacks_its_start && reading.from == Position::default() {
+            stored.begin_at_first();
         }
-        expected.saturating_sub(self.chunks.len() as u64)
-    }
-
-    /// The ticks of its last record. Only the last chunk of each ring is read.
-    pub(crate) fn last_ticks(&self) -> Option<u64> {
-        // The chunks are in order, so each ring is left with its last.
-        let last_of_ring =
-            BTreeMap::from_iter(self.chunks.values().map(|chunk| (chunk.ring, chunk)));
-        let mut loader = Loader::default();
-        let mut words = Vec::new();
-        let mut last = None;
-        for chunk in last_of_ring.values() {
-            last = last.max(Some(chunk.ticks));
-            if loader.load(chunk, &mut words).is_some() {
-                last = last.max(Records(&words).map(|record| record.time).max());
-            }
-        }
-        last
-    }
-
-    /// The ticks within which missing chunks lie. Each hole includes the chunk before it, whose end
-    /// is not known without reading it, and one at the start of a ring begins at 0.
-    pub(crate) fn holes(&self) -> Vec<std::ops::Range<u64>> {
-        let mut holes = Vec::new();
-        let mut previous: Option<&Chunk> = None;
-        for chunk in self.chunks.values() {
-            let before = previous.filter(|before| before.ring == chunk.ring);
-            let expected = before.map_or(0, |before| before.start.sequence.wrapping_add(1));
-            if chunk.start.sequence != expected {
-                holes.push(before.map_or(0, |before| before.ticks)..chunk.ticks);
-            }
-            previous = Some(chunk);
-        }
-        holes
+        Ok(stored)
     }
 }
 
@@ -134,10 +87,19 @@ struct RingFlaw {
     flaw: Flaw,
 }
 
+/// The files that a live process replaces or deletes. They are all opened before any is read, so that
+/// they are of one moment.
+struct OpenFiles {
+    names: Option<File>,
+    segments: Vec<(Segment, Option<File>)>,
+}
+
 /// Fills in a [`Stored`].
 struct Reader<'a> {
     stored: Stored,
-    from: Position,
+    reading: &'a Reading,
+    /// Whether segments that are there were left out.
+    has_skipped: bool,
     visit: &'a mut dyn FnMut(Entry),
 }
 
@@ -178,7 +140,9 @@ impl Reader<'_> {
 
     fn read_sealed(&mut self) -> Result {
         self.stored.sealed = true;
-        self.scan(files::SEALED, 0, None)?;
+        if let Some(file) = self.open(files::SEALED) {
+            self.scan(files::SEALED, &file, 0, None)?;
+        }
         // The counters come last, so they show a cut between two frames.
         if self.counter(Counter::Rings).is_none() && self.stored.damage.is_empty() {
             self.note(files::SEALED, "cut short");
@@ -210,12 +174,9 @@ impl Reader<'_> {
         if names_len == Some(0) && rings.is_empty() {
             return Ok(());
         }
-        self.scan(
-            files::NAMES,
-            self.from.names,
-            names_len.filter(|len| *len > 0),
-        )?;
-        self.read_segments()
+        let files = self.open_files(true)?;
+        self.read_names(&files, names_len.filter(|len| *len > 0))?;
+        self.read_segments(files)
     }
 
     /// Reads a process whose latest records are in a memory folder that we have open.
@@ -234,7 +195,9 @@ impl Reader<'_> {
         let latest = memory.read_latest()?;
         self.take_counters(&memory.path.join(files::STATE), &latest.state);
         self.note_ring_flaws(flaws);
-        self.read_names_with_tail(memory, &latest)?;
+        let files = self.open_files(latest.names_copied > 0)?;
+        self.read_names(&files, Some(latest.names_copied))?;
+        self.read_names_tail(memory, &latest);
 
         let rings_made = self.stored.counter(Counter::Rings);
         if let Some(notice) = memory.notice_of_private_rings(rings_made)
@@ -242,13 +205,10 @@ impl Reader<'_> {
         {
             (self.visit)(notice.into());
         }
-        self.read_segments()
+        self.read_segments(files)
     }
 
-    fn read_names_with_tail(&mut self, memory: &MemoryFolder, latest: &Latest) -> Result {
-        if latest.names_copied > 0 {
-            self.scan(files::NAMES, self.from.names, Some(latest.names_copied))?;
-        }
+    fn read_names_tail(&mut self, memory: &MemoryFolder, latest: &Latest) {
         // If nothing has been copied, the tail still starts with the file's header.
         let header_len = FILE_HEADER_LEN.saturating_sub(latest.names_copied as usize);
         let is_whole = latest.later_names.as_ref().is_some_and(|bytes| {
@@ -259,7 +219,6 @@ impl Reader<'_> {
             let path = memory.path.join(files::NAMES_TAIL);
             self.note(path, "the last names are lost");
         }
-        Ok(())
     }
 
     /// Reads a process whose memory folder is out of reach.
@@ -290,10 +249,9 @@ impl Reader<'_> {
         }
 
         let names_len = self.counter(Counter::NamesLen);
-        if names_len != Some(0) {
-            self.scan(files::NAMES, self.from.names, names_len)?;
-        }
-        self.read_segments()
+        let files = self.open_files(names_len != Some(0))?;
+        self.read_names(&files, names_len)?;
+        self.read_segments(files)
     }
 
     /// Reads the file `recent`, unless the process has not written one yet.
@@ -311,7 +269,10 @@ impl Reader<'_> {
     }
 
     fn read_ring(&mut self, path: PathBuf, file: &File, number: u32) -> Result<Option<RingFlaw>> {
-        let ring = RingFile::read(&path, file, number)?;
+        let ring = match &self.reading.seen {
+            Some(seen) => RingFile::read_after(file, number, seen).about(&path)?,
+            None => RingFile::read(&path, file, number)?,
+        };
         self.add_chunks(ring.chunks);
         Ok(ring.flaw.map(|flaw| RingFlaw { number, path, flaw }))
     }
@@ -345,50 +306,111 @@ impl Reader<'_> {
         }
     }
 
-    fn read_segments(&mut self) -> Result {
+    fn open_files(&mut self, has_names: bool) -> Result<OpenFiles> {
+        let names = has_names.then(|| self.open(files::NAMES)).flatten();
+        let mut segments = Vec::new();
+        for segment in self.wanted_segments()? {
+            // Only a live process deletes them, and the others may be too many to have open.
+            let is_at_risk = self.stored.alive && segments.len() < SEGMENTS_AT_RISK;
+            let file = is_at_risk.then(|| frames::open(&self.stored.path.join(&segment.name)));
+            segments.push((segment, file.and_then(io::Result::ok)));
+        }
+        Ok(OpenFiles { names, segments })
+    }
+
+    /// `len` is what the counter says.
+    fn read_names(&mut self, files: &OpenFiles, len: Option<u64>) -> Result {
+        let Some(file) = &files.names else {
+            return Ok(());
+        };
+        let names = NamesFile::of(file);
+        self.stored.reached.names = len.unwrap_or(0);
+        let from = names.offset_of(self.reading.from.names).unwrap_or(0);
+        self.scan(files::NAMES, file, from, len.map(|len| names.len_for(len)))
+    }
+
+    fn wanted_segments(&mut self) -> Result<Vec<Segment>> {
         let first = self.counter(Counter::DroppedLen);
         let end = self.counter(Counter::EventsLen);
         let names = sorted_names(&self.stored.path).about(&self.stored.path)?;
-        let segments = segments_among(&names, first.unwrap_or(0), end);
+        let mut segments = segments_among(&names, first.unwrap_or(0), end);
 
-        if let (Some(first), Some(end)) = (first, end)
+        let listed_first = segments.first().map(|segment| segment.start);
+        if self.stored.alive {
+            self.note_dropped(listed_first.or(end));
+        } else if let (Some(first), Some(end)) = (first, end)
             && first < end
-            && segments
-                .first()
-                .is_none_or(|segment| segment.start != first)
-            && !self.stored.alive
+            && listed_first != Some(first)
         {
             self.note(files::segment_name(first), "missing");
         }
 
-        let mut first_kept = segments.first().map(|segment| segment.start);
-        for segment in segments {
-            if segment.end.is_some_and(|end| end <= self.from.events) {
-                continue;
-            }
-            let from = self.from.events.saturating_sub(segment.start);
-            let len = segment.end.map(|end| end - segment.start);
-            if !self.scan(&segment.name, from, len)? {
-                first_kept = segment.end;
+        if let Some(last) = self.reading.last {
+            let needless = self.count_before_last(&segments, last);
+            segments.drain(..needless);
+            self.has_skipped = needless > 0;
+        }
+        let from = self.events_start();
+        segments.retain(|segment| segment.end.is_none_or(|end| end > from));
+        Ok(segments)
+    }
+
+    /// How many segments come before one that was begun more than `last` before the latest was.
+    fn count_before_last(&self, segments: &[Segment], last: Duration) -> usize {
+        let opening = |segment: &Segment| {
+            let file = frames::open(&self.stored.path.join(&segment.name)).ok()?;
+            frames::time_of_opening_checkpoint(&file)
+        };
+        let Some(latest) = segments.last().and_then(opening) else {
+            return 0;
+        };
+        let from = latest.saturating_sub(last.as_nanos() as u64);
+        let is_early_enough = |segment: &Segment| opening(segment).is_some_and(|time| time < from);
+        segments.iter().rposition(is_early_enough).unwrap_or(0)
+    }
+
+    /// The offset from which the segments are read.
+    fn events_start(&self) -> u64 {
+        let end = self.stored.counter(Counter::EventsLen);
+        let within_budget = self
+            .reading
+            .budget
+            .map_or(0, |budget| end.saturating_sub(budget));
+        self.reading.from.events.max(within_budget)
+    }
+
+    /// A live process may have dropped segments since its counters were read.
+    fn note_dropped(&mut self, first_kept: Option<u64>) {
+        let dropped = &mut self.stored.counters[Counter::DroppedLen as usize];
+        *dropped = (*dropped).max(first_kept);
+    }
+
+    fn read_segments(&mut self, files: OpenFiles) -> Result {
+        let start = self.events_start();
+        for (segment, file) in files.segments {
+            if let Some(file) = file.or_else(|| self.open(&segment.name)) {
+                let from = start.saturating_sub(segment.start);
+                let len = segment.end.map(|end| end - segment.start);
+                self.scan(&segment.name, &file, from, len)?;
+            } else if self.stored.alive {
+                self.note_dropped(segment.end);
+                self.stored.checkpoints.clear();
             }
         }
-        // A live process may have dropped segments since its counters were read.
-        if self.stored.alive {
-            let dropped = &mut self.stored.counters[Counter::DroppedLen as usize];
-            *dropped = (*dropped).max(first_kept.or(end));
-        }
+        self.stored.reached.events = self.stored.counter(Counter::EventsLen);
         Ok(())
     }
 
-    /// Reads a file of frames from an offset, and says whether the file was there. `len` is its
-    /// committed length, if that is known.
-    fn scan(&mut self, name: &str, from: u64, len: Option<u64>) -> Result<bool> {
-        let Some(file) = self.open(name) else {
-            return Ok(false);
-        };
+    /// Reads a file of frames from an offset. `len` is its committed length, if that is known.
+    fn scan(&mut self, name: &str, file: &File, from: u64, len: Option<u64>) -> Result {
         let path = self.stored.path.join(name);
-        let source = Arc::new(Source::new(path.clone(), &file));
-        let flaw = frames::scan_from(&path, &file, from, len, |entry, range| match entry {
+        let source = Arc::new(Source::new(path.clone(), file));
+        let scan = Scan {
+            from,
+            expected: len,
+            skims: self.reading.skims && name != files::NAMES,
+        };
+        let flaw = scan.run(&path, file, |entry, range| match entry {
             Entry::Events(events) => {
                 let place = Place::Frame(source.clone(), range);
                 self.add_chunks(Chunk::of_events(&events, place));
@@ -399,7 +421,7 @@ impl Reader<'_> {
         if let Some(flaw) = flaw {
             self.note(name, flaw);
         }
-        Ok(true)
+        Ok(())
     }
 
     fn open(&mut self, name: &str) -> Option<File> {
@@ -414,10 +436,9 @@ impl Reader<'_> {
         }
     }
 
-    /// A chunk replaces one with its key that was read earlier, when it may not have been full.
     fn add_chunks(&mut self, chunks: impl IntoIterator<Item = Chunk>) {
         for chunk in chunks {
-            self.stored.chunks.insert(chunk.key(), chunk);
+            self.stored.add(chunk);
         }
     }
 

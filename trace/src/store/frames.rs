@@ -7,13 +7,16 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use hsatap_format::entry::Entry;
+use hsatap_format::checkpoint::NO_RING;
+use hsatap_format::entry::{Entry, Events};
 use hsatap_format::frame::{self, BODY_LIMIT, FILE_HEADER_LEN, FRAME_HEADER_LEN, SYNC, VERSION};
 
 use crate::error::{About, Error, Result};
 
 /// How many bytes a scan reads at a time.
 const BLOCK_LEN: usize = 1 << 20;
+/// The same while it skims.
+const SKIMMED_BLOCK_LEN: usize = 1024;
 /// How many bytes [`read_batch`] aims for.
 const BATCH_LEN: u64 = 256 << 10;
 /// How many bytes of false frames are checked, in one file, before the rest is given up.
@@ -103,6 +106,7 @@ impl WordFile {
 struct Window<'a> {
     file: &'a File,
     len: u64,
+    skims: bool,
     /// The offset in the file of the first of `bytes`.
     start: u64,
     bytes: Vec<u8>,
@@ -129,7 +133,12 @@ impl Window<'_> {
         let end = self.len.min(offset + wanted as u64);
         let is_buffered = offset >= self.start && end <= self.start + self.bytes.len() as u64;
         if !is_buffered {
-            let len = (self.len - offset).min(wanted.max(BLOCK_LEN) as u64);
+            let block_len = if self.skims {
+                SKIMMED_BLOCK_LEN
+            } else {
+                BLOCK_LEN
+            };
+            let len = (self.len - offset).min(wanted.max(block_len) as u64);
             self.bytes.resize(len as usize, 0);
             self.file.read_exact_at(&mut self.bytes, offset)?;
             self.start = offset;
@@ -143,6 +152,13 @@ impl Window<'_> {
             Some(len) if len as u64 <= left => len,
             _ => 0,
         };
+        if self.skims && len > SKIMMED_BLOCK_LEN {
+            let head = self.at(offset, SKIMMED_BLOCK_LEN)?;
+            if let Some(events) = Events::parse_head(&head[FRAME_HEADER_LEN..]) {
+                let entry = events.into();
+                return Ok(Found::Frame { entry, len });
+            }
+        }
         let bytes = self.at(offset, len)?;
         if let Some(entry) = frame::body_of(&bytes[..len]).and_then(Entry::parse) {
             return Ok(Found::Frame { entry, len });
@@ -166,79 +182,124 @@ pub fn scan(
     expected: Option<u64>,
     visit: impl FnMut(Entry, Range<u64>),
 ) -> Result<Option<String>> {
-    let flaw = scan_from(path, file, 0, expected, visit)?;
+    let whole = Scan {
+        expected,
+        ..Scan::default()
+    };
+    let flaw = whole.run(path, file, visit)?;
     Ok(flaw.map(|flaw| flaw.to_string()))
 }
 
-/// The same, from a frame that starts at `from`.
-pub(super) fn scan_from(
-    path: &Path,
-    file: &File,
-    from: u64,
-    expected: Option<u64>,
-    mut visit: impl FnMut(Entry, Range<u64>),
-) -> Result<Option<Flaw>> {
-    let actual = file.metadata().about(path)?.len();
-    let expected = expected.unwrap_or(actual);
-    let mut window = Window {
-        file,
-        len: expected.min(actual),
-        start: 0,
-        bytes: Vec::new(),
-    };
+/// A pass over a part of a file.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Scan {
+    /// The offset of the first frame.
+    pub from: u64,
+    /// The length that was committed, if that is known.
+    pub expected: Option<u64>,
+    /// Whether only the heads of long chunks are read. Their entries then have no data.
+    pub skims: bool,
+}
 
-    let mut first_damage = None;
-    if !check_header(path, window.at(0, FILE_HEADER_LEN).about(path)?)? {
-        first_damage = Some(0);
-    }
+impl Scan {
+    /// See [`scan`].
+    pub fn run(
+        self,
+        path: &Path,
+        file: &File,
+        mut visit: impl FnMut(Entry, Range<u64>),
+    ) -> Result<Option<Flaw>> {
+        let Self {
+            from,
+            expected,
+            skims,
+        } = self;
+        let actual = file.metadata().about(path)?.len();
+        let expected = expected.unwrap_or(actual);
+        let mut window = Window {
+            file,
+            len: expected.min(actual),
+            skims,
+            start: 0,
+            bytes: Vec::new(),
+        };
 
-    let mut offset = from.max(FILE_HEADER_LEN as u64);
-    let mut checked_in_vain = 0;
-    let mut unpacked = 0;
-    while offset < window.len {
-        if checked_in_vain >= FALSE_FRAME_LIMIT || unpacked >= UNPACKED_LIMIT {
-            first_damage.get_or_insert(offset);
-            break;
+        let mut first_damage = None;
+        if !check_header(path, window.at(0, FILE_HEADER_LEN).about(path)?)? {
+            first_damage = Some(0);
         }
-        match window.frame_at(offset).about(path)? {
-            Found::Frame {
-                entry: Entry::Packed(packed),
-                len,
-            } => {
-                let frames = unpack(&packed.data);
-                unpacked += frames.as_ref().map_or(0, Vec::len);
-                let is_whole =
-                    frames.is_some_and(|frames| visit_all(&frames, |entry| visit(entry, 0..0)));
-                if !is_whole {
-                    first_damage.get_or_insert(offset);
-                }
-                offset += len as u64;
-            }
-            Found::Frame { entry, len } => {
-                visit(entry, offset..offset + len as u64);
-                offset += len as u64;
-            }
-            Found::Damage { checked, skip } => {
+
+        let mut offset = from.max(FILE_HEADER_LEN as u64);
+        let mut checked_in_vain = 0;
+        let mut unpacked = 0;
+        while offset < window.len {
+            if checked_in_vain >= FALSE_FRAME_LIMIT || unpacked >= UNPACKED_LIMIT {
                 first_damage.get_or_insert(offset);
-                checked_in_vain += checked;
-                offset += skip as u64;
+                break;
+            }
+            match window.frame_at(offset).about(path)? {
+                Found::Frame {
+                    entry: Entry::Packed(packed),
+                    len,
+                } => {
+                    let frames = unpack(&packed.data);
+                    unpacked += frames.as_ref().map_or(0, Vec::len);
+                    let is_whole =
+                        frames.is_some_and(|frames| visit_all(&frames, |entry| visit(entry, 0..0)));
+                    if !is_whole {
+                        first_damage.get_or_insert(offset);
+                    }
+                    offset += len as u64;
+                }
+                Found::Frame { entry, len } => {
+                    visit(entry, offset..offset + len as u64);
+                    offset += len as u64;
+                }
+                Found::Damage { checked, skip } => {
+                    first_damage.get_or_insert(offset);
+                    checked_in_vain += checked;
+                    offset += skip as u64;
+                }
             }
         }
-    }
 
-    if actual < expected {
-        return Ok(Some(Flaw::CutShort { actual, expected }));
+        if actual < expected {
+            return Ok(Some(Flaw::CutShort { actual, expected }));
+        }
+        Ok(first_damage.map(|offset| Flaw::Damaged { offset }))
     }
-    Ok(first_damage.map(|offset| Flaw::Damaged { offset }))
+}
+
+/// When a segment was begun, if it begins with a clock pair and a checkpoint.
+pub(super) fn time_of_opening_checkpoint(file: &File) -> Option<u64> {
+    let mut bytes = [0; 128];
+    file.read_exact_at(&mut bytes, FILE_HEADER_LEN as u64)
+        .ok()?;
+    let mut frames = &bytes[..];
+    let Entry::Clock(pair) = take_entry(&mut frames)? else {
+        return None;
+    };
+    let next = Events::parse_head(frames.get(FRAME_HEADER_LEN..)?)?;
+    (next.ring == NO_RING).then_some(pair.time)
 }
 
 /// What zstd data unpacks to, unless that is over the limit.
-fn unpack(data: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn unpack(data: &[u8]) -> Option<Vec<u8>> {
     let len = zstd::zstd_safe::get_frame_content_size(data).ok()??;
     if len >= PACKED_FRAME_LIMIT {
         return None;
     }
     zstd::bulk::decompress(data, len as usize).ok()
+}
+
+/// Reads the frame at an offset, and moves the offset past it.
+pub(super) fn read_entry(file: &File, offset: &mut u64) -> Option<Entry> {
+    let mut bytes = vec![0; FRAME_HEADER_LEN];
+    file.read_exact_at(&mut bytes, *offset).ok()?;
+    bytes.resize(frame::frame_len(&bytes)?, 0);
+    file.read_exact_at(&mut bytes, *offset).ok()?;
+    *offset += bytes.len() as u64;
+    take_entry(&mut &bytes[..])
 }
 
 /// The entries of some frames that follow each other in a file.
@@ -285,7 +346,7 @@ pub(super) fn visit_all(mut frames: &[u8], mut visit: impl FnMut(Entry)) -> bool
     true
 }
 
-fn take_entry(frames: &mut &[u8]) -> Option<Entry> {
+pub(super) fn take_entry(frames: &mut &[u8]) -> Option<Entry> {
     let whole = frames.split_off(..frame::frame_len(frames)?)?;
     Entry::parse(frame::body_of(whole)?)
 }
@@ -310,7 +371,11 @@ mod tests {
         let mut entries = Vec::new();
         let file = file_with(bytes);
         let collect = |entry, _| entries.push(entry);
-        let flaw = scan_from(Path::new("f"), &file, 0, Some(expected as u64), collect)?;
+        let whole = Scan {
+            expected: Some(expected as u64),
+            ..Scan::default()
+        };
+        let flaw = whole.run(Path::new("f"), &file, collect)?;
         Ok((entries, flaw))
     }
 

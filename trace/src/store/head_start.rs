@@ -10,6 +10,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use hsatap_format::checkpoint::NO_RING;
 use hsatap_format::entry::Entry;
 use hsatap_format::files;
 use hsatap_format::frame::{self, FILE_HEADER_LEN};
@@ -18,12 +19,12 @@ use hsatap_format::state::Counter;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
 use super::chunks::ChunkKey;
-use super::folder::Position;
 use super::frames;
 use super::listing::{segments_among, sorted_names};
 use super::liveness::is_alive;
 use super::sealer::Sealer;
 use super::state_file::StateFile;
+use super::stored::Position;
 
 /// Fewer bytes than this are compressed in a few milliseconds at the end.
 const WORTHWHILE_LEN: u64 = 2 << 20;
@@ -197,6 +198,7 @@ impl Draft {
 
     fn add(&mut self, entry: Entry) -> Option<()> {
         match entry {
+            Entry::Events(events) if events.ring == NO_RING => self.sealer.events(events).ok(),
             Entry::Events(events) => {
                 let start = ChunkStart::from_words(&events.start)?;
                 self.chunks.insert((events.ring, start.sequence));

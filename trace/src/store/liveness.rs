@@ -128,6 +128,12 @@ fn is_recent(heartbeat: u64) -> bool {
     now.is_ok_and(|now| now.as_secs().abs_diff(heartbeat) <= HEARTBEAT_SECONDS)
 }
 
+/// Whether a process is known to have been stopped by a signal or a debugger.
+pub(super) fn is_stopped(owner: &Owner) -> bool {
+    look_for(owner) == Some(true)
+        && ProcessStatus::read(owner.pid).is_some_and(|status| status.is_stopped)
+}
+
 /// Whether a process is there, if its ID means the same to us as it did to it.
 fn look_for(owner: &Owner) -> Option<bool> {
     if Viewpoint::current()? != owner.viewpoint {

@@ -18,6 +18,7 @@ use super::listing::sorted_names;
 use super::liveness::{Liveness, liveness};
 use super::lock::FolderLock;
 use super::memory::{Latest, MemoryFolder, StateLocation, locate_state};
+use super::names_file::NamesFile;
 use super::rings::{RecentFile, RingFile};
 use super::state_file::StateFile;
 use crate::error::{About, Error, Result};
@@ -118,7 +119,9 @@ fn chunks_of_private_rings(folder: &Path, memory: &MemoryFolder) -> Result<Vec<C
 fn write_to_trace(folder: &Path, latest: &Latest, recent: &[u8]) -> io::Result<()> {
     // If the last names are lost, the counter goes on showing the file to be cut short.
     if let Some(names) = &latest.later_names {
-        write_durably(&folder.join(files::NAMES), latest.names_copied, names)?;
+        let path = folder.join(files::NAMES);
+        let end = frames::open(&path).map(|file| NamesFile::of(&file).len_for(latest.names_copied));
+        write_durably(&path, end.unwrap_or(latest.names_copied), names)?;
     }
 
     let draft = folder.join(DRAFT);

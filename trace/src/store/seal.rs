@@ -10,9 +10,10 @@ use std::thread;
 
 use hsatap_format::entry::{Entry, Events};
 use hsatap_format::files;
+use hsatap_format::state::Counter;
 
 use super::chunks::Chunk;
-use super::folder::Stored;
+use super::folder::Reading;
 use super::frames;
 use super::head_start::{Draft, HeadStart};
 use super::listing::sorted_names;
@@ -21,6 +22,8 @@ use super::lock::FolderLock;
 use super::memory::{StateLocation, locate_state};
 use super::recover::recover_process;
 use super::sealer::{Compressor, Sealer};
+use super::state_file::StateFile;
+use super::stored::Stored;
 use crate::error::{About, Result};
 
 /// The most threads that compress.
@@ -81,6 +84,11 @@ fn seal_process(folder: &Path, head_start: Option<Draft>, progress: Progress) ->
     }
 
     fs::rename(&draft_path, folder.join(files::SEALED)).about(&draft_path)?;
+    // The last pulse of a process that was killed says what it was doing.
+    let state = StateFile::read_in(folder);
+    if state.is_ok_and(|state| state.counter(Counter::Exited) == Some(1)) {
+        let _ = fs::remove_file(folder.join(files::PULSE));
+    }
     for name in sorted_names(folder).about(folder)? {
         if REPLACED.iter().any(|prefix| name.starts_with(prefix)) {
             let path = folder.join(name);
@@ -107,26 +115,46 @@ fn write_draft(folder: &Path, head_start: Option<Draft>, progress: Progress) -> 
         None => Draft::new(folder.into(), File::create(&path).about(&path)?).about(&path)?,
     };
 
-    let mut has_unknown_entries = false;
-    let mut names_written = Ok(());
-    let mut stored = Stored::read_after(folder, draft.position, &mut |entry| {
-        has_unknown_entries |= entry == Entry::Unknown;
-        if names_written.is_ok() {
-            names_written = draft.sealer.name(entry);
-        }
-    })?;
-    names_written.about(&path)?;
-    if has_unknown_entries || !stored.damage.is_empty() {
+    let reading = Reading {
+        from: draft.position,
+        ..Reading::default()
+    };
+    let copied = copy_names(folder, &reading, &mut draft.sealer, &path)?;
+    let Some(mut stored) = copied.filter(|stored| stored.damage.is_empty()) else {
         return Ok(false);
-    }
+    };
 
     stored.chunks.retain(|key, _| !draft.chunks.contains(key));
-    let chunks: Vec<&Chunk> = stored.chunks.values().collect();
+    let chunks: Vec<&Chunk> = stored
+        .checkpoints
+        .iter()
+        .chain(stored.chunks.values())
+        .collect();
     write_chunks(&mut draft.sealer, &chunks, progress).about(&path)?;
 
     let file = draft.sealer.seal(stored.counters()).about(&path)?;
     file.sync_data().about(&path)?;
     Ok(true)
+}
+
+/// Reads a process, and writes all but its chunks to the file at `path`. It gives `None` if there
+/// are entries of a later version, which cannot be written again.
+pub(crate) fn copy_names(
+    folder: &Path,
+    reading: &Reading,
+    sealer: &mut Sealer,
+    path: &Path,
+) -> Result<Option<Stored>> {
+    let mut has_unknown_entries = false;
+    let mut written = Ok(());
+    let stored = Stored::read_part(folder, reading, &mut |entry| {
+        has_unknown_entries |= entry == Entry::Unknown;
+        if written.is_ok() {
+            written = sealer.name(entry);
+        }
+    })?;
+    written.about(path)?;
+    Ok((!has_unknown_entries).then_some(stored))
 }
 
 /// Compresses chunks on several threads, and adds them to a file.

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::api::GraphRole;
 use crate::call::Call;
 use crate::collective::{Kind, Operation, is_rccl_kernel};
 use crate::launch::Launch;
@@ -109,6 +110,25 @@ impl<'t> Collectives<'t> {
         {
             self.captured.insert(call.id, operations);
         }
+    }
+
+    /// Follows a call that a checkpoint has kept for a graph.
+    pub fn recapture(&mut self, call: &Call) {
+        if self.threads.is_empty() {
+            return;
+        }
+        // The call's own thread may be long gone, so the first stands in for it.
+        if let Some(operation) = call.operation() {
+            self.add(0, operation);
+        } else if call.library_depth > 0 && call.function.graph_role == Some(GraphRole::Kernel) {
+            self.threads[0].is_in_rccl = true;
+            self.capture(0, call);
+        }
+    }
+
+    /// Forgets what a thread was doing.
+    pub fn reset(&mut self, thread: usize) {
+        self.threads[thread] = ThreadWork::default();
     }
 
     /// `captured_by` is the call that captured the kernel, if it is replayed.

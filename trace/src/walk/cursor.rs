@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hsatap_format::ops::OP_LIMIT;
-use hsatap_format::record::{CHUNK, EXIT, Records};
+use hsatap_format::record::{CHUNK, ChunkStart, EXIT, Records};
 
 use super::prefetch::Prefetcher;
 use crate::store::{Chunk, Stored};
@@ -13,6 +13,8 @@ struct LaterChunk<'t> {
     chunk: &'t Chunk,
     /// Whether the chunk before it in its ring is missing.
     follows_gap: bool,
+    /// How many of its words come before the checkpoint at which the walk begins, if it was cut.
+    cut: Option<usize>,
 }
 
 /// The chunk that a cursor has moved to.
@@ -20,6 +22,8 @@ pub(super) struct LoadedChunk<'t> {
     pub chunk: &'t Chunk,
     /// Whether its records could be decoded. If not, it counts as having none.
     pub is_intact: bool,
+    /// Whether the cursor has begun in its middle, so that its first record is out of date.
+    pub is_cut: bool,
 }
 
 pub(super) struct Cursor<'t> {
@@ -54,7 +58,14 @@ impl<'t> Cursor<'t> {
                 Some(previous) => !stored.chunks.contains_key(&(chunk.ring, previous)),
                 None => false,
             };
-            later.push(LaterChunk { chunk, follows_gap });
+            let in_ring = stored.cut.as_ref().and_then(|cut| cut.cut_of(chunk.ring));
+            let in_chunk = in_ring.filter(|cut| cut.sequence == chunk.start.sequence);
+            later.push(LaterChunk {
+                chunk,
+                follows_gap: follows_gap && in_chunk.is_none(),
+                cut: in_chunk
+                    .and_then(|cut| (cut.words as usize).checked_sub(ChunkStart::RECORD_WORDS)),
+            });
         }
         Self {
             later,
@@ -86,7 +97,7 @@ impl<'t> Cursor<'t> {
 
     /// Moves to the next chunk.
     pub fn advance(&mut self, prefetcher: &mut Prefetcher) -> Option<LoadedChunk<'t>> {
-        let chunk = self.later.pop()?.chunk;
+        let LaterChunk { chunk, cut, .. } = self.later.pop()?;
         let is_intact = prefetcher.load(chunk, &mut self.words).is_some();
         if !is_intact {
             self.words.clear();
@@ -95,8 +106,12 @@ impl<'t> Cursor<'t> {
         if self.later.is_empty() {
             self.words.shrink_to_fit();
         }
-        self.position = 0;
-        Some(LoadedChunk { chunk, is_intact })
+        self.position = cut.unwrap_or(0).min(self.words.len());
+        Some(LoadedChunk {
+            chunk,
+            is_intact,
+            is_cut: cut.is_some(),
+        })
     }
 
     /// Frees the records of a thread that has been read to its end.
@@ -105,15 +120,16 @@ impl<'t> Cursor<'t> {
         self.position = 0;
     }
 
-    /// Looks ahead for the return of the call that has just been entered, first in `rest` of the
-    /// current chunk. Gives the return's ticks, and leaves its body in `body`.
+    /// Looks ahead for the return of the open call that has `inner` others open in it, first in `rest`
+    /// of the current chunk. Gives the return's ticks, and leaves its body in `body`.
     pub fn find_exit(
         &self,
         rest: Records,
+        inner: u32,
         prefetcher: &mut Prefetcher,
         body: &mut Vec<u64>,
     ) -> Option<u64> {
-        let mut search = ExitSearch { depth: 0, body };
+        let mut search = ExitSearch { depth: inner, body };
         if let Some(ticks) = search.look_in(rest) {
             return Some(ticks);
         }

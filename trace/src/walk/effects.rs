@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::mem;
 
 use hsatap_format::record::{ABSENT, CALLS_PER_THREAD, Copy, Dispatch, Done, NO_STREAM, queue_of};
-use hsatap_format::state::Counter;
 
 use super::call_stack::Entered;
 use super::collectives::Collectives;
@@ -37,7 +36,7 @@ const FILL_WORD_BYTES: u64 = 4;
 pub(super) struct ThreadState<'t> {
     pub tid: u32,
     /// Its latest outermost call.
-    outermost: Option<Entered<'t>>,
+    pub outermost: Option<Entered<'t>>,
     /// Whether that call is open, and has dispatched nothing.
     awaits_dispatch: bool,
     /// Its latest launch calls that returned with no dispatch on record, the oldest first.
@@ -89,22 +88,22 @@ impl<'t> ThreadState<'t> {
 }
 
 pub(super) struct Effects<'t> {
-    process: &'t Process,
+    pub process: &'t Process,
     /// The numbers that the tracer gave the threads, in order. A thread's index is its place here.
     thread_numbers: Vec<u32>,
-    threads: Vec<ThreadState<'t>>,
-    outcome: Outcome<'t>,
+    pub threads: Vec<ThreadState<'t>>,
+    pub outcome: Outcome<'t>,
     pending: PendingWork<'t>,
-    ranges: Ranges,
-    streams: StreamLives,
+    pub ranges: Ranges,
+    pub streams: StreamLives,
     pub sites: Sites<'t>,
     pub collectives: Collectives<'t>,
     /// It is there only if the allocations of some moment are wanted.
     pub ledger: Option<Ledger<'t>>,
     /// How many streams are being captured into graphs. A captured launch dispatches nothing.
-    captures: u32,
+    pub captures: u32,
     /// Dispatches that came after their call had returned, or that no launch call is known for.
-    late_dispatches: u64,
+    pub late_dispatches: u64,
 }
 
 impl<'t> Effects<'t> {
@@ -115,7 +114,7 @@ impl<'t> Effects<'t> {
             thread_numbers,
             threads: (0..thread_count).map(|_| ThreadState::default()).collect(),
             outcome: Outcome::default(),
-            pending: PendingWork::new(process.counter(Counter::DroppedLen) > 0),
+            pending: PendingWork::new(process.has_ragged_start()),
             ranges: Ranges::new(thread_count),
             streams: StreamLives::default(),
             sites: Sites::new(process, thread_count),
@@ -129,6 +128,11 @@ impl<'t> Effects<'t> {
     #[inline(always)]
     pub fn thread(&mut self, index: usize) -> &mut ThreadState<'t> {
         &mut self.threads[index]
+    }
+
+    /// The index of the thread with this number, if it has records.
+    pub fn index_of(&self, number: u32) -> Option<usize> {
+        self.thread_numbers.binary_search(&number).ok()
     }
 
     /// A thread has entered an outermost call.
@@ -392,9 +396,21 @@ impl<'t> Effects<'t> {
         arguments: &[u64],
         visit: &mut impl Visitor<'t>,
     ) -> Result {
-        let process = self.process;
         let thread = self.thread_of_call(packet.call, recorder);
-        let mut origin = self.origin(thread, time, packet.call, packet.stream);
+        let origin = self.origin(thread, time, packet.call, packet.stream);
+        self.add_launch(thread, origin, packet, arguments, visit)
+    }
+
+    #[inline(always)]
+    pub fn add_launch(
+        &mut self,
+        thread: usize,
+        mut origin: Origin<'t>,
+        packet: Dispatch,
+        arguments: &[u64],
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        let process = self.process;
 
         let gpu = process.agent_of_queue(queue_of(packet.key));
         let gpu_index = gpu.map(|gpu| gpu.index);
@@ -460,6 +476,16 @@ impl<'t> Effects<'t> {
     ) -> Result {
         let thread = self.thread_of_call(copy.call, recorder);
         let origin = self.origin(thread, time, copy.call, copy.stream);
+        self.add_copy(thread, origin, copy, visit)
+    }
+
+    pub fn add_copy(
+        &mut self,
+        thread: usize,
+        origin: Origin<'t>,
+        copy: Copy,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
         let [source, destination] = copy.addresses;
 
         let mut transfer = Transfer::new(self.process, "dma", origin);
@@ -502,9 +528,7 @@ impl<'t> Effects<'t> {
         if call == 0 || self.thread_numbers[recorder] == number {
             return recorder;
         }
-        self.thread_numbers
-            .binary_search(&number)
-            .unwrap_or(recorder)
+        self.index_of(number).unwrap_or(recorder)
     }
 
     /// Where some work came from. `call` and `stream` are as its record has them.

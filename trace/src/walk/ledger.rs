@@ -12,6 +12,8 @@ use crate::memory::{Allocation, Change, Physical};
 pub enum When {
     /// When it first held most, of all kinds of memory together.
     Peak,
+    /// The same, from this time on.
+    PeakSince(u64),
     /// At its last record.
     End,
     /// At this time.
@@ -57,7 +59,6 @@ pub(super) struct Ledger<'t> {
     when: When,
     /// By number.
     live: BTreeMap<u64, Holding<'t>>,
-    mapping_counts: BTreeMap<Physical, u32>,
     held: u64,
     peak: u64,
     /// The best moment so far, and the number of the latest allocation by then.
@@ -72,7 +73,6 @@ impl<'t> Ledger<'t> {
         Self {
             when,
             live: BTreeMap::new(),
-            mapping_counts: BTreeMap::new(),
             held: 0,
             peak: 0,
             chosen_time: 0,
@@ -83,18 +83,26 @@ impl<'t> Ledger<'t> {
 
     pub fn follow(&mut self, change: Change<'t>, time: u64, asker: &Asker) {
         match change {
-            Change::Made(allocation, physical) => self.add(Holding {
+            Change::Made {
                 allocation,
-                asker: asker.clone(),
-                end: None,
-                is_alias: false,
                 physical,
-            }),
-            Change::Released(number) => self.release(number, time),
+                is_alias,
+            } => self.add(
+                Holding {
+                    allocation,
+                    asker: asker.clone(),
+                    end: None,
+                    is_alias: false,
+                    physical,
+                },
+                is_alias,
+            ),
+            Change::Released { number, is_alias } => self.release(number, is_alias, time),
         }
 
         let is_better = match self.when {
             When::Peak => self.held > self.peak,
+            When::PeakSince(from) => time <= from || self.held > self.peak,
             When::End => true,
             When::Time(wanted) => time <= wanted,
         };
@@ -106,28 +114,18 @@ impl<'t> Ledger<'t> {
         }
     }
 
-    fn add(&mut self, holding: Holding<'t>) {
-        let mut is_new_memory = true;
-        if let Some(physical) = holding.physical {
-            let count = self.mapping_counts.entry(physical).or_default();
-            is_new_memory = *count == 0;
-            *count += 1;
-        }
-        if is_new_memory {
+    fn add(&mut self, holding: Holding<'t>, is_alias: bool) {
+        if !is_alias {
             self.held = self.held.saturating_add(holding.allocation.size);
         }
         self.live.insert(holding.allocation.number, holding);
     }
 
-    fn release(&mut self, number: u64, time: u64) {
+    fn release(&mut self, number: u64, is_alias: bool, time: u64) {
         let Some(mut holding) = self.live.remove(&number) else {
             return;
         };
-        if let Some(physical) = holding.physical
-            && let Some(count @ 2..) = self.mapping_counts.remove(&physical)
-        {
-            self.mapping_counts.insert(physical, count - 1);
-        } else {
+        if !is_alias {
             self.held = self.held.saturating_sub(holding.allocation.size);
         }
         if number <= self.chosen_number {
@@ -148,6 +146,7 @@ impl<'t> Ledger<'t> {
         }
         let time = match self.when {
             When::Peak if !all.is_empty() => self.chosen_time,
+            When::PeakSince(from) if !all.is_empty() => self.chosen_time.max(from),
             When::Time(wanted) => wanted,
             _ => last_time,
         };

@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `iterator` | Runs a walk a step at a time, for a caller that pulls events |
 //! | `walker` | Merges the threads by time, and turns each record into events |
+//! | `resume` | Takes up what a checkpoint says was open or alive |
 //! | `effects` | Follows what calls and packets do to a process |
 //! | `sites` | Works out where in the program each kernel and copy was asked for |
 //! | `collectives` | Ties RCCL's kernels to the operations that they carry out |
@@ -33,6 +34,7 @@ mod ledger;
 mod pending;
 mod prefetch;
 mod ranges;
+mod resume;
 mod sites;
 mod stream_lives;
 #[cfg(test)]

@@ -119,6 +119,14 @@ impl<'t> Sites<'t> {
         remember(&mut self.threads[thread].graph_launches, launch);
     }
 
+    /// The walk has begun in the middle of that, so it cannot tell the nodes.
+    pub fn resume_replay(&mut self, thread: usize, call: u64, executable: u64, time: u64) {
+        self.begin_replay(thread, call, executable, time);
+        if let Some(launch) = self.threads[thread].graph_launches.back_mut() {
+            launch.progress = None;
+        }
+    }
+
     /// Whether a call is the latest of its thread to have dispatched one of the program's kernels.
     pub fn has_dispatched(&self, thread: usize, call: &Call) -> bool {
         self.threads[thread].dispatching_call == Some(call.id)

@@ -20,7 +20,8 @@ pub(super) struct StreamLives {
     live: FxHashMap<StreamKey, usize>,
     /// It spares most launches the look-up.
     latest: Option<Use>,
-    count: u64,
+    /// How many streams have had work.
+    pub count: u64,
 }
 
 impl StreamLives {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use hsatap_format::checkpoint::{Checkpoint, RingCut};
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{
     CHUNK, COPY, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, GRAPH_CHANGED, OPERATION,
@@ -49,6 +50,8 @@ pub(super) struct Walker<'t> {
     queue: BinaryHeap<Reverse<NextRecord>>,
     /// The latest time that has been read, or 0 before the first record.
     last_ticks: u64,
+    /// The checkpoint at which the walk begins, until that has been taken up.
+    cut: Option<&'t Checkpoint>,
     reader: RecordReader<'t>,
 }
 
@@ -68,6 +71,7 @@ impl<'t> Walker<'t> {
             cursors,
             queue: BinaryHeap::new(),
             last_ticks: 0,
+            cut: process.stored.cut.as_ref(),
             reader: RecordReader {
                 process,
                 order,
@@ -100,6 +104,9 @@ impl<'t> Walker<'t> {
     /// chunk ends.
     #[inline]
     pub fn step(&mut self, visit: &mut impl Visitor<'t>) -> Result {
+        if self.cut.is_some() {
+            self.resume(visit)?;
+        }
         let Some(Reverse(next)) = self.queue.pop() else {
             return Ok(());
         };
@@ -120,11 +127,34 @@ impl<'t> Walker<'t> {
             if let Some(on_progress) = &self.trace.on_progress {
                 on_progress();
             }
-            self.reader
-                .begin_chunk(&loaded.chunk.start, thread, visit)?;
+            let is_first = thread.name.is_none();
+            let mut start = loaded.chunk.start;
+            if loaded.is_cut {
+                start.last_call = thread.last_call;
+                start.depth = thread.calls.depth() as u32;
+            }
+            self.reader.begin_chunk(&start, thread, visit)?;
+            if is_first && self.reader.order == Calls::ByStart {
+                self.reader.yield_resumed_calls(thread, cursor, visit)?;
+            }
         }
 
         self.enqueue(next.thread);
+        Ok(())
+    }
+
+    #[cold]
+    fn resume(&mut self, visit: &mut impl Visitor<'t>) -> Result {
+        let Some(cut) = self.cut.take() else {
+            return Ok(());
+        };
+        self.last_ticks = cut.ticks;
+        self.reader.effects.resume(cut, visit)?;
+        for ring in cut.rings.iter().filter(|ring| ring.tid != 0) {
+            if let Some(index) = self.reader.effects.index_of(ring.thread) {
+                self.reader.reopen_calls(ring, &mut self.threads[index]);
+            }
+        }
         Ok(())
     }
 
@@ -139,6 +169,7 @@ impl<'t> Walker<'t> {
 
     /// Yields the calls, work and ranges that were not seen to end.
     pub fn finish(mut self, visit: &mut impl Visitor<'t>) -> Result<Outcome<'t>> {
+        self.resume(visit)?;
         for thread in &self.threads {
             self.reader.yield_open_calls(thread, visit)?;
         }
@@ -167,6 +198,46 @@ impl<'t> RecordReader<'t> {
     #[inline(always)]
     fn time(&mut self, ticks: u64) -> u64 {
         self.process.timeline.time(&mut self.clock, ticks)
+    }
+
+    fn reopen_calls(&mut self, ring: &RingCut, thread: &mut Thread<'t>) {
+        thread.last_call = ring.last_call;
+        thread.calls.restart(0);
+        thread.calls.tid = ring.tid;
+        for kept in &ring.calls {
+            let function = self.process.api.get(kept.op as u16);
+            let Some((call, function)) = Call::of_kept(self.process, kept).zip(function) else {
+                thread.calls.push_unknown();
+                continue;
+            };
+            let entered = Entered {
+                function,
+                id: call.id,
+                start: call.start,
+            };
+            self.effects
+                .resume_call(thread.index, entered, &call, kept.stack);
+            thread.calls.push(entered, &kept.entry);
+            thread.calls.set_callers(call.stack);
+            thread.calls.set_numbers(&kept.operation);
+        }
+    }
+
+    /// Yields the calls that were entered before the walk began, with their returns.
+    fn yield_resumed_calls(
+        &mut self,
+        thread: &Thread<'t>,
+        cursor: &Cursor<'t>,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        let count = thread.calls.depth();
+        for depth in 0..count {
+            if let Some(call) = thread.calls.open_call(depth) {
+                let inner = (count - depth - 1) as u32;
+                self.yield_with_exit(call, inner, cursor.unread(), cursor, visit)?;
+            }
+        }
+        Ok(())
     }
 
     fn begin_chunk(
@@ -242,7 +313,7 @@ impl<'t> RecordReader<'t> {
                 } else {
                     if self.order == Calls::ByStart {
                         let call = thread.calls.new_call(entered, record.body);
-                        self.yield_with_exit(call, records.clone(), cursor, visit)?;
+                        self.yield_with_exit(call, 0, records.clone(), cursor, visit)?;
                     }
                     if thread.calls.would_enter_runtime(entered.function) {
                         self.effects.entered(thread.index, entered, record.body);
@@ -301,19 +372,24 @@ impl<'t> RecordReader<'t> {
         }))
     }
 
-    /// Yields a call that has just been entered, with what the records after its entry say of it.
+    /// Yields an open call that has `inner` others open in it, with what the later records say of it.
     #[inline]
     fn yield_with_exit(
         &mut self,
         entered: Call,
+        inner: u32,
         rest: Records,
         cursor: &Cursor<'t>,
         visit: &mut impl Visitor<'t>,
     ) -> Result {
         let mut call = entered;
         let stack = rest.clone().next().and_then(|next| self.stack_in(next));
-        call.stack = stack.as_deref().unwrap_or_default();
-        if let Some(ticks) = cursor.find_exit(rest, &mut self.prefetcher, &mut self.exit_body) {
+        if let Some(stack) = stack.as_deref().filter(|_| inner == 0) {
+            call.stack = stack;
+        }
+        if let Some(ticks) =
+            cursor.find_exit(rest, inner, &mut self.prefetcher, &mut self.exit_body)
+        {
             call.end = Some(self.time(ticks));
             call.exit = &self.exit_body;
         }

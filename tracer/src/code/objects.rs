@@ -189,6 +189,9 @@ impl LoadedObject {
         let name = kernel.symbol.name();
         let stated_size = kernel.symbol.kernarg_size();
         self.record_descriptor(id, address);
+        if let Some(recorder) = recorder::existing() {
+            recorder.note_launched(id, self.id, name.strip_suffix(".kd").unwrap_or(&name));
+        }
         let noted_size = self.record_metadata(&name);
         // The descriptor of an assembly kernel, which the runtime goes by, states 0.
         let size = match stated_size {

@@ -7,7 +7,8 @@ pub mod mask;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hsatap_format::options::{Options, StackFrames, absolute_plugins, parse_switch};
+use hsatap_format::options::{Options, Retention, StackFrames, Triggers};
+use hsatap_format::options::{absolute_plugins, parse_switch};
 
 use crate::os::{self, ErrnoGuard, Once, clock};
 
@@ -96,6 +97,19 @@ pub fn options() -> &'static Options {
         }
         options
     })
+}
+
+/// How much of its past the process keeps. [`options`] reports a bad value.
+pub fn retention() -> Retention {
+    let text = get().environment.text("HSATAP_KEEP_LAST");
+    let given = text.and_then(|text| Retention::parse(&text).ok());
+    given.unwrap_or_default()
+}
+
+/// What `hsatap record` takes snapshots on. It has checked the value.
+pub fn triggers() -> Triggers {
+    let text = get().environment.text("HSATAP_SNAPSHOT_ON");
+    Triggers::parse(&text.unwrap_or_default()).unwrap_or_default()
 }
 
 /// Which frames the stacks have, if the options ask for stacks.

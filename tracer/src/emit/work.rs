@@ -2,7 +2,7 @@
 //!
 //! The trace gets a record of each. A plugin's buffer gets one record for both, at the end.
 
-use hsatap_format::record::{self, COPY, DISPATCH, DONE, Done, NO_STREAM};
+use hsatap_format::record::{self, ABANDONED, COPY, DISPATCH, DONE, Done, NO_STREAM};
 use hsatap_plugin::abi::{DOMAIN_COPY, DOMAIN_DISPATCH};
 
 use crate::config::mask;
@@ -188,6 +188,14 @@ pub fn copy(audience: Audience, copy: &record::Copy, ticks: u64) {
         };
         thread.record(COPY, ticks, &copy.to_words());
     });
+}
+
+/// Records that the end of a dispatch or a copy will never be known, so that it does not seem stuck.
+#[cold]
+pub fn abandoned(key: u64, is_recorded: bool) {
+    if is_recorded {
+        thread::with(|thread| thread.record(ABANDONED, clock::ticks(), &[key]));
+    }
 }
 
 /// Reports that a dispatch or a copy was seen at `ticks` to have finished.

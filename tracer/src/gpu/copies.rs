@@ -53,6 +53,10 @@ impl TimedCopy {
         self.borrowed.is_finished() || self.has_new_ticks()
     }
 
+    fn abandon(self) {
+        emit::work::abandoned(self.key, self.is_recorded);
+    }
+
     fn times(&self) -> Option<(u64, u64)> {
         if self.is_shared || !self.has_new_ticks() {
             return None;
@@ -237,12 +241,13 @@ impl Copies {
     /// The program is about to destroy a signal.
     pub(super) fn forget_signal(&self, gpus: &Gpus, handle: u64) {
         self.collect(gpus);
-        self.remove_where(gpus, |copy| copy.borrowed.signal.handle() == handle, drop);
+        let has_signal = |copy: &TimedCopy| copy.borrowed.signal.handle() == handle;
+        self.remove_where(gpus, has_signal, TimedCopy::abandon);
     }
 
     pub(super) fn close(&self, gpus: &Gpus) {
         self.collect(gpus);
-        self.remove_where(gpus, |_| true, drop);
+        self.remove_where(gpus, |_| true, TimedCopy::abandon);
         self.is_timing_enabled.store(false, Release);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use hsatap_format::note::{Note, QueueGone};
 use hsatap_format::record::{self, work_key};
 use hsatap_format::state::Counter;
 
@@ -48,6 +49,16 @@ impl Dispatcher {
             in_flight: InFlight::new(gpus, agent),
             kernels: Box::new([CachedKernel::default(); CACHED_KERNELS]),
         }
+    }
+
+    /// Its queue has been destroyed.
+    pub fn close(self) {
+        self.in_flight.close();
+        let gone = QueueGone {
+            queue: self.queue_id,
+            time: clock::now(),
+        };
+        emit::entry_if_recording(Note::from(gone).to_entry());
     }
 
     /// Reports a packet. `set_signal` is called if the packet needs another completion signal.

@@ -305,6 +305,7 @@ impl InFlight {
             match kernel.timing {
                 Timing::Borrowed(borrowed) if borrowed.signal.handle() == handle => {
                     self.gpus.borrowed.remove(handle);
+                    emit::work::abandoned(kernel.key, kernel.is_recorded);
                     continue;
                 }
                 Timing::Relayed { own, program } if program.handle() == handle => {
@@ -322,6 +323,7 @@ impl InFlight {
         self.collect();
         for kernel in &self.kernels {
             self.release(&kernel.timing);
+            emit::work::abandoned(kernel.key, kernel.is_recorded);
         }
         self.signals.destroy();
     }

@@ -91,7 +91,7 @@ impl Queue {
     pub(super) fn close(&self) {
         self.with_lock(|state| {
             if let Some(publisher) = state.take() {
-                publisher.dispatcher.in_flight.close();
+                publisher.dispatcher.close();
             }
         });
     }

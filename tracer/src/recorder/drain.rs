@@ -1,5 +1,5 @@
-//! The drain thread. It moves full chunks to segments, follows the clock, shows that the process is
-//! alive, and serves `hsatap ctl`.
+//! The drain thread. It moves full chunks to segments, follows the clock, shows what the process is
+//! doing, and serves `hsatap ctl`.
 
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use hsatap_format::state::{Counter, Request};
 
+use super::compaction::Compaction;
+use super::pulse::Pulses;
 use super::ring::Ring;
 use super::segments::progress_of;
 use super::{Recorder, window};
@@ -124,6 +126,8 @@ struct DrainThread {
     /// What the last copy of the memory had: the rings' progress and the counters.
     copied: Option<(u64, Vec<u64>)>,
     last_file_request: Option<Request>,
+    pulses: Pulses,
+    compaction: Compaction,
 }
 
 impl DrainThread {
@@ -134,6 +138,8 @@ impl DrainThread {
             next_tick: clock::now() + FIRST_PERIOD.as_nanos() as u64,
             copied: None,
             last_file_request: None,
+            pulses: Pulses::default(),
+            compaction: Compaction::default(),
         }
     }
 
@@ -153,6 +159,7 @@ impl DrainThread {
             if clock::now() >= self.next_tick {
                 self.tick(&rings);
             }
+            self.pulses.write_if_due(self.recorder);
 
             let until_tick = Duration::from_nanos(self.next_tick.saturating_sub(clock::now()));
             wait(
@@ -163,11 +170,12 @@ impl DrainThread {
         }
     }
 
-    fn serve_request(&self) {
+    fn serve_request(&mut self) {
         let state = &self.recorder.state;
         let request = Request(state.request_word().load(Acquire));
         if request.0 != state.reply_word().load(Relaxed) {
             window::set_paused(request.pauses());
+            self.pulses.write(self.recorder);
             state.reply_word().store(request.0, Release);
         }
     }
@@ -189,6 +197,9 @@ impl DrainThread {
         recorder.state.beat();
         if let Some(mut segments) = recorder.segments.lock() {
             segments.follow_clock(recorder, rings);
+            if let Some(oldest_kept) = segments.dropped_until() {
+                self.compaction.run_if_due(recorder, oldest_kept);
+            }
         }
         for ring in rings {
             ring.release_pages_if_free();

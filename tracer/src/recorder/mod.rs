@@ -10,17 +10,23 @@
 //! | [`thread`] | The hot path: a thread appends a record to its chunk |
 //! | `ring`, `handoff` | A thread's chunks, and how they pass to the drain |
 //! | `drain`, `segments` | The thread that moves full chunks to files, and those files |
-//! | `names` | Everything that is not a record |
+//! | `following`, `pulse` | What is open or alive, for checkpoints and for `hsatap status` |
+//! | `names`, `compaction` | Everything that is not a record, and the removal of what is long gone |
+//! | `directory` | The few names that a pulse needs |
 //! | `state` | Counters, controls and signs of life |
 //! | `folder`, `storage` | The process's folder, and where its mapped files are |
 //! | `copy` | Keeps the trace up to date with mapped files that are not in it |
 //! | [`window`] | Pausing and resuming |
 
+mod compaction;
 mod copy;
+mod directory;
 mod drain;
 mod folder;
+mod following;
 mod handoff;
 mod names;
+mod pulse;
 mod ring;
 mod segments;
 mod state;
@@ -46,6 +52,7 @@ pub struct Recorder {
     storage: storage::Storage,
     state: state::State,
     names: RequestLock<names::Names>,
+    directory: RequestLock<directory::Directory>,
     rings: ring::Rings,
     segments: RequestLock<segments::Segments>,
     drain: drain::Drain,
@@ -133,6 +140,10 @@ pub fn note_exit() {
         return;
     }
     recorder.write(clock::pair());
+    // `hsatap record` has yet to hear of a slow range in the last second.
+    if !config::triggers().ranges.is_empty() {
+        pulse::Pulses::default().write(recorder);
+    }
     recorder.state.set(Counter::Exited, 1);
     if !recorder.folder.exists() {
         recorder.note_failure(&io::Error::from_raw_os_error(libc::ENOENT));
@@ -176,14 +187,18 @@ impl Recorder {
             state,
             names: RequestLock::new(names),
             rings: ring::Rings::default(),
-            segments: RequestLock::default(),
+            directory: RequestLock::default(),
+            segments: RequestLock::new(segments::Segments::new()),
             drain: drain::Drain::default(),
             has_warned: AtomicBool::new(false),
             is_rank: AtomicBool::new(RANK_VARIABLES.into_iter().any(is_set)),
         };
 
         let parent_folder = started_in(&ANCESTOR).map(|parent| parent.folder.as_path());
-        let first_entries = [folder::describe(parent_folder).into(), first_pair.into()];
+        let first_entries = [
+            folder::describe(parent_folder).into(),
+            first_pair.clone().into(),
+        ];
         recorder.append_names(&frame::file_of(&first_entries), first_entries.len());
         if mask::is_paused() {
             recorder.write(Window {
@@ -192,19 +207,42 @@ impl Recorder {
             });
         }
         // Two pairs give the rate of the ticks, even if the process is killed at once.
-        recorder.write(clock::pair());
+        let second_pair = clock::pair();
+        recorder.write(second_pair.clone());
+        if let Some(mut segments) = recorder.segments.lock() {
+            segments.following.follower.add_clock(first_pair);
+            segments.following.follower.add_clock(second_pair);
+        }
         recorder.copy_to_trace();
         Ok(recorder)
     }
 
     /// Adds an entry to the names.
     pub fn write(&self, entry: impl Into<Entry>) {
+        let entry = entry.into();
+        if directory::is_about(&entry)
+            && let Some(mut directory) = self.directory.lock()
+        {
+            directory.add(&entry);
+        }
+
         let mut bytes = Vec::with_capacity(512);
-        frame::put(&mut bytes, &entry.into());
+        frame::put(&mut bytes, &entry);
         if bytes.len() > frame::BODY_LIMIT {
             self.count(Counter::LostNames);
         } else {
             self.append_names(&bytes, 1);
+        }
+        // The runtime aborts the process after a fault, so the drain thread would be too late.
+        if matches!(entry, Entry::Fault(_)) && config::triggers().fault {
+            pulse::Pulses::default().write(self);
+        }
+    }
+
+    /// A kernel of some code object is launched for the first time.
+    pub fn note_launched(&self, kernel: u32, object: u32, symbol: &str) {
+        if let Some(mut directory) = self.directory.lock() {
+            directory.add_kernel(kernel, object, symbol);
         }
     }
 

@@ -15,7 +15,10 @@ const WINDOW_LEN: usize = 256 << 10;
 
 pub struct Names {
     path: PathBuf,
+    /// The bytes that have ever been appended. Offsets count those, unless they are a window's.
     len: u64,
+    /// How many of them compaction has taken out of the file.
+    removed: u64,
     buffer: Buffer,
 }
 
@@ -40,6 +43,7 @@ struct Tail {
 
 /// Bytes that the file does not have yet.
 pub struct Uncopied {
+    /// Where in the file they belong.
     pub offset: u64,
     pub bytes: Vec<u8>,
 }
@@ -57,6 +61,7 @@ impl Names {
         Self {
             path: folder.join(files::NAMES),
             len: 0,
+            removed: 0,
             buffer,
         }
     }
@@ -64,7 +69,7 @@ impl Names {
     /// Appends whole frames, and commits them by raising the length in the state.
     pub fn append(&mut self, frames: &[u8], state: &State) -> io::Result<()> {
         let fitted = match &mut self.buffer {
-            Buffer::Window(Some(window)) => window.store(self.len, frames),
+            Buffer::Window(Some(window)) => window.store(self.len - self.removed, frames),
             Buffer::Window(None) => false,
             Buffer::Tail(tail) => tail.store(self.len, frames),
         };
@@ -81,7 +86,7 @@ impl Names {
         uncopied.bytes.extend(frames);
         file_system::write_at(&self.path, uncopied.offset, &uncopied.bytes)?;
 
-        let end = self.len + frames.len() as u64;
+        let end = uncopied.offset + uncopied.bytes.len() as u64;
         match &mut self.buffer {
             Buffer::Window(window) => *window = Window::at(&self.path, end).ok(),
             Buffer::Tail(_) => self.note_copied(end, state),
@@ -90,19 +95,38 @@ impl Names {
     }
 
     pub fn uncopied(&mut self) -> Uncopied {
-        match &mut self.buffer {
-            Buffer::Window(_) => Uncopied {
-                offset: self.len,
-                bytes: Vec::new(),
-            },
+        let offset = self.file_len();
+        let bytes = match &mut self.buffer {
+            Buffer::Window(_) => Vec::new(),
             Buffer::Tail(tail) => tail.uncopied(self.len),
+        };
+        Uncopied { offset, bytes }
+    }
+
+    /// How many of the file's bytes are in use.
+    pub fn file_len(&self) -> u64 {
+        match &self.buffer {
+            Buffer::Window(_) => self.len - self.removed,
+            Buffer::Tail(tail) => tail.copied - self.removed,
+        }
+    }
+
+    pub fn removed(&self) -> u64 {
+        self.removed
+    }
+
+    /// The file has been replaced with one that lacks this many bytes in all.
+    pub fn note_compacted(&mut self, removed: u64) {
+        self.removed = removed;
+        if let Buffer::Window(window) = &mut self.buffer {
+            *window = None;
         }
     }
 
     /// The file now has every byte before `end`, so the tail may be overwritten up to there.
     pub fn note_copied(&mut self, end: u64, state: &State) {
         if let Buffer::Tail(tail) = &mut self.buffer {
-            tail.copied = tail.copied.max(end);
+            tail.copied = tail.copied.max(end + self.removed);
             state.set_gauge(Gauge::NamesCopied, tail.copied);
         }
     }
@@ -142,14 +166,11 @@ impl Tail {
         true
     }
 
-    fn uncopied(&mut self, end: u64) -> Uncopied {
+    fn uncopied(&mut self, end: u64) -> Vec<u8> {
         let start = self.copied as usize % NAMES_TAIL_LEN;
         let (wrapped, to_the_end) = self.mapping.bytes_mut().split_at(start);
         let in_order = to_the_end.iter().chain(wrapped).copied();
-        Uncopied {
-            offset: self.copied,
-            bytes: in_order.take((end - self.copied) as usize).collect(),
-        }
+        in_order.take((end - self.copied) as usize).collect()
     }
 }
 

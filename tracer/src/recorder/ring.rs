@@ -1,12 +1,12 @@
 //! Rings of chunks. Each belongs to one thread at a time.
 
-use std::io;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::{array, io};
 
 use hsatap_format::files::RING_START;
-use hsatap_format::record::{CHUNK_WORDS, RING_CHUNKS};
+use hsatap_format::record::{self, CHUNK_WORDS, ChunkStart, RING_CHUNKS, Records};
 use hsatap_format::state::Counter;
 
 use super::Recorder;
@@ -46,10 +46,22 @@ impl Ring {
         copy_words(self.chunk(sequence), words);
     }
 
-    /// Copies the whole records of a chunk, whose writer may still be adding to it.
-    pub fn copy_committed(&self, sequence: u64, words: &mut Vec<u64>) {
+    /// Copies the whole records of a chunk from one that starts at this word. Its writer may still be
+    /// adding to it.
+    pub fn copy_committed(&self, sequence: u64, start: usize, words: &mut Vec<u64>) {
+        let rest = self.chunk(sequence).get(start..).unwrap_or_default();
+        copy_words(&rest[..committed_len(rest)], words);
+    }
+
+    /// Whether the writer has started this chunk. Until then its place holds one of the lap before.
+    pub fn has_started(&self, sequence: u64) -> bool {
         let chunk = self.chunk(sequence);
-        copy_words(&chunk[..committed_len(chunk)], words);
+        // The header is read first, because it is stored last.
+        let words: [u64; ChunkStart::RECORD_WORDS] = array::from_fn(|at| chunk[at].load(Acquire));
+        let (intact, _) = record::verified(&words);
+        let first = Records(intact).next();
+        let start = first.and_then(|first| ChunkStart::from_words(first.body));
+        start.is_some_and(|start| start.sequence == sequence)
     }
 
     /// A number that grows as records are written. It is a hint: the writer does not pause for it.
@@ -94,7 +106,7 @@ fn copy_words(from: &[AtomicU64], to: &mut Vec<u64>) {
 }
 
 /// How many words the whole records at the start of a chunk take.
-fn committed_len(chunk: &Chunk) -> usize {
+fn committed_len(chunk: &[AtomicU64]) -> usize {
     let mut len = 0;
     while let Some(header) = chunk.get(len) {
         let record_len = (header.load(Acquire) >> 16) as u16;
@@ -103,7 +115,7 @@ fn committed_len(chunk: &Chunk) -> usize {
         }
         len += usize::from(record_len);
     }
-    len.min(CHUNK_WORDS)
+    len.min(chunk.len())
 }
 
 #[derive(Default)]

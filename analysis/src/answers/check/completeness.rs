@@ -59,8 +59,8 @@ fn find_failed_writes(process: &Process, found: &mut Vec<Finding>) {
 /// Finds what the reader can tell is missing, from the numbers of the chunks and calls that it has.
 fn find_holes(activity: &Activity, found: &mut Vec<Finding>) {
     let process = activity.process;
-    // Dropping the oldest events leaves holes too, and no count can tell those from a loss.
-    let has_dropped = process.counter(Counter::DroppedLen) > 0;
+    // Dropping the oldest events with no checkpoint leaves holes that cannot be told from a loss.
+    let has_dropped = process.has_ragged_start();
     // Chunks that could not be written are already counted, as records.
     let has_lost_records = process.counter(Counter::LostRecords) > 0;
 
@@ -218,6 +218,9 @@ fn find_left_out(process: &Process, found: &mut Vec<Finding>) {
     }
     if let bytes @ 1.. = process.counter(Counter::DroppedLen) {
         found.push(Finding::OldestDropped { bytes });
+        if process.lacks_older_state() {
+            found.push(Finding::OlderStateLacking);
+        }
     }
     if !records_everything(&process.options) {
         let lists = SELECTING_VARIABLES

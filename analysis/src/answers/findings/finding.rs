@@ -191,6 +191,8 @@ pub enum Finding {
         /// How much was dropped.
         bytes: u64,
     },
+    /// Some of the graphs and allocations from before the kept events are not known.
+    OlderStateLacking,
     /// Only some domains or functions were recorded.
     Selected {
         /// The lists that chose them.
@@ -323,6 +325,7 @@ impl Finding {
             | Self::Imported { .. }
             | Self::Paused { .. }
             | Self::OldestDropped { .. }
+            | Self::OlderStateLacking
             | Self::Selected { .. } => Level::Note,
 
             Self::GpuFault(_)
@@ -365,9 +368,10 @@ impl Finding {
             Self::MayBeRunning => "unknown_state",
             Self::AbnormalEnd => "ending",
             Self::Imported { .. } => IMPORTED_KIND,
-            Self::Paused { .. } | Self::OldestDropped { .. } | Self::Selected { .. } => {
-                LEFT_OUT_KIND
-            }
+            Self::Paused { .. }
+            | Self::OldestDropped { .. }
+            | Self::OlderStateLacking
+            | Self::Selected { .. } => LEFT_OUT_KIND,
             Self::GpuFault(_) => "gpu_fault",
             Self::NoCodeForGpu { .. }
             | Self::TargetsUnknown { .. }

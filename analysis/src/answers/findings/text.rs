@@ -139,6 +139,10 @@ impl Display for Finding {
                 "the first {} of events were dropped to keep the last ones",
                 size(*bytes)
             ),
+            Self::OlderStateLacking => write!(
+                out,
+                "some older graphs or allocations were dropped with them; a larger --keep-last has room for more"
+            ),
             Self::Selected { lists } => write!(out, "only this was recorded: {}", lists.join("; ")),
 
             Self::GpuFault(fault) => fault.fmt(out),

@@ -3,10 +3,11 @@
 //! Time at such a barrier looks like any other host code. So a rank can be told only by its kernels,
 //! by its calls, or by when it began.
 
-use super::cause::{Cause, Comparison, Spending, median};
+use super::cause::{Cause, Comparison, Spending};
 use super::members::{Member, Members};
 use super::verdict::{Straggler, Verdict};
 use crate::answers::idle::Period;
+use crate::answers::statistics::median;
 
 /// Fewer kernels than this make no steps.
 const LEAST_LAUNCHES: u64 = 10;
@@ -44,7 +45,10 @@ impl<'a, 'l, 't> Ranks<'a, 'l, 't> {
         let mut values = Vec::from_iter(values.enumerate());
         values.sort_by_key(|(_, value)| *value);
         let (place, most) = values.pop()?;
-        Some((place, most - median(values.iter().map(|(_, value)| *value))))
+        Some((
+            place,
+            most - median(values.iter().map(|(_, value)| *value)).unwrap_or(0),
+        ))
     }
 
     fn compare(&self, place: usize) -> Comparison<'t> {
@@ -91,7 +95,7 @@ impl<'a, 'l, 't> Ranks<'a, 'l, 't> {
 
 pub fn verdict<'t>(members: &Members<'_, 't>) -> Verdict<'t> {
     // A rank with other work, such as one that only coordinates, is not compared.
-    let usual = median(members.all.iter().map(Member::launches));
+    let usual = median(members.all.iter().map(Member::launches)).unwrap_or(0);
     let is_usual = |member: &&Member| member.launches().abs_diff(usual) <= usual / 4;
     let alike = members.all.iter().filter(is_usual);
     let all = Vec::from_iter(alike.filter_map(|member| Some((member, span_of(member)?))));
@@ -102,7 +106,7 @@ pub fn verdict<'t>(members: &Members<'_, 't>) -> Verdict<'t> {
         return Verdict::Unknown(DIFFERENT_WORK);
     }
 
-    let whole = median(all.iter().map(|(_, span)| span.length()));
+    let whole = median(all.iter().map(|(_, span)| span.length())).unwrap_or(0);
     let ranks = Ranks { all, whole };
     let found = [
         ranks.with_slow_kernels(),

@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 
 use hsatap_trace::collective::Kind;
 
-use super::cause::{Cause, Comparison, median};
+use super::cause::{Cause, Comparison};
 use super::meetings::{Meetings, Outcome};
 use super::members::{Member, Members};
 use super::verdict::{Straggler, Verdict};
 use crate::answers::idle::Period;
+use crate::answers::statistics::median;
 
 /// A rank that costs less than this share of the time is not named.
 const LEAST_COST_SHARE: f64 = 0.05;
@@ -152,7 +153,7 @@ struct Least<'a, 'l, 't> {
 
 impl<'a, 'l, 't> Circle<'a, 'l, 't> {
     fn median(&self, measure: impl Fn(&Waits) -> u64) -> u64 {
-        median(self.ranks.iter().map(|(_, waits)| measure(waits)))
+        median(self.ranks.iter().map(|(_, waits)| measure(waits))).unwrap_or(0)
     }
 
     fn least(&self, measure: impl Fn(&Waits) -> u64) -> Option<Least<'a, 'l, 't>> {

@@ -7,7 +7,7 @@ use hsatap_trace::units::{number, time};
 
 use super::members::Member;
 use super::profile::Expense;
-use crate::answers::statistics::Tally;
+use crate::answers::statistics::{Tally, median};
 
 /// How many peers a straggler is compared with.
 const PEER_LIMIT: usize = 15;
@@ -169,12 +169,6 @@ impl Spending<'_> {
     }
 }
 
-pub fn median(values: impl IntoIterator<Item = u64>) -> u64 {
-    let mut sorted = Vec::from_iter(values);
-    sorted.sort_unstable();
-    sorted.get(sorted.len() / 2).copied().unwrap_or(0)
-}
-
 /// One rank beside its peers.
 pub struct Comparison<'t> {
     own: Spending<'t>,
@@ -193,7 +187,7 @@ impl<'t> Comparison<'t> {
     }
 
     fn extra(&self, time_of: impl Fn(&Spending<'t>) -> u64) -> u64 {
-        time_of(&self.own).saturating_sub(median(self.peers.iter().map(&time_of)))
+        time_of(&self.own).saturating_sub(median(self.peers.iter().map(&time_of)).unwrap_or(0))
     }
 
     /// The function of some that takes the rank most longer, and by how much.

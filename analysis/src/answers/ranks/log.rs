@@ -116,6 +116,8 @@ pub struct ProcessLog<'t> {
     pub(super) process: &'t Process,
     /// In the order in which they were called or replayed.
     pub(super) entries: Vec<Entry>,
+    /// The latest operations from before its kept events, which say how far it had got.
+    pub(super) earlier: Vec<Entry>,
     pub(super) profile: Profile,
     pub(super) threads: FxHashMap<u32, ThreadLog>,
     /// By the GPU's index in the process.
@@ -157,6 +159,7 @@ impl<'t> Recorder<'t> {
             log: ProcessLog {
                 process,
                 entries: Vec::new(),
+                earlier: Vec::from_iter(process.earlier_operations().into_iter().map(Entry::new)),
                 profile: Profile::default(),
                 threads: FxHashMap::default(),
                 gpus: BTreeMap::new(),
@@ -260,7 +263,12 @@ impl<'t> Recorder<'t> {
             })
     }
 
-    fn entry_of_replay(&mut self, operation: Operation, launch: &Launch) -> usize {
+    fn entry_of_replay(
+        &mut self,
+        operation: Operation,
+        launch: &Launch,
+        graph: Option<u32>,
+    ) -> usize {
         let captured = self.entry_of(operation);
         let entries = &mut self.log.entries;
         entries[captured].progress = Progress::Captured;
@@ -271,7 +279,9 @@ impl<'t> Recorder<'t> {
                 return known.get().entry;
             }
             MapEntry::Occupied(known) => entries[known.get().entry].replay,
-            MapEntry::Vacant(_) => 0,
+            MapEntry::Vacant(_) => {
+                graph.map_or(0, |graph| launch.process.earlier_launches_of(graph))
+            }
         };
         entries.push(Entry {
             replay: earlier_replays.saturating_add(1),
@@ -338,8 +348,8 @@ impl<'t> Recorder<'t> {
 
     fn add_rccl_kernel(&mut self, operations: &[Operation], launch: &Launch, site: &Site) {
         for operation in operations {
-            let index = match site.replay {
-                Some(_) => self.entry_of_replay(*operation, launch),
+            let index = match &site.replay {
+                Some(replay) => self.entry_of_replay(*operation, launch, replay.graph),
                 None => self.entry_of(*operation),
             };
             let entry = &mut self.log.entries[index];

@@ -34,7 +34,12 @@ pub struct Part<'l> {
 
 impl<'l, 't> Member<'l, 't> {
     pub fn parts(&self) -> impl Iterator<Item = Part<'l>> {
-        self.log.entries.iter().filter_map(|entry| {
+        self.parts_of(&self.log.entries)
+    }
+
+    /// Those of some entries that are on its communicators.
+    pub fn parts_of(&self, entries: &'l [Entry]) -> impl Iterator<Item = Part<'l>> {
+        entries.iter().filter_map(|entry| {
             let number = entry.operation.communicator;
             Some(Part {
                 entry,
@@ -80,7 +85,8 @@ impl<'l, 't> Member<'l, 't> {
 
     /// Whether its replays can be counted, which the tracer does not do for it.
     pub fn has_every_replay(&self) -> bool {
-        self.log.process.windows.is_empty() && !self.log.has_lost_calls
+        let process = self.log.process;
+        process.windows.is_empty() && !self.log.has_lost_calls && !process.has_ragged_start()
     }
 }
 

@@ -55,7 +55,8 @@ fn keyed_parts<'l>(member: &Member<'l, '_>) -> impl Iterator<Item = (Key, Part<'
 
 fn reach_of(member: &Member) -> Reach {
     let mut reach = Reach::default();
-    for (key, _) in keyed_parts(member) {
+    let parts = member.parts_of(&member.log.earlier).chain(member.parts());
+    for key in parts.filter_map(|part| Key::of(member, part)) {
         let furthest = reach.entry(key.lane).or_default();
         *furthest = key.position.max(*furthest);
     }
@@ -114,7 +115,15 @@ impl<'a, 'l, 't> Finder<'a, 'l, 't> {
     fn new(members: &'a Members<'l, 't>, detective: Detective<'a, 't>) -> Self {
         let reaches = Vec::from_iter(members.all.iter().map(reach_of));
         let extents = extents(&reaches);
+        let is_any_cut = members
+            .all
+            .iter()
+            .any(|member| member.log.process.kept_since().is_some());
         let is_unanswered = |key: Key| {
+            // A rank's last replay may be from before its kept events.
+            if is_any_cut && key.lane.captured.is_some() {
+                return false;
+            }
             let present = members.groups[key.lane.group].members.len();
             let expected = if key.lane.pair.is_some() { 2 } else { present };
             let extent = extents.get(&key.lane);

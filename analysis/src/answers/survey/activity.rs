@@ -159,6 +159,8 @@ pub struct Activity<'t> {
     calls_by_op: Vec<FunctionCalls>,
     /// Totals are of what starts in this time. What is wrong or missing counts wherever it is.
     pub(super) window: Period,
+    /// The most device memory that the program held in that time.
+    peak: u64,
     /// How many gaps are kept for each GPU.
     gap_count: usize,
     /// It is emptied after the walk.
@@ -186,6 +188,7 @@ impl<'t> Activity<'t> {
             suspects: Suspects::default(),
             calls_by_op: vec![FunctionCalls::default(); OP_LIMIT.into()],
             window,
+            peak: 0,
             gap_count,
             host: Host::new(process),
             log: None,
@@ -300,6 +303,14 @@ impl<'t> Activity<'t> {
         }
     }
 
+    pub(super) fn add_memory(&mut self, time: u64, held: u64) {
+        if time < self.window.start {
+            self.peak = held;
+        } else if time <= self.window.end {
+            self.peak = self.peak.max(held);
+        }
+    }
+
     fn add_timed_copy(&mut self, transfer: &Transfer, ran: Period) {
         for gpu in transfer.gpus.into_iter().flatten() {
             let new = || GpuUse::keeping_gaps(self.gap_count);
@@ -386,8 +397,7 @@ impl<'t> Activity<'t> {
 
     /// The most device memory that the program held, if every allocation is on record.
     pub fn peak_memory(&self) -> Option<u64> {
-        self.has_every_allocation()
-            .then_some(self.outcome.memory.peak)
+        self.has_every_allocation().then_some(self.peak)
     }
 
     /// How long its threads waited for the GPU, if it has any calls.

@@ -218,6 +218,7 @@ fn add_event<'t>(
         }
         Event::Range(range) if window.contains(range.start) => totals.add_range(range),
         Event::Dangling(call, allocation) => activity.suspects.add_freed_copy(call, allocation),
-        Event::Range(_) | Event::Memory(..) | Event::Thread(..) => {}
+        Event::Memory(time, held) => activity.add_memory(time, held),
+        Event::Range(_) | Event::Thread(..) => {}
     }
 }

@@ -5,7 +5,9 @@ use hsatap_trace::units::time;
 
 use crate::answers::ranks::{Collective, Job};
 use crate::tables::table::{Command, Scope, Sink, Source, Table};
-use crate::tables::{Cell, Listing, Row, TextColumn, listing, or_dash, plain_cell};
+use crate::tables::{
+    Cell, Listing, Row, TextColumn, duration_or_state, listing, or_dash, plain_cell,
+};
 
 pub const TABLE: Table = Table {
     definition: &DEFINITION,
@@ -108,11 +110,6 @@ fn write_rows(scope: &Scope, job: &Job, sink: &mut Sink) -> Result {
         }
     }
     Ok(())
-}
-
-fn duration_or_state(listing: &Listing, row: &Row) -> String {
-    let duration = listing.get(row, "duration_ns").as_u64();
-    duration.map_or_else(|| plain_cell(listing.get(row, "state")), time)
 }
 
 fn wait(listing: &Listing, row: &Row) -> String {

@@ -87,7 +87,10 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let traces = [Opened::new(&arguments.a)?, Opened::new(&arguments.b)?];
+    let traces = [
+        arguments.window.open(&arguments.a)?,
+        arguments.window.open(&arguments.b)?,
+    ];
     let filter_of = |trace| arguments.window.apply(trace, Filter::default());
     let filters = [&filter_of(&traces[0]), &filter_of(&traces[1])];
     let difference = compare([&traces[0], &traces[1]], filters, arguments.skip)?;

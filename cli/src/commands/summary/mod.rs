@@ -78,7 +78,7 @@ fn columns_help() -> String {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let trace = Opened::new(&arguments.trace)?;
+    let trace = arguments.window.open(&arguments.trace)?;
     let filter = arguments.processes.filter(&trace)?;
     let filter = arguments.window.apply(&trace, filter);
     let survey = Survey::in_parallel(&trace, &filter, arguments.top)?;
@@ -192,6 +192,10 @@ impl<'a> Page<'a> {
             .filter(|command| !command.is_empty());
         for command in commands.take(self.top) {
             self.print_labelled("Command", &clipped(&shell(command), COMMAND_LEN_LIMIT))?;
+        }
+
+        if let Some(cause) = trace.snapshot_cause() {
+            self.print_labelled("Cause", &cause)?;
         }
 
         // Of several runs, one that failed matters most, and then the longest.

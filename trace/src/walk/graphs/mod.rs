@@ -20,6 +20,7 @@ mod plan;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use hsatap_format::checkpoint::KeptGraph;
 use hsatap_format::ops::ApiId;
 use rustc_hash::FxHashMap;
 
@@ -54,7 +55,7 @@ pub(super) struct Graphs<'t> {
     drafts: Drafts<'t>,
     /// By handle.
     executables: FxHashMap<u64, Executable<'t>>,
-    executable_count: u32,
+    pub executable_count: u32,
     /// How many of the process's pauses and resumptions have been passed.
     passed_windows: usize,
 }
@@ -71,6 +72,35 @@ impl<'t> Graphs<'t> {
             executable_count: 0,
             passed_windows: 0,
         }
+    }
+
+    /// One that knows no graph yet.
+    pub fn blank(&self) -> Self {
+        Self {
+            drafts: Drafts::default(),
+            executables: FxHashMap::default(),
+            executable_count: 0,
+            passed_windows: 0,
+            ..*self
+        }
+    }
+
+    /// Takes over a graph that `builder` has followed the calls of, as it was at some time.
+    pub fn adopt(&mut self, kept: &KeptGraph, mut builder: Self, time: u64) {
+        self.pass_windows_until(time);
+        builder.pass_windows_until(time);
+        if kept.number == 0 {
+            let built = builder.drafts.graphs.remove_entry(&kept.handle);
+            self.drafts.graphs.extend(built);
+            return;
+        }
+        let built = builder.executables.remove(&kept.handle);
+        let executable = Executable {
+            number: kept.number,
+            graph: built.and_then(|built| built.graph),
+            plan: OnceCell::new(),
+        };
+        self.executables.insert(kept.handle, executable);
     }
 
     /// Whether a call in this role can change a graph now.

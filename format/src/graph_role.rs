@@ -1,8 +1,11 @@
 //! What each function does to graphs.
 
-use super::matches_any;
+use crate::options::glob_matches;
 
+/// What a function does to graphs. Most are named after HIP's own functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+#[non_exhaustive]
 pub enum GraphRole {
     Create,
     Destroy,
@@ -78,6 +81,12 @@ const ROLES: &[(GraphRole, &str)] = &[
     ),
 ];
 
+/// Whether a name matches one of some patterns, which have spaces between them.
+pub fn matches_any(patterns: &str, name: &str) -> bool {
+    patterns.split(' ').any(|glob| glob_matches(glob, name))
+}
+
+/// The role of the function with this name, if it has one.
 pub fn graph_role_of(function: &str) -> Option<GraphRole> {
     let name = function.trim_end_matches("_spt");
     let found = ROLES.iter().find(|(_, globs)| matches_any(globs, name));

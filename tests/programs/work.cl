@@ -1,0 +1,1 @@
+kernel void work(global char* out) { out[0] = 1; }
