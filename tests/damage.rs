@@ -167,6 +167,10 @@ fn offsets_to_harm(bytes: &[u8], random: &mut Rng) -> BTreeSet<usize> {
 
 /// Whether a harm can leave a file that is as valid as it was.
 fn may_go_unseen(name: &str, bytes: &[u8], harm: Harm) -> bool {
+    // The pulse holds nothing that the records do not.
+    if name == "pulse" {
+        return true;
+    }
     match harm {
         // The state has words that only the living use. A ring has words after its last record,
         // which are from an earlier lap or from a record that the kill cut short.

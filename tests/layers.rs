@@ -314,7 +314,7 @@ fn the_large_crates_keep_their_order() {
         "report > exchange > tables > answers > selection > filter > parallel"
     );
     let trace = order_of("trace");
-    assert!(trace.starts_with("builder > walk > "), "{trace}");
+    assert!(trace.starts_with("builder > live > walk > "), "{trace}");
 }
 
 #[test]

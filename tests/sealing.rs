@@ -26,8 +26,11 @@ fn step(child: &mut Child) {
     while !next_line(child).starts_with("wall") {}
 }
 
+/// The files of the first process, but for its pulse, which it keeps if it is killed.
 fn process_files(case: &Case) -> Vec<String> {
-    sorted_names(&case.process_folders()[0]).unwrap()
+    let mut names = sorted_names(&case.process_folders()[0]).unwrap();
+    names.retain(|name| name != "pulse");
+    names
 }
 
 fn has_nameless_file(pid: &str) -> bool {

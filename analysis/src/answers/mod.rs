@@ -4,8 +4,8 @@
 //!
 //! | Module | Its question |
 //! |---|---|
-//! | [`status`] | How is each running process doing, and is it stuck? |
 //! | [`recent`] | What took the time in the last few seconds of a running process? |
+//! | [`status`] | How is each running process doing, and is it stuck? |
 //! | [`diff`] | What changed between two runs, and why? |
 //! | [`highlights`] | What is most worth knowing? |
 //! | `check` | Is the trace complete, and what did the program do wrong? It adds [`Survey::findings`](survey::Survey::findings) |

@@ -169,11 +169,15 @@ impl<'t> Effects<'t> {
             visit.event(Event::Range(range))?;
         }
 
-        let mut outcome = self.outcome;
         // HIP can dispatch from a thread of its own, after the launch call has returned.
-        outcome.without_dispatch = outcome
-            .without_dispatch
-            .saturating_sub(self.late_dispatches);
+        let mut explained = self.late_dispatches;
+        // So in a running process, the dispatches of the last launches may be still to come.
+        if self.process.is_alive() || self.process.is_snapshot() {
+            let waiting = self.threads.iter().map(|thread| thread.undispatched.len());
+            explained += waiting.sum::<usize>() as u64;
+        }
+        let mut outcome = self.outcome;
+        outcome.without_dispatch = outcome.without_dispatch.saturating_sub(explained);
         outcome.last_time = last_time;
         Ok(outcome)
     }
