@@ -9,7 +9,7 @@ pub fn gfx900(stack: Stack) -> Case {
 }
 
 /// The error of a product against the CPU's, which is the last figure that `rocblas-bench` prints.
-fn norm_error(printed: &str) -> f64 {
+pub fn norm_error(printed: &str) -> f64 {
     let (_, after_heading) = printed.rsplit_once("norm_error").unwrap();
     let figures = after_heading.lines().nth(1).unwrap();
     let (_, last) = figures

@@ -232,30 +232,18 @@ fn varied_rows(rows: &[Value]) -> Vec<&Value> {
 }
 
 /// Runs the bench line of a row, and expects the same kernel on the same problem.
-fn assert_bench_line_repeats(case: &Case, row: &Value) {
-    const KEYS: [&str; 13] = [
-        "symbol",
-        "m",
-        "n",
-        "k",
-        "batch",
-        "lda",
-        "ldb",
-        "ldd",
-        "alpha",
-        "beta",
-        "split_k",
-        "bias",
-        "activation",
-    ];
+pub fn assert_bench_line_repeats(case: &Case, row: &Value) {
+    const KEYS: &str = "symbol m n k batch lda ldb ldc ldd alpha beta split_k bias activation \
+        gradient a_scale b_scale group pointer_array bench";
     let line = row["bench"].as_str().unwrap();
     case.record("", &format!("{line} -i 1 -j 0")).ok();
 
     let is_the_same = |again: &Value| {
         let solutions = again["solutions"].as_array().unwrap();
-        KEYS.iter().all(|key| again[key] == row[key]) && solutions.contains(&row["solutions"][0])
+        let mut keys = KEYS.split_whitespace();
+        keys.all(|key| again[key] == row[key]) && solutions.contains(&row["solutions"][0])
     };
-    let found = case.run("hsatap gemms t --format json").ok().rows();
+    let found = case.rows("gemms");
     assert!(found.iter().any(is_the_same), "{row} gave {found:?}");
 }
 
@@ -328,19 +316,67 @@ fn gemms_in_graphs_are_decoded_and_an_alpha_of_zero_leaves_k_unknown() {
 }
 
 #[test]
-fn a_grouped_gemm_has_its_types_and_no_sizes() {
+fn a_grouped_gemm_has_its_sizes_if_the_host_passed_them() {
+    let program = "hipblaslt-bench --grouped_gemm --api_method cpp -m 64 -m 300 -n 32 -k 64 -r f16_r -i 1 -j 0";
     let case = Case::new(ROCM_7_2);
-    let program = "hipblaslt-bench --grouped_gemm --api_method cpp -m 64 -m 128 -n 32 -k 64 -r f16_r -i 1 -j 0";
     case.record("", program).ok();
+    let row = &case.rows("gemms")[0];
+    assert_eq!(
+        row["group"],
+        json!([{"m": 64, "n": 32, "k": 64, "batch": 1}, {"m": 300, "n": 32, "k": 64, "batch": 1}])
+    );
+    assert_eq!(row["unknown"], Value::Null);
+    assert_bench_line_repeats(&Case::new(ROCM_7_2), row);
 
+    let case = Case::new(ROCM_7_2);
+    case.record("", &format!("{program} --use_user_args")).ok();
     let row = &case.rows("gemms")[0];
     assert_eq!(row["a_type"], "f16");
-    assert_eq!(row["m"], Value::Null);
-    assert_eq!(row["bench"], Value::Null);
+    assert_eq!([&row["m"], &row["group"], &row["bench"]], [&Value::Null; 3]);
     assert_eq!(
         row["unknown"],
         "a grouped GEMM keeps its sizes in device memory"
     );
+    case.hsatap("gemms t")
+        .ok()
+        .says("were not decoded: Tensile");
+}
+
+#[test]
+fn the_bench_line_of_each_epilogue_and_scale_launches_the_same_kernel() {
+    let gradients = [
+        "--gradient --use_e --activation_type gelu --bias_vector --bias_source d",
+        "--gradient --bias_vector --bias_source b",
+        "--gradient --bias_vector --bias_source a",
+        "--gradient --use_e --activation_type gelu",
+        "--use_e --activation_type gelu --bias_vector --scaleAlpha_vector",
+    ];
+    let of_fp8 = "--a_type f8_r --b_type bf8_r --scaleA 1 --scaleB 1";
+    let mut runs = Vec::from(gradients.map(|flags| ("gfx90a", flags)));
+    runs.push(("gfx1201", of_fp8));
+    for (gpu, flags) in runs
+        .into_iter()
+        .take(if is_full() { usize::MAX } else { 2 })
+    {
+        let case = Case::new(ROCM_7_2).on(gpu);
+        let program =
+            format!("hipblaslt-bench -m 256 -n 192 -k 128 -r f16_r --transB T {flags} -i 1 -j 0");
+        case.record("", &program).ok();
+        let row = &case.rows("gemms")[0];
+        assert_eq!(row["gradient"], flags.contains("--gradient"));
+        assert_eq!(row["bias"] == "f16", flags.contains("--bias_vector"));
+        assert_eq!(row["a_scale"] == "scalar", flags.contains("--scaleA "));
+        assert_bench_line_repeats(&Case::new(ROCM_7_2).on(gpu), row);
+    }
+}
+
+#[test]
+fn the_time_of_kernels_that_only_look_like_gemms_is_given() {
+    let case = Case::new(ROCM_7_2);
+    case.record("", "@foreign_gemm.hip").ok();
+    let expected =
+        "25.0% of GPU time is in kernels that look like GEMMs and were not decoded: Triton";
+    case.hsatap("gemms t").ok().says(expected);
 }
 
 #[test]
@@ -354,12 +390,17 @@ fn without_kernel_arguments_the_problem_is_unknown() {
 }
 
 #[test]
-fn a_trace_from_another_machine_has_sizes_and_takes_a_library() {
+fn a_trace_from_another_machine_has_its_solutions_or_takes_a_library() {
     let case = Case::new(ROCM_7_2).with("HSATAP_VGPU_KERNEL_NS", 100_000);
     case.record("", "hipblaslt-bench -m 500 -n 384 -k 256 -r f16_r")
         .ok();
 
     // `hsatap` runs outside the stack here, where the library's path leads nowhere.
+    let kept = case.rows("gemms").remove(0);
+    fs::write(case.path("t/solutions"), "damaged").unwrap();
+    case.hsatap("gemms t").ok().says("warning: t/solutions");
+    fs::remove_file(case.path("t/solutions")).unwrap();
+
     let listed = case.hsatap("gemms t --format json").ok();
     let row = &listed
         .says("give the Tensile library with --library")
@@ -375,6 +416,7 @@ fn a_trace_from_another_machine_has_sizes_and_takes_a_library() {
     let library = ROCM_7_2.path("usr/lib/x86_64-linux-gnu/hipblaslt");
     let library = library.display();
     let index = &case.rows(&format!("gemms --library {library}"))[0]["solutions"][0];
+    assert_eq!(kept["solutions"][0], *index);
     let command = format!("tensile list {library} --target gfx90a --index {index} --format json");
     let solutions = case.hsatap(&command).ok().rows();
     assert_eq!(solutions.len(), 1);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 
-use crate::computing::{gfx900, verify_sgemms};
+use crate::computing::{gfx900, norm_error, verify_sgemms};
 use crate::support::*;
 
 const SGEMM: &str = "rocblas-bench -f gemm -r f32_r -i 1 -j 0";
@@ -117,10 +117,14 @@ fn the_bytes_depend_on_neither_the_gpu_nor_the_editor() {
     create(&case, &example_logic(), "-o first --architecture gfx900").ok();
 
     let indented = example_logic().replace("\n  ", "\n      ");
-    let resaved = format!("\u{feff}# mine\n{indented}").replace('\n', "\r\n");
+    let resaved = format!("\u{feff}```yaml\n# mine\n{indented}```\n")
+        .replace('\n', "\r\n")
+        .replace("DepthU: ", "depthu:\u{a0}");
     fs::write(case.path("logic.yaml"), resaved).unwrap();
-    case.untraced("hsatap tensile create logic.yaml -o second --architecture gfx900 -j 1")
-        .ok();
+    case.untraced(
+        "hsatap tensile create logic.yaml -o second --architecture gfx900 -j 1 --no-cache",
+    )
+    .ok();
     assert!(contents_of(&case, "first") == contents_of(&case, "second"));
 
     create(&case, &example_logic(), "-o first --architecture gfx900")
@@ -173,7 +177,7 @@ fn only_the_wanted_logic_is_taken_and_each_target_gets_its_own() {
     let folders = [
         ("Single", "gfx900", "S"),
         ("Double", "gfx90a", "D"),
-        ("Complex", "gfx900", "Z"),
+        ("Packed", "gfx900", "4xi8"),
         ("Experimental", "gfx900", "H"),
     ];
     for (folder, target, data_type) in folders {
@@ -186,7 +190,7 @@ fn only_the_wanted_logic_is_taken_and_each_target_gets_its_own() {
         fs::write(case.path(folder).join("logic.json"), logic.to_string()).unwrap();
     }
 
-    let create = "hsatap tensile create Single Double Complex Experimental --architecture all --skip-unsupported";
+    let create = "hsatap tensile create Single Double Packed Experimental --architecture all --skip-unsupported";
     case.run(&format!(
         "{create} -o sources --experimental --sources-only"
     ))
@@ -194,7 +198,7 @@ fn only_the_wanted_logic_is_taken_and_each_target_gets_its_own() {
     .says("3 solutions");
     case.run(&format!("{create} -o lib --merge-targets --no-lazy"))
         .ok()
-        .says("skipped Complex/logic.json")
+        .says("skipped Packed/logic.json")
         .says("left out: 1");
 
     let kinds = case.hsatap("tensile list lib --format json").ok().rows();
@@ -243,13 +247,13 @@ fn bad_logic_is_refused_and_leaves_nothing() {
             "0,0,0",
         ),
         (
-            example_with("KernelLanguage: Assembly, ISA: [9, 0, 10]"),
-            "line 11",
+            example.replace("\n  Data", "\n\tData"),
+            "line 6 is indented with a tab",
         ),
         (example.replace("[2, 2],", "[2, 2,"), "line 10"),
         (example.replace("[1, 1.0]", "[7, 1.0]"), "line 16"),
         (
-            example.replace("DataType: S", "DataType: Z"),
+            example.replace("DataType: S", "DataType: 4xi8"),
             "--skip-unsupported",
         ),
     ];
@@ -270,6 +274,104 @@ fn a_setting_that_is_not_honoured_is_named() {
 }
 
 #[test]
+fn a_stale_isa_gets_a_warning_and_the_file_decides() {
+    let case = Case::new(ROCM_6_4);
+    let logic = example_with("KernelLanguage: Assembly, ISA: [9, 0, 10]");
+    create(&case, &logic, "-o lib --architecture all --sources-only")
+        .ok()
+        .says("solutions with the ISA of gfx90a are built for gfx900");
+}
+
+#[test]
+fn solutions_take_from_the_default_what_they_do_not_give() {
+    let case = Case::new(ROCM_6_4);
+    let default = json!({"WorkGroup": [8, 8, 1], "ThreadTile": [2, 2], "DepthU": 16});
+    let solutions = json!([{}, {"DepthU": 4, "ThreadTile": [4, 2]}]);
+    let problem = json!({"DataType": 0});
+    let as_list = json!([
+        {},
+        "",
+        "gfx900",
+        [],
+        problem,
+        solutions,
+        [],
+        null,
+        null,
+        null,
+        "",
+        "",
+        default
+    ]);
+    let as_map = json!({"ArchitectureName": "gfx900", "ProblemType": problem, "Solutions": solutions, "DefaultSolution": default});
+
+    for (folder, logic) in [("list", as_list), ("map", as_map)] {
+        create(
+            &case,
+            &logic.to_string(),
+            &format!("-o {folder} --architecture all"),
+        )
+        .ok();
+        let listed = case
+            .hsatap(&format!("tensile list {folder} --solutions"))
+            .ok();
+        listed.says("16x16x16").says("32x16x4");
+    }
+}
+
+#[test]
+fn only_a_kernel_that_changed_is_compiled_again() {
+    let case = Case::new(ROCM_6_4);
+    let cache = case.path("cache");
+    let case = case
+        .with("XDG_CACHE_HOME", cache.display())
+        .with("HSATAP_ROCM_ROOTS", ROCM_6_4.path("..").display());
+    create(&case, &example_logic(), "-o first --architecture gfx900")
+        .ok()
+        .never_says("cache");
+    let changed = example_logic().replace("DepthU: 8", "DepthU: 4");
+    create(&case, &changed, "-o second --architecture gfx900")
+        .ok()
+        .says("2 from the cache");
+}
+
+#[test]
+fn generated_complex_and_integer_kernels_match_the_cpu() {
+    let case = gfx900(ROCM_6_4).with("ROCBLAS_TENSILE_LIBPATH", "lib");
+    let kinds = [
+        (
+            "DataType: C, TransposeA: true, ComplexConjugateA: true",
+            "gemm -r f32_c --transposeA C --alphai 2 --betai 1",
+        ),
+        (
+            "DataType: Z, TransposeB: true, ComplexConjugateB: true",
+            "gemm -r f64_c --transposeB C --alphai 2 --betai 1",
+        ),
+        (
+            "DataType: I8, TransposeA: true",
+            "gemm_ex -r i32_r --a_type i8_r --b_type i8_r --transposeA T",
+        ),
+    ];
+    fs::create_dir(case.path("logic")).unwrap();
+    for (number, (problem, _)) in kinds.iter().enumerate() {
+        let solution = "{WorkGroup: [8, 8, 1], ThreadTile: [4, 2], DepthU: 16}";
+        let logic = format!(
+            "{{ArchitectureName: gfx900, ProblemType: {{{problem}}}, Solutions: [{solution}]}}"
+        );
+        fs::write(case.path(&format!("logic/{number}.yaml")), logic).unwrap();
+    }
+    case.run("hsatap tensile create logic -o lib --architecture all")
+        .ok();
+
+    for (_, flags) in kinds {
+        let line = format!("rocblas-bench -f {flags} -m 45 -n 37 -k 29 --beta 2 -v 1 -i 1 -j 0");
+        let printed = case.record("--append", &line).ok().out;
+        assert!(norm_error(&printed) < 1e-6, "{line}:\n{printed}");
+    }
+    assert_eq!(case.rows("gemms").len(), kinds.len());
+}
+
+#[test]
 fn real_logic_of_both_dialects_makes_a_library() {
     let Some(logic) = data("tensile-logic") else {
         return;
@@ -279,9 +381,16 @@ fn real_logic_of_both_dialects_makes_a_library() {
     run(case.host("cp").arg("-r").arg(logic).arg("logic")).ok();
 
     let create = "hsatap tensile create logic --architecture all";
-    case.run(&format!("{create} -o sources --sources-only"))
+    case.run(&format!("{create} -o lite --sources-only --for hipblaslt"))
         .ok()
         .says("gfx900, gfx90a, gfx942");
+    case.run(&format!("{create} -o lib"))
+        .code(2)
+        .says("a bias, which rocBLAS cannot ask for");
+    let create = format!("{create} --skip-unsupported");
+    case.run(&format!("{create} -o sources --sources-only"))
+        .ok()
+        .says("gfx900, gfx90a (");
 
     if is_full() {
         case.run(&format!("{create} -o lib")).ok();

@@ -9,7 +9,7 @@ use hsatap_trace::transfer::Transfer;
 use hsatap_trace::walk::Range;
 
 /// An event passes if it meets every condition. An empty list is no condition.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
     /// Parts of a name, or patterns with `*` and `?` for the whole of it.
     pub names: Vec<String>,

@@ -37,6 +37,8 @@ pub const RECENT: &str = "recent";
 pub const REQUEST: &str = "request";
 /// In a process's folder: its latest [`Pulse`](crate::pulse::Pulse).
 pub const PULSE: &str = "pulse";
+/// What the BLAS libraries say of the GEMM kernels that were launched.
+pub const SOLUTIONS: &str = "solutions";
 /// In a snapshot that `hsatap record` took by itself: one line of text that says why.
 pub const CAUSE: &str = "cause.txt";
 /// In a memory folder: the last [`NAMES_TAIL_LEN`] bytes of the names. Each is at its offset in the

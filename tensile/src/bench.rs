@@ -1,7 +1,7 @@
 //! Writes a problem for `rocblas-bench` or `hipblaslt-bench`, as a command line or as YAML.
 
 use crate::gemm::{Problem, Tuning};
-use crate::name::Name;
+use crate::name::{Name, Types};
 
 const ROCBLAS_BENCH: &str = "rocblas-bench";
 const HIPBLASLT_BENCH: &str = "hipblaslt-bench";
@@ -10,7 +10,13 @@ const HIPBLASLT_BENCH: &str = "hipblaslt-bench";
 const ALTERNATIVE_F16: u32 = 4;
 const ROUND_NEAR_ZERO: u32 = 32;
 
+/// The values of `hipblaslt-bench`'s `--scaleA` and its like.
+const SCALE_BY_SCALAR: u32 = 1;
+const SCALE_BY_VECTOR: u32 = 2;
+const SCALE_BY_BLOCKS: u32 = 3;
+
 /// One setting. Some exist only on the command line, and some only in YAML.
+#[derive(Clone)]
 struct Setting {
     flag: Option<String>,
     yaml_key: Option<String>,
@@ -19,6 +25,7 @@ struct Setting {
 }
 
 /// A problem in a bench tool's terms.
+#[derive(Clone)]
 pub struct Bench {
     /// `rocblas-bench` or `hipblaslt-bench`.
     pub tool: &'static str,
@@ -61,11 +68,44 @@ impl Bench {
         if tuning.lite {
             bench.add_hipblaslt_types(problem);
             bench.switch("c_equal_d", problem.in_place);
+            if problem.pointer_array {
+                bench.set("batch_mode", 1);
+            }
             bench.add_epilogue(problem, name);
         } else {
             bench.add_rocblas_modes(problem, name);
         }
         Some(bench)
+    }
+
+    /// The problems of a grouped GEMM. Only its command line holds them all.
+    pub fn of_group(problems: &[Problem], name: &Name, tuning: &Tuning) -> Option<Self> {
+        let (first, others) = problems.split_first()?;
+        let mut bench = Self::new(first, name, tuning)?;
+        for problem in others {
+            let mut own = Self::new(problem, name, tuning)?.settings;
+            own.retain(|setting| setting.yaml_key.as_deref().is_some_and(is_given_for_each));
+            for setting in own {
+                bench.settings.push(Setting {
+                    yaml_key: None,
+                    ..setting
+                });
+            }
+        }
+        bench.switch("grouped_gemm", true);
+        bench.set_flag_only("--api_method", "cpp");
+        Some(bench)
+    }
+
+    /// Whether it asks for one solution.
+    pub fn is_pinned(&self) -> bool {
+        self.has_flag("--solution_index")
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.settings
+            .iter()
+            .any(|setting| setting.flag.as_deref() == Some(flag))
     }
 
     /// Has the command line ask for one solution, with `split_k` if that is not the solution's own.
@@ -78,7 +118,9 @@ impl Bench {
         self.set_flag_only("--solution_index", index);
 
         if let Some(split_k) = split_k {
-            self.set_flag_only("--api_method", "cpp");
+            if !self.has_flag("--api_method") {
+                self.set_flag_only("--api_method", "cpp");
+            }
             self.set_flag_only("--splitk", split_k);
         }
     }
@@ -97,6 +139,21 @@ impl Bench {
 
     /// One item of the list that the tool's `--yaml` takes. It leaves the solution to the library.
     pub fn yaml(&self) -> String {
+        format!("- {{ {}, cold_iters: 2, iters: 10 }}", self.yaml_pairs())
+    }
+
+    /// The same for `rocblas-gemm-tune`, or for `hipblaslt-bench` to try all its solutions.
+    pub fn yaml_to_tune(&self, calls: u64) -> String {
+        let search = if self.tool == HIPBLASLT_BENCH {
+            "algo_method: 1, "
+        } else {
+            ""
+        };
+        let pairs = self.yaml_pairs();
+        format!("- {{ {pairs}, {search}cold_iters: 20, iters: 100, call_count: {calls} }}")
+    }
+
+    fn yaml_pairs(&self) -> String {
         let mut pairs = Vec::new();
         for setting in &self.settings {
             let Some(key) = &setting.yaml_key else {
@@ -112,7 +169,7 @@ impl Bench {
                 Some(value) => format!("{key}: {value}"),
             });
         }
-        format!("- {{ {}, cold_iters: 2, iters: 10 }}", pairs.join(", "))
+        pairs.join(", ")
     }
 
     fn add_shape(&mut self, problem: &Problem) {
@@ -172,18 +229,14 @@ impl Bench {
 
     fn add_hipblaslt_types(&mut self, problem: &Problem) {
         let types = &problem.types;
-        let compute = types.compute.bench_name();
-
-        // The command line and YAML have different names for the compute types.
-        let (on_line, in_yaml) = match types.math.map(|math| math.code) {
-            Some("X") => ("xf32_r", "xf32_r"),
-            Some("B") => ("f32_bf16_r", "f32_fast_bf16_r"),
-            Some("H") => ("f32_f16_r", "f32_fast_f16_r"),
-            _ => (&*compute, &*compute),
-        };
+        let on_line = hipblaslt_compute_type(types);
+        // YAML has other names for the types that inputs are rounded to.
+        let in_yaml = on_line
+            .replace("f32_bf16", "f32_fast_bf16")
+            .replace("f32_f16", "f32_fast_f16");
         self.set_flag_only("--compute_type", on_line);
         self.set_yaml_only("compute_type", format!("c_{in_yaml}"));
-        self.set("scale_type", compute);
+        self.set("scale_type", types.compute.bench_name());
 
         if let Some(math) = types.math
             && math.bits <= 8
@@ -195,31 +248,52 @@ impl Bench {
 
     fn add_epilogue(&mut self, problem: &Problem, name: &Name) {
         let epilogue = &problem.epilogue;
-        let is_gradient = name.features.iter().any(|word| word.starts_with("Grad"));
-
         if let Some(bias) = epilogue.bias {
             self.switch("bias_vector", true);
             self.set("bias_type", bias.bench_name());
-            // In a gradient's name, the matrix that is summed into the bias follows `Bias`.
-            let mut from_bias = name.features.iter().skip_while(|word| **word != "Bias");
-            if is_gradient && let Some(&source @ ("A" | "B")) = from_bias.nth(1) {
-                self.set("bias_source", source.to_lowercase());
+            if let Some(source) = name.summed_into_bias() {
+                self.set("bias_source", source.to_ascii_lowercase());
             }
         }
         if let Some(activation) = epilogue.activation_name() {
             self.set("activation_type", activation);
+            if activation == "clamp" {
+                let [least, most] = problem.activation_arguments();
+                self.set("activation_arg1", number_text(least));
+                self.set("activation_arg2", number_text(most));
+            }
+        }
+        if let Some(aux) = name
+            .aux_type()
+            .filter(|aux| epilogue.aux && Some(*aux) != problem.types.d)
+        {
+            self.set("aux_type", aux.bench_name());
         }
 
         let [scaled_matrices @ .., is_alpha_scaled] = epilogue.scaled;
-        for (matrix, is_scaled) in "ABCD".chars().zip(scaled_matrices) {
-            if is_scaled {
+        let blocks = name.scale_blocks();
+        for (place, matrix) in "ABCD".chars().enumerate() {
+            let key = format!("scale{matrix}");
+            if blocks.get(place).is_some_and(Option::is_some) {
+                self.set(&key, SCALE_BY_BLOCKS);
+            } else if scaled_matrices[place] {
                 let by_vector = matches!(matrix, 'A' | 'B') && name.has("SABV");
-                self.set(&format!("scale{matrix}"), if by_vector { 2 } else { 1 });
+                self.set(
+                    &key,
+                    if by_vector {
+                        SCALE_BY_VECTOR
+                    } else {
+                        SCALE_BY_SCALAR
+                    },
+                );
             }
         }
+        self.switch("swizzleA", name.has("STA"));
+        self.switch("swizzleB", name.has("STB"));
+        self.switch("amaxD", problem.has_amax);
         self.switch("scaleAlpha_vector", is_alpha_scaled);
         self.switch("use_e", epilogue.aux);
-        self.switch("gradient", is_gradient);
+        self.switch("gradient", name.is_gradient());
     }
 
     /// Adds a setting whose flag is its key after two dashes.
@@ -251,6 +325,21 @@ impl Bench {
             yaml_key: yaml_key.map(String::from),
             value,
         });
+    }
+}
+
+/// Whether a grouped GEMM gives this setting once for each of its problems.
+fn is_given_for_each(key: &str) -> bool {
+    matches!(key, "M" | "N" | "K") || key.starts_with("ld") || key.starts_with("stride_")
+}
+
+/// The name of a problem's compute type on the command line of `hipblaslt-bench`.
+pub(crate) fn hipblaslt_compute_type(types: &Types) -> String {
+    match types.math.map(|math| math.code) {
+        Some("X") => "xf32_r".into(),
+        Some("B") => "f32_bf16_r".into(),
+        Some("H") => "f32_f16_r".into(),
+        _ => types.compute.bench_name(),
     }
 }
 

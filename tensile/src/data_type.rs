@@ -33,6 +33,9 @@ pub const BF16: DataType = ty("bf16", "B", "BFloat16", 16);
 /// 32-bit integers.
 pub const I32: DataType = ty("i32", "I", "Int32", 32);
 
+/// Single precision, of whose fraction only 10 bits are multiplied.
+pub const XF32: DataType = ty("xf32", "X", "XFloat32", 32);
+
 /// The first types of [`ALL`] are in the order in which both dialects number them.
 const NUMBERED: usize = 9;
 
@@ -46,7 +49,7 @@ const ALL: [DataType; 17] = [
     I32,
     BF16,
     ty("i8", "I8", "Int8", 8),
-    ty("xf32", "X", "XFloat32", 32),
+    XF32,
     ty("f8", "F8", "Float8", 8),
     ty("bf8", "B8", "BFloat8", 8),
     ty("f8_fnuz", "F8N", "Float8_fnuz", 8),
@@ -82,6 +85,26 @@ impl DataType {
         })
     }
 
+    /// The types of A and B that one name stands for, such as `H`, `F8B8` or `Float8BFloat8_fnuz`.
+    pub(crate) fn pair_from_name(name: &str) -> Option<[Self; 2]> {
+        let name = name.trim();
+        if let Some(both) = Self::from_name(name) {
+            return Some([both; 2]);
+        }
+        let mixed = [13, 14, 17, 18].map(|number| Numbers::CURRENT_LITE.pair(number));
+        mixed.into_iter().flatten().find(|[a, b]| {
+            // The mark of FNUZ is written once, for both.
+            let as_codes = [a.code.trim_end_matches('N'), b.code].concat();
+            let as_records = [a.record.trim_end_matches("_fnuz"), b.record].concat();
+            as_codes.eq_ignore_ascii_case(name) || as_records.eq_ignore_ascii_case(name)
+        })
+    }
+
+    /// Whether it holds whole numbers.
+    pub fn is_integer(self) -> bool {
+        self.name.starts_with('i')
+    }
+
     /// Whether it has two parts.
     pub fn is_complex(self) -> bool {
         self.name.ends_with("_c")
@@ -109,6 +132,42 @@ impl DataType {
             _ => return None,
         };
         Some(parts)
+    }
+}
+
+/// How logic files number their types.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Numbers {
+    Tensile,
+    /// Old files have one set of numbers for FP8, which means the kind that their GPU has.
+    Lite {
+        has_standard_fp8: bool,
+    },
+}
+
+impl Numbers {
+    const CURRENT_LITE: Self = Self::Lite {
+        has_standard_fp8: false,
+    };
+
+    /// The types of A and B that a number stands for.
+    pub fn pair(self, number: u32) -> Option<[DataType; 2]> {
+        const FNUZ: [&str; 4] = ["F8N F8N", "B8N B8N", "F8N B8N", "B8N F8N"];
+        const STANDARD: [&str; 4] = ["F8 F8", "B8 B8", "F8 B8", "B8 F8"];
+
+        let number = number as usize;
+        let codes = match (self, number) {
+            _ if number < NUMBERED => return Some([ALL[number]; 2]),
+            (Self::Tensile, 9) | (Self::Lite { .. }, 10) => "X X",
+            (Self::Tensile, 10..14) => FNUZ[number - 10],
+            (Self::Lite { has_standard_fp8 }, 11..15) if has_standard_fp8 => STANDARD[number - 11],
+            (Self::Lite { .. }, 11..15) => FNUZ[number - 11],
+            (Self::Lite { .. }, 15..19) => STANDARD[number - 15],
+            (Self::Lite { .. }, 19..22) => ["F6 F6", "B6 B6", "F4 F4"][number - 19],
+            _ => return None,
+        };
+        let (a, b) = codes.split_once(' ')?;
+        Some([DataType::from_name(a)?, DataType::from_name(b)?])
     }
 }
 

@@ -49,18 +49,16 @@ pub fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
 
 /// Text as any editor saves it: UTF-8 or UTF-16, with or without a byte order mark.
 pub fn decode_text(bytes: &[u8]) -> String {
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into(),
-    };
-    text.trim_start_matches('\u{feff}').into()
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
+    text.into()
 }
 
-fn decode_utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> String {
-    let (pairs, _) = bytes.as_chunks();
-    let units: Vec<u16> = pairs.iter().copied().map(to_unit).collect();
-    String::from_utf16_lossy(&units)
+/// YAML that was pasted from a web page, without that page's fences and its fixed spaces. Each line
+/// keeps its number.
+pub fn without_page_markup(text: &str) -> String {
+    let lines = text.split_inclusive('\n');
+    let unfenced = lines.map(|line| if line.starts_with("```") { "\n" } else { line });
+    String::from_iter(unfenced).replace('\u{a0}', " ")
 }
 
 /// Parses YAML, of which JSON is a part.
@@ -69,7 +67,15 @@ pub fn parse_text<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     if text.trim().is_empty() {
         return Err(Error::new(path, "the file is empty"));
     }
-    serde_norway::from_str(text).map_err(about(path))
+    serde_norway::from_str(text).map_err(|error| {
+        let number = error.location().map_or(1, |place| place.line());
+        let line = text.lines().nth(number.saturating_sub(1));
+        if line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t')) {
+            let cause = format!("line {number} is indented with a tab; YAML takes only spaces");
+            return Error::new(path, cause);
+        }
+        Error::new(path, error)
+    })
 }
 
 /// The YAML scanner takes quadratic time over brackets that never close.

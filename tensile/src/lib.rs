@@ -10,10 +10,14 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`create`] | Makes a library from logic files |
+//! | [`tune`] | Looks for faster solutions with AMD's benchmark tools |
 //! | [`trim`] | Copies the part of a library that some runs used |
 //! | [`check`] | Checks that a library's files agree with each other |
 //! | [`lookup`] | Finds the solutions of launched kernels |
 //! | [`library`] | Reads a library's folder |
+//! | [`overrides`] | The files that tell a library which solution to take |
+//! | [`tunable_op`] | Writes a problem for PyTorch's TunableOp |
+//! | [`peaks`] | The most that each GPU can compute and move |
 //! | [`bench`](mod@bench) | Writes a problem as the arguments of AMD's benchmark tools |
 //! | [`gemm`] | Reads a problem from a kernel's arguments |
 //! | [`name`] | What a kernel's name says |
@@ -30,7 +34,11 @@ pub mod gemm;
 pub mod library;
 pub mod lookup;
 pub mod name;
+pub mod overrides;
+pub mod peaks;
 pub mod trim;
+pub mod tunable_op;
+pub mod tune;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};

@@ -184,7 +184,9 @@ pub fn narrow_by_tuning(candidates: &mut Candidates, tuning: &Tuning) -> bool {
     if tuning.lite {
         let split_k = tuning.split_k as i32;
         is_own_split = narrow(candidates, |_, solution| {
-            solution.size_mapping.global_split_u == split_k
+            // With stream-K or a split that is left to the library, a solution has 0 or less.
+            let own = solution.size_mapping.global_split_u;
+            own == split_k || own <= 0
         });
     }
     if let Some(mapping) = tuning.mapping {

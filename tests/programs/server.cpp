@@ -18,8 +18,13 @@ __attribute__((weak)) int roctxRangePop();
 constexpr size_t kMiB = 1 << 20;
 
 struct Range {
-    explicit Range(const char* name) { roctxRangePushA(name); }
-    ~Range() { roctxRangePop(); }
+    // The functions are there only under the tracer.
+    explicit Range(const char* name) {
+        if (roctxRangePushA) roctxRangePushA(name);
+    }
+    ~Range() {
+        if (roctxRangePop) roctxRangePop();
+    }
 };
 
 static const char* code_object;

@@ -20,11 +20,12 @@ use crate::store::{Chunk, Liveness, Loader, Reading, Sealer, Stored, read_pulse,
 use crate::trace::Trace;
 
 /// How the names start of the files beside the processes that are copied as they are.
-const COPIED: [&str; 5] = [
+const COPIED: [&str; 6] = [
     files::CAUSE,
     files::MARKER,
     files::RUN_PREFIX,
     files::SCHEMA_PREFIX,
+    files::SOLUTIONS,
     files::UNTRACED_PREFIX,
 ];
 

@@ -22,6 +22,8 @@ pub struct Config {
     pub computes: bool,
     /// How long kernels take, in turn, where they are not interpreted. It is never empty.
     pub kernel_ns: Vec<u64>,
+    /// Parts of names, each with how long the kernels take whose name holds it. The first counts.
+    pub kernel_ns_by_name: Vec<(String, u64)>,
     /// Whether packets without the barrier bit start while earlier ones run.
     pub overlaps: bool,
     /// Whether a compute queue stops at the packet that its doorbell names, and not at its write
@@ -82,6 +84,8 @@ impl Config {
             gpu_count,
             computes: model.name == INTERPRETED_TARGET && !is_on("TIMING_ONLY"),
             kernel_ns,
+            kernel_ns_by_name: text("KERNEL_NS_BY_NAME")
+                .map_or(Ok(Vec::new()), |list| parse_named_times(&list))?,
             overlaps: is_on("OVERLAP"),
             has_exact_doorbell: is_on("EXACT_DOORBELL"),
             clock: GpuClock { drift_ppm },
@@ -128,6 +132,18 @@ fn parse_kernel_times(list: &str) -> Result<Vec<u64>, String> {
     list.split(',')
         .map(|time| parse_number("KERNEL_NS", time))
         .collect()
+}
+
+/// Parses `NAME=TIME,…`.
+fn parse_named_times(list: &str) -> Result<Vec<(String, u64)>, String> {
+    let parse = |item: &str| {
+        let (name_part, time) = item.split_once('=').unwrap_or((item, ""));
+        Ok((
+            name_part.trim().into(),
+            parse_number("KERNEL_NS_BY_NAME", time)?,
+        ))
+    };
+    list.split(',').map(parse).collect()
 }
 
 /// Parses `NAME[:OFFSET]`.

@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use self::histogram::histogram;
 use self::timeline::Timeline;
-use crate::answers::gemms::{Gemm, Gemms, describe, find_solutions, libraries_of};
+use crate::answers::gemms::{Gemm, Gemms, describe, solve};
 use crate::answers::kernels::KernelUse;
 use crate::answers::survey::Survey;
 use crate::exchange::new_output::write_new;
@@ -57,7 +57,7 @@ fn write_report(trace: &Trace, filter: &Filter, out: &mut impl Write) -> Result 
 
     let mut gemms = gemms.finish();
     // Without a readable library, the solutions are left out.
-    let _ = find_solutions(&mut gemms, &libraries_of(trace));
+    let _ = solve(&mut gemms, trace);
 
     let kernels = survey
         .kernels

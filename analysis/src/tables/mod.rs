@@ -38,7 +38,7 @@ pub use columns::{Definition, Kind, Listing, Row};
 pub use of_trace::TABLES;
 pub use of_trace::calls::call_row;
 pub use of_trace::copies::{copy_row, copy_row_at};
-pub use of_trace::gemms::{gemm_row, gemm_row_with_stacks, gemms_of, gemms_with_stacks_of};
+pub use of_trace::gemms::{gemm_row, gemm_row_with, gemms_in_full, gemms_of};
 pub use of_trace::kernels::{kernel_row, kernels_of};
 pub use of_trace::launches::{launch_row, launch_row_at};
 pub use of_trace::object_kernels::object_kernel_rows;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::Args;
 use hsatap_analysis::filter::Filter;
+use hsatap_analysis::gemms::{is_gemm_kernel, keep_solutions};
 use hsatap_analysis::survey::{Survey, verdict};
 use hsatap_trace::Trace;
 use hsatap_trace::process::Process;
@@ -153,7 +154,14 @@ fn close(
     }
 
     // The last rank to end speaks for all.
-    if arguments.quiet || has_recorder(&path) {
+    if has_recorder(&path) {
+        return Ok(());
+    }
+    let trace = Trace::open(&path)?;
+    if let Err(error) = keep_solutions(&trace, &path) {
+        say(format_args!("the trace keeps no solution numbers: {error}"));
+    }
+    if arguments.quiet {
         return Ok(());
     }
     if let Some(target) = arguments.options.target_that_only_times() {
@@ -161,7 +169,7 @@ fn close(
             "the virtual {target} ran no kernel, so results mean nothing; gfx900 computes"
         ));
     }
-    describe(&path)
+    describe(&trace)
 }
 
 fn say_that_nothing_was_traced(program: &OsStr) {
@@ -194,15 +202,15 @@ fn compress(path: &Path, background: Option<Background>) {
 }
 
 /// Prints the closing lines: what was recorded, and what to run next.
-fn describe(path: &Path) -> Result<()> {
-    let trace = Trace::open(path)?;
+fn describe(trace: &Trace) -> Result<()> {
+    let path = &trace.path;
     let place = format!("{} ({})", path.display(), size(disk_use(path)));
     let chunks: u64 = trace.processes.iter().map(Process::chunk_count).sum();
     if chunks > CHUNKS_TO_SURVEY {
         let processes = count(trace.processes.len() as u64, "process");
         say(format_args!("recorded {processes} in {place}"));
     } else {
-        let survey = Survey::new(&trace, &Filter::default(), |_, _| {})?;
+        let survey = Survey::new(trace, &Filter::default(), |_, _| {})?;
         say(format_args!("recorded {}: {place}", contents(&survey)));
         say(format_args!("the trace is {}", verdict(&survey.items())));
     }
@@ -227,5 +235,5 @@ fn found_a_gpu(process: &Process) -> bool {
 
 fn launched_a_gemm(process: &Process) -> bool {
     let mut kernels = process.code.kernels.values();
-    kernels.any(|kernel| kernel.launched && kernel.symbol.mangled.starts_with("Cijk_"))
+    kernels.any(|kernel| kernel.launched && is_gemm_kernel(&kernel.symbol.mangled))
 }

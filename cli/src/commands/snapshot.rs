@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use hsatap_analysis::exchange::new_output::make_folder;
+use hsatap_analysis::gemms::keep_solutions;
 use hsatap_analysis::units::{count, size};
 use hsatap_trace::store::disk_use;
 
@@ -34,6 +35,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let from = arguments.last.start(&trace);
     make_folder(output, |folder| trace.snapshot(folder, from))?;
     trace.clear_progress();
+    if let Err(error) = keep_solutions(&trace, output) {
+        say(format_args!(
+            "the snapshot keeps no solution numbers: {error}"
+        ));
+    }
 
     let processes = count(trace.processes.len() as u64, "process");
     let bytes = size(disk_use(output));

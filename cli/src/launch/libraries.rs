@@ -102,14 +102,19 @@ fn absolute_path_in(variable: &str) -> Option<PathBuf> {
     path.is_absolute().then_some(path)
 }
 
+/// hsatap's folder in the user's own cache.
+pub fn user_cache() -> Option<PathBuf> {
+    let in_home = || Some(absolute_path_in("HOME")?.join(".cache"));
+    Some(
+        absolute_path_in("XDG_CACHE_HOME")
+            .or_else(in_home)?
+            .join("hsatap"),
+    )
+}
+
 /// The folders to try to unpack into, the best first.
 fn cache_folders() -> Vec<PathBuf> {
-    let mut folders = Vec::new();
-    if let Some(cache) = absolute_path_in("XDG_CACHE_HOME") {
-        folders.push(cache.join("hsatap"));
-    } else if let Some(home) = absolute_path_in("HOME") {
-        folders.push(home.join(".cache/hsatap"));
-    }
+    let mut folders = Vec::from_iter(user_cache());
     for temporary in [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()] {
         folders.push(temporary.join(format!("hsatap-{}", user())));
     }

@@ -1,15 +1,18 @@
-//! Compiles code objects in parallel.
+//! Compiles each kernel by itself, unless the cache has it, and links them into code objects.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
-use std::{fs, panic, thread};
+use std::process::{Command, Output, Stdio};
 
+use hsatap_codeobj::target::Target;
 use hsatap_codeobj::{bundle, compressed};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
-use super::Settings;
 use super::plan::Unit;
-use crate::{Result, about};
+use super::{Caller, Settings, parallel, source};
+use crate::{Error, Result, about};
 
 /// With these flags the output depends on neither this machine, its GPU nor the folders.
 const FLAGS: [&str; 9] = [
@@ -23,82 +26,189 @@ const FLAGS: [&str; 9] = [
     "--cuda-device-only",
     "--no-gpu-bundle-output",
 ];
+/// Stops before the linker. The flag that is meant for this is not in ROCm 5's compiler.
+const TO_OBJECT: [&str; 3] = ["-S", "-Xclang", "-emit-obj"];
+/// Puts the names of the parameters into the metadata, where hipBLASLt's own kernels have them.
+const KEEP_NAMES: &str = "-fno-discard-value-names";
+/// The folder, within that of the build, in which the compiler works.
+const SCRATCH: &str = "kernels";
+/// The source with which the compiler is made to link.
+const EMPTY_SOURCE: &str = "empty.hip";
 
-/// Compiles the sources in `build` into `output`. The largest go first, and the first failure stops
-/// the rest. `progress` gets kernels as they are done.
-pub fn compile_all(
-    units: &[Unit],
-    settings: &Settings,
-    build: &Path,
-    output: &Path,
-    progress: &(dyn Fn(usize) + Sync),
-) -> Result {
-    let mut waiting = Vec::from_iter(units);
-    waiting.sort_by_key(|unit| unit.kernels);
-    let waiting = Mutex::new(waiting);
-    let lock = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
+/// Makes the code objects of a library.
+pub struct Compiler<'a> {
+    pub settings: &'a Settings,
+    pub caller: Caller,
+    pub cache: Option<&'a Path>,
+    /// Where the uncompressed objects go.
+    pub build: &'a Path,
+}
 
-    let compile_until_none_is_left = || loop {
-        let Some(unit) = lock().pop() else {
+/// One definition, for one target.
+struct Piece<'a> {
+    /// The first unit that has it.
+    unit: &'a Unit,
+    definition: &'a str,
+    /// How many of all units' GEMM kernels it is.
+    kernels: usize,
+}
+
+impl Compiler<'_> {
+    /// Writes the units into `output`, and returns how many kernels came from the cache. `progress`
+    /// gets kernels as they are done.
+    pub fn compile_all(
+        &self,
+        units: &[Unit],
+        output: &Path,
+        progress: &dyn Fn(usize),
+    ) -> Result<usize> {
+        let scratch = self.build.join(SCRATCH);
+        fs::create_dir(&scratch).map_err(about(&scratch))?;
+        fs::write(scratch.join(EMPTY_SOURCE), "").map_err(about(&scratch))?;
+        let version = self.run(Command::new(&self.settings.compiler).arg("--version"))?;
+
+        let mut pieces = BTreeMap::new();
+        let mut contents = Vec::new();
+        for unit in units {
+            let mut keys = Vec::new();
+            for definition in &unit.definitions {
+                let key = self.key_of(&version.stdout, &unit.target, definition);
+                let piece = pieces.entry(key.clone()).or_insert(Piece {
+                    unit,
+                    definition,
+                    kernels: 0,
+                });
+                piece.kernels += usize::from(unit.kernels > 0);
+                keys.push(key);
+            }
+            contents.push((unit, keys));
+        }
+
+        let jobs = self.settings.jobs;
+        let reused = parallel::map(
+            &Vec::from_iter(pieces),
+            jobs,
+            |(key, piece)| self.make_object(key, piece),
+            |(_, piece)| progress(piece.kernels),
+        )?;
+        let link = |(unit, keys): &(&Unit, Vec<String>)| self.link(unit, keys, output);
+        parallel::map(&contents, jobs, link, |_| {})?;
+
+        fs::remove_dir_all(&scratch).map_err(about(&scratch))?;
+        Ok(reused.iter().sum())
+    }
+
+    /// A name for all that an object depends on.
+    fn key_of(&self, version: &[u8], target: &Target, definition: &str) -> String {
+        let mut hash = Sha256::new();
+        hash.update(version);
+        hash.update(self.flags(target).join(" "));
+        hash.update(source::templates(self.caller));
+        hash.update(definition);
+        format!("{:.32x}", hash.finalize())
+    }
+
+    /// Puts a piece's object into the scratch folder. Returns its kernels if the cache had it.
+    fn make_object(&self, key: &str, piece: &Piece) -> Result<usize> {
+        let scratch = self.build.join(SCRATCH);
+        let name = format!("{key}.o");
+        let object = scratch.join(&name);
+        if let Some(cache) = self.cache
+            && fs::copy(cache.join(&name), &object).is_ok()
+        {
+            return Ok(piece.kernels);
+        }
+
+        let source_name = format!("{key}.hip");
+        let text = [source::templates(self.caller), piece.definition].concat();
+        fs::write(scratch.join(&source_name), text).map_err(about(&scratch))?;
+        let mut arguments = Vec::from(TO_OBJECT);
+        arguments.extend([&source_name, "-o", &name]);
+        self.compile(piece.unit, &arguments)?;
+
+        let code = self.read_output(&object)?;
+        if let Some(cache) = self.cache {
+            // A cache that cannot be written only costs time.
+            let _ = keep(cache, &name, &code);
+        }
+        Ok(0)
+    }
+
+    fn link(&self, unit: &Unit, keys: &[String], output: &Path) -> Result {
+        // A linker script lists the objects, of which a command line could not hold enough.
+        let scratch = self.build.join(SCRATCH);
+        let script = format!("{}.ld", unit.file);
+        let objects = String::from_iter(keys.iter().map(|key| format!("\"{key}.o\"\n")));
+        fs::write(scratch.join(&script), format!("INPUT({objects})")).map_err(about(&scratch))?;
+
+        let linked = format!("../{}", unit.file);
+        let mut arguments = vec!["-c", EMPTY_SOURCE, "-o", &linked];
+        // Each object has the same marker of its source file.
+        for given in [&script, "--allow-multiple-definition"] {
+            arguments.extend(["-Xoffload-linker", given]);
+        }
+        self.compile(unit, &arguments)?;
+
+        let mut code = self.read_output(&self.build.join(&unit.file))?;
+        if self.settings.compress {
+            // Only a bundle can be compressed, and a bundle always has an entry for the host.
+            let device_id = format!("hipv4-amdgcn-amd-amdhsa--{}", unit.target);
+            let entries: [(&str, &[u8]); 2] =
+                [("host-x86_64-unknown-linux-gnu-", &[]), (&device_id, &code)];
+            code = compressed::pack(&bundle::write(&entries)).map_err(about(output))?;
+        }
+        fs::write(output.join(&unit.file), code).map_err(about(output))
+    }
+
+    fn flags(&self, target: &Target) -> Vec<String> {
+        let mut flags = Vec::from(FLAGS.map(String::from));
+        flags.push(format!("--offload-arch={target}"));
+        if let Some(version) = self.settings.code_object_version {
+            flags.push(format!("-mcode-object-version={version}"));
+        }
+        if self.caller == Caller::Hipblaslt {
+            flags.push(KEEP_NAMES.into());
+        }
+        flags
+    }
+
+    fn compile(&self, unit: &Unit, arguments: &[&str]) -> Result {
+        let mut command = Command::new(&self.settings.compiler);
+        let ran = self.run(command.args(self.flags(&unit.target)).args(arguments))?;
+        if ran.status.success() {
             return Ok(());
-        };
-        if let Err(error) = compile(unit, settings, build, output) {
-            lock().clear();
-            return Err(error);
         }
-        progress(unit.kernels);
-    };
-
-    thread::scope(|scope| {
-        let mut workers = Vec::new();
-        for _ in 0..settings.jobs.max(1).min(units.len()) {
-            workers.push(scope.spawn(compile_until_none_is_left));
-        }
-        for worker in workers {
-            worker
-                .join()
-                .unwrap_or_else(|cause| panic::resume_unwind(cause))?;
-        }
-        Ok(())
-    })
-}
-
-fn compile(unit: &Unit, settings: &Settings, build: &Path, output: &Path) -> Result {
-    let mut code = run_compiler(unit, settings, build).map_err(about(&settings.compiler))?;
-    if settings.compress {
-        // Only a bundle can be compressed, and a bundle always has an entry for the host.
-        let device_id = format!("hipv4-amdgcn-amd-amdhsa--{}", unit.target);
-        let plain = bundle::write(&[("host-x86_64-unknown-linux-gnu-", &[]), (&device_id, &code)]);
-        code = compressed::pack(&plain).map_err(about(output))?;
-    }
-    fs::write(output.join(&unit.file), code).map_err(about(output))
-}
-
-/// Gives the code object, or what went wrong with the compiler.
-fn run_compiler(
-    unit: &Unit,
-    settings: &Settings,
-    build: &Path,
-) -> std::result::Result<Vec<u8>, String> {
-    let source = unit.source_name();
-    let mut command = Command::new(&settings.compiler);
-    command.current_dir(build).stdin(Stdio::null());
-    command
-        .args(FLAGS)
-        .arg(format!("--offload-arch={}", unit.target));
-    if let Some(version) = settings.code_object_version {
-        command.arg(format!("-mcode-object-version={version}"));
-    }
-    command.args(["-c", &source, "-o", &unit.file]);
-
-    let ran = command.output().map_err(|error| {
-        format!("cannot run the compiler: {error}; install hipcc, or name one with --compiler")
-    })?;
-    if !ran.status.success() {
         let messages = String::from_utf8_lossy(&ran.stderr);
         let first_error = messages.lines().find(|line| line.contains("error"));
         let message = first_error.or(messages.lines().next()).unwrap_or_default();
-        return Err(format!("it failed on {source} ({}): {message}", ran.status));
+        let source = unit.source_name();
+        Err(self.error(format!("it failed on {source} ({}): {message}", ran.status)))
     }
-    fs::read(build.join(&unit.file)).map_err(|error| format!("it made no {}: {error}", unit.file))
+
+    fn run(&self, command: &mut Command) -> Result<Output> {
+        command.current_dir(self.build.join(SCRATCH));
+        command.stdin(Stdio::null()).output().map_err(|error| {
+            self.error(format!(
+                "cannot run the compiler: {error}; install hipcc, or name one with --compiler"
+            ))
+        })
+    }
+
+    fn read_output(&self, path: &Path) -> Result<Vec<u8>> {
+        fs::read(path).map_err(|error| self.error(format!("it made no code object: {error}")))
+    }
+
+    fn error(&self, cause: String) -> Error {
+        Error::new(&self.settings.compiler, cause)
+    }
+}
+
+/// Adds an object to the cache, whole or not at all.
+fn keep(cache: &Path, name: &str, code: &[u8]) -> std::io::Result<()> {
+    fs::create_dir_all(cache)?;
+    let draft = NamedTempFile::new_in(cache)?;
+    fs::write(&draft, code)?;
+    draft.as_file().sync_data()?;
+    draft.persist(cache.join(name))?;
+    Ok(())
 }

@@ -1,45 +1,15 @@
-//! The kernel of a solution: its tiling, its name and its source.
+//! The kernel of a solution: its tiling and its name.
 
 use std::collections::BTreeSet;
 
-use crate::data_type::DataType;
+use super::Caller;
+use super::kind::Kind;
 
-const TEMPLATE: &str = include_str!("gemm.hip");
 /// The bytes of LDS that the two tiles may take, which leaves room for their alignment.
 const LDS_BYTES: u32 = (64 << 10) - 64;
 const WORKGROUP_LIMIT: u32 = 1024;
 /// More sums than this for each thread take minutes to compile, and fit in no GPU's registers.
 const THREAD_TILE_LIMIT: u32 = 512;
-
-/// A kind of problem that kernels can be generated for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Kind {
-    /// Whether A is transposed, and whether B is.
-    pub transposed: [bool; 2],
-    pub input: DataType,
-    pub output: DataType,
-    pub compute: DataType,
-    pub pointer_array: bool,
-}
-
-impl Kind {
-    /// The transposes, as names spell them.
-    fn operands(&self) -> String {
-        let a = if self.transposed[0] { "Alik" } else { "Ailk" };
-        let b = if self.transposed[1] { "Bjlk" } else { "Bljk" };
-        format!("{a}_{b}")
-    }
-
-    /// The identifier by which rocBLAS looks its transposes up.
-    pub fn operation(&self) -> String {
-        format!("Contraction_l_{}_Cijk_Dijk", self.operands())
-    }
-
-    /// What Tensile calls high-precision accumulation.
-    pub fn sums_wider(&self) -> bool {
-        self.compute != self.input
-    }
-}
 
 /// How a kernel divides its work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,7 +77,8 @@ fn thread_tile(tile: [u32; 2], threads: [u32; 2]) -> [u32; 2] {
 
 /// The depth that was asked for if LDS has room for it, or else the largest power of two that fits.
 fn fit_depth(kind: &Kind, [rows, columns]: [u32; 2], depth: u32) -> Option<u32> {
-    let bytes_per_step = (rows + columns) * kind.input.bits / 8;
+    let [a, b] = kind.factors();
+    let bytes_per_step = (rows * a.bits + columns * b.bits) / 8;
     let most = LDS_BYTES / bytes_per_step;
     if depth <= most {
         return Some(depth);
@@ -126,93 +97,58 @@ pub struct Kernel {
 pub struct Namer {
     /// Whether some kernels differ only in the shape of their workgroups.
     needs_shape: bool,
+    caller: Caller,
 }
 
 impl Namer {
-    pub fn new(all: &BTreeSet<Kernel>) -> Self {
+    pub fn new(all: &BTreeSet<Kernel>, caller: Caller) -> Self {
         let without_shapes: BTreeSet<_> = all
             .iter()
             .map(|Kernel { kind, tiling }| (kind, tiling.tile, tiling.depth))
             .collect();
         Self {
             needs_shape: without_shapes.len() < all.len(),
+            caller,
         }
     }
 
     pub fn name(&self, Kernel { kind, tiling }: &Kernel) -> String {
-        let mut name = format!("Cijk_{}_{}", kind.operands(), kind.input.code);
-        if kind.sums_wider() {
-            name += &format!("{}{}_BH", kind.output.code, kind.compute.code);
-        } else {
-            name += "B";
-        }
-        if kind.pointer_array {
-            name += "_GB";
-        }
-
+        let operands = kind.operands();
+        let words = kind.words(self.caller);
         let [m, n] = tiling.tile;
-        name += &format!("_MT{m}x{n}x{}_SN", tiling.depth);
+        let mut name = format!("Cijk_{operands}_{words}_MT{m}x{n}x{}_SN", tiling.depth);
         if self.needs_shape {
             let [rows, columns] = tiling.threads;
             name += &format!("_WG{rows}_{columns}_1");
         }
         name
     }
-
-    /// A source file with these kernels.
-    pub fn source(&self, kernels: &[Kernel]) -> String {
-        let mut source = TEMPLATE.to_string();
-        for kernel in kernels {
-            source += &self.definition(kernel);
-        }
-        // rocBLAS wants a file of helper kernels, and these kernels need no helper.
-        if kernels.is_empty() {
-            source += "KERNEL(no_helper_is_needed, 64)() {}\n";
-        }
-        source
-    }
-
-    /// The use of one of the template's macros that defines a kernel.
-    fn definition(&self, kernel: &Kernel) -> String {
-        let Kernel { kind, tiling } = kernel;
-        let form = if kind.pointer_array {
-            "POINTER_ARRAY"
-        } else {
-            "STRIDED"
-        };
-        let name = self.name(kernel);
-        let types = [kind.input.name, kind.output.name, kind.compute.name].join(", ");
-        let [a, b] = kind.transposed;
-        let [m, n] = tiling.tile;
-        let depth = tiling.depth;
-        let [rows, columns] = tiling.threads;
-        let threads = rows * columns;
-        format!(
-            "{form}_GEMM({name}, {threads}, {types}, {a}, {b}, {m}, {n}, {depth}, {rows}, {columns})\n"
-        )
-    }
 }
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::data_type::F64;
 
-    const DGEMM: Kind = Kind {
-        transposed: [false, true],
-        input: F64,
-        output: F64,
-        compute: F64,
-        pointer_array: false,
-    };
+    fn dgemm() -> Kind {
+        Kind {
+            trans: ['N', 'T'],
+            stored: [F64; 2],
+            multiplied: [F64; 2],
+            is_xf32: false,
+            output: F64,
+            compute: F64,
+            pointer_array: false,
+            features: Default::default(),
+        }
+    }
 
     #[test]
     fn a_workgroup_and_a_depth_change_only_if_they_must() {
-        let kept = Tiling::new(&DGEMM, [64, 64], 24, [32, 8, 1]).unwrap();
+        let kept = Tiling::new(&dgemm(), [64, 64], 24, [32, 8, 1]).unwrap();
         assert_eq!(kept.threads, [32, 8]);
         assert_eq!(kept.depth, 24);
 
-        let changed = Tiling::new(&DGEMM, [128, 128], 64, [16, 4, 4]).unwrap();
+        let changed = Tiling::new(&dgemm(), [128, 128], 64, [16, 4, 4]).unwrap();
         assert_eq!(changed.threads, [16, 16]);
         assert_eq!(changed.depth, 16);
     }

@@ -41,8 +41,14 @@ impl<'a> Located<'a> {
         }
     }
 
+    /// The value under a key, in any letter case.
     pub fn key(&self, key: &str) -> Self {
-        self.child(self.value.get(key), Step::Key(key.into()), key)
+        let found = self.value.as_object().and_then(|map| {
+            let in_other_case = || map.iter().find(|(own, _)| own.eq_ignore_ascii_case(key));
+            map.get_key_value(key).or_else(in_other_case)
+        });
+        let (own_key, value) = found.unzip();
+        self.child(value, Step::Key(own_key.cloned().unwrap_or_default()), key)
     }
 
     pub fn item(&self, index: usize, name: &str) -> Self {

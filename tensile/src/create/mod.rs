@@ -1,25 +1,30 @@
 //! Makes a library from logic files, with a portable kernel for each solution.
 //!
-//! `files` finds the logic files, and `logic` reads them. `plan` lays the library out, with the
-//! sources of `kernel` and the JSON of `records`. `compile` runs the compiler.
+//! `files` finds the logic files, `logic` reads one into a `kind` and its solutions, and `reading`
+//! chooses among them. `plan` lays the library out, with the names of `kernel`, the HIP of `source`
+//! and the JSON of `records`. `compile` runs the compiler.
 
 mod compile;
 mod files;
 mod kernel;
+mod kind;
 mod located;
 mod logic;
+mod parallel;
 mod plan;
+mod reading;
 mod records;
+mod source;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use hsatap_codeobj::target::Target;
 
-use self::logic::{Logic, Outcome};
+use self::compile::Compiler;
 use self::plan::Plan;
-use crate::library::{Library, MATCH_TABLE};
+use self::reading::Reading;
+use crate::library::{Library, MAPPING, MATCH_TABLE};
 use crate::{Error, Result, about, check, document};
 
 pub use files::logic_files;
@@ -54,12 +59,45 @@ pub struct Settings {
     pub keep_build: bool,
 }
 
+/// The BLAS library that loads and launches the kernels. Each has its own files and arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    /// rocBLAS, which has Tensile's.
+    Rocblas,
+    /// hipBLASLt, which has TensileLite's.
+    Hipblaslt,
+}
+
+impl Caller {
+    /// Its name, as AMD writes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rocblas => "rocBLAS",
+            Self::Hipblaslt => "hipBLASLt",
+        }
+    }
+}
+
+/// Further choices, each of which has a default.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whom the library is for. By default it is rocBLAS, unless the logic is all for hipBLASLt and
+    /// some of it needs that.
+    pub caller: Option<Caller>,
+    /// A folder in which compiled kernels are kept, to be used again.
+    pub cache: Option<PathBuf>,
+}
+
 /// A library that has been read and laid out.
 pub struct Creation {
     /// What was left out or is not honoured.
     pub remarks: Vec<String>,
     /// What it is for.
     pub targets: Vec<Target>,
+    /// Whom it is for.
+    pub caller: Caller,
+    cache: Option<PathBuf>,
     plan: Plan,
 }
 
@@ -71,22 +109,29 @@ impl Creation {
         output: &Path,
         progress: &dyn Fn(),
     ) -> Result<Self> {
-        let mut remarks = Vec::new();
-        let logic = read_logic(files, settings, &mut remarks, progress)?;
-        remarks.extend(remarks_on_unhonoured(&logic));
+        Self::with_options(files, settings, &Options::default(), output, progress)
+    }
 
-        let targets = match choose_targets(&logic, settings) {
-            Ok(targets) => targets,
-            Err(cause) => {
-                // What was left out is the likely reason.
-                remarks.insert(0, format!("not made: {cause}"));
-                return Err(Error::new(output, remarks.join("; ")));
-            }
-        };
+    /// The same, with further choices.
+    pub fn with_options(
+        files: &[(String, PathBuf)],
+        settings: &Settings,
+        options: &Options,
+        output: &Path,
+        progress: &dyn Fn(),
+    ) -> Result<Self> {
+        let Reading {
+            logic,
+            caller,
+            targets,
+            remarks,
+        } = Reading::new(files, settings, options.caller, output, progress)?;
         Ok(Self {
-            plan: Plan::new(&logic, &targets, settings),
+            plan: Plan::new(&logic, &targets, settings, caller),
             remarks,
             targets,
+            caller,
+            cache: options.cache.clone(),
         })
     }
 
@@ -103,13 +148,31 @@ impl Creation {
         folder: &Path,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result {
+        self.write_and_count(settings, folder, progress)
+            .map(|_reused| ())
+    }
+
+    /// The same, and gives how many kernels came from the cache.
+    pub fn write_and_count(
+        &self,
+        settings: &Settings,
+        folder: &Path,
+        progress: &dyn Fn(usize),
+    ) -> Result<usize> {
         if settings.sources_only {
-            return self.write_sources(folder).map_err(about(folder));
+            self.write_sources(folder).map_err(about(folder))?;
+            return Ok(0);
         }
 
         let build = folder.join("build");
         self.write_sources(&build).map_err(about(folder))?;
-        compile::compile_all(&self.plan.units, settings, &build, folder, progress)?;
+        let compiler = Compiler {
+            settings,
+            caller: self.caller,
+            cache: self.cache.as_deref(),
+            build: &build,
+        };
+        let reused = compiler.compile_all(&self.plan.units, folder, progress)?;
         if !settings.keep_build {
             fs::remove_dir_all(&build).map_err(about(folder))?;
         }
@@ -117,6 +180,10 @@ impl Creation {
         let extension = if settings.yaml { "yaml" } else { "dat" };
         for (name, contents) in &self.plan.documents {
             document::write(&folder.join(format!("{name}.{extension}")), contents)?;
+        }
+        if self.caller == Caller::Hipblaslt {
+            let mapping = folder.join(format!("{MAPPING}.{extension}"));
+            document::write(&mapping, &self.plan.first_indices)?;
         }
         document::write(&folder.join(MATCH_TABLE), &self.plan.origins)?;
 
@@ -126,84 +193,15 @@ impl Creation {
             let cause = format!("it made a faulty {}: {}", fault.file, fault.cause);
             return Err(Error::new(&settings.compiler, cause));
         }
-        Ok(())
+        Ok(reused)
     }
 
     fn write_sources(&self, folder: &Path) -> std::io::Result<()> {
         fs::create_dir_all(folder)?;
         for unit in &self.plan.units {
-            fs::write(folder.join(unit.source_name()), &unit.source)?;
+            let text = source::templates(self.caller).to_string() + &unit.definitions.concat();
+            fs::write(folder.join(unit.source_name()), text)?;
         }
         Ok(())
     }
-}
-
-/// Reads the files that the settings ask for, and adds a remark on what was left out.
-fn read_logic(
-    files: &[(String, PathBuf)],
-    settings: &Settings,
-    remarks: &mut Vec<String>,
-    progress: &dyn Fn(),
-) -> Result<Vec<Logic>> {
-    let mut taken = Vec::new();
-    let mut experimental = 0;
-    for (name, path) in files {
-        match logic::read(path, name, settings)? {
-            Outcome::Taken(logic) => taken.push(logic),
-            Outcome::Unsupported(error) if settings.skip_unsupported => {
-                remarks.push(format!("skipped {error}"));
-            }
-            Outcome::Unsupported(error) => {
-                let cause = format!("{}; --skip-unsupported leaves such files out", error.cause);
-                return Err(Error::new(path, cause));
-            }
-            Outcome::Experimental => experimental += 1,
-            Outcome::OtherTarget => {}
-        }
-        progress();
-    }
-
-    if experimental > 0 {
-        remarks.push(format!(
-            "experimental logic files left out: {experimental}; --experimental takes them"
-        ));
-    }
-    Ok(taken)
-}
-
-fn remarks_on_unhonoured(all: &[Logic]) -> Vec<String> {
-    let mut totals: BTreeMap<&str, usize> = BTreeMap::new();
-    for (setting, count) in all.iter().flat_map(|logic| &logic.unhonoured) {
-        *totals.entry(setting).or_default() += count;
-    }
-    totals
-        .iter()
-        .map(|(setting, count)| format!("not honoured, in {count} of the solutions: {setting}"))
-        .collect()
-}
-
-/// The targets that were asked for, or else those that the logic names. Each must have some logic.
-fn choose_targets(all: &[Logic], settings: &Settings) -> std::result::Result<Vec<Target>, String> {
-    let named: BTreeSet<&str> = all
-        .iter()
-        .filter_map(|logic| logic.processor.as_deref())
-        .collect();
-    let has_fallback = all.iter().any(|logic| logic.processor.is_none());
-
-    let mut targets = settings.targets.clone();
-    if targets.is_empty() {
-        targets.extend(named.iter().copied().filter_map(Target::parse));
-    }
-    if targets.is_empty() {
-        return Err("none of the logic names a processor; give one with --architecture".into());
-    }
-
-    for Target { processor, .. } in &targets {
-        if !has_fallback && !named.contains(processor.as_str()) {
-            return Err(format!(
-                "none of the logic is for {processor}, or is fallback logic"
-            ));
-        }
-    }
-    Ok(targets)
 }

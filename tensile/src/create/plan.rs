@@ -5,27 +5,34 @@ use std::collections::{BTreeMap, BTreeSet};
 use hsatap_codeobj::target::Target;
 use serde_json::Value;
 
-use super::Settings;
-use super::kernel::{Kernel, Kind, Namer};
+use super::kernel::{Kernel, Namer};
+use super::kind::Kind;
 use super::logic::{Logic, TunedSize};
 use super::records::{self, Choice};
+use super::{Caller, Settings, source};
 
 /// Without shards, kernels are compiled this many to a file.
 const KERNELS_IN_A_FILE: usize = 16;
 /// A processor's indices have its digits above this many bits.
 const INDEX_BITS: u32 = 18;
 
+/// What hipBLASLt's own masters give as their version.
+const LITE_VERSION: &str = "4";
+
 /// A code object to compile.
 pub struct Unit {
     pub file: String,
     pub target: Target,
-    pub source: String,
+    /// The source of each kernel, without the templates.
+    pub definitions: Vec<String>,
+    /// How many of them are GEMMs.
     pub kernels: usize,
 }
 
 impl Unit {
     pub fn source_name(&self) -> String {
-        self.file.replace(".hsaco", ".hip")
+        let stem = self.file.rsplit_once('.').map_or("", |(stem, _)| stem);
+        format!("{stem}.hip")
     }
 }
 
@@ -37,12 +44,14 @@ pub struct Plan {
     pub units: Vec<Unit>,
     /// For each index, its logic file and its position there, as the match table has them.
     pub origins: BTreeMap<i64, (String, usize)>,
+    /// The first index of each shard, by which hipBLASLt finds a solution that is asked for.
+    pub first_indices: BTreeMap<i64, String>,
     /// How many different kernels there are.
     pub kernels: usize,
 }
 
 impl Plan {
-    pub fn new(all: &[Logic], targets: &[Target], settings: &Settings) -> Self {
+    pub fn new(all: &[Logic], targets: &[Target], settings: &Settings, caller: Caller) -> Self {
         let kernels: BTreeSet<Kernel> = all.iter().flat_map(Logic::kernels).collect();
         let mut plan = Self {
             kernels: kernels.len(),
@@ -50,8 +59,9 @@ impl Plan {
         };
         let planner = Planner {
             settings,
-            namer: Namer::new(&kernels),
-            groups: plan.assign_indices(all),
+            caller,
+            namer: Namer::new(&kernels, caller),
+            groups: plan.assign_indices(all, caller),
         };
 
         let processors: BTreeSet<&str> = targets.iter().map(|target| &*target.processor).collect();
@@ -72,21 +82,29 @@ impl Plan {
     }
 
     /// Numbers the solutions, and sorts the files by their hardware and their kind.
-    fn assign_indices<'a>(&mut self, all: &'a [Logic]) -> Groups<'a> {
+    fn assign_indices<'a>(&mut self, all: &'a [Logic], caller: Caller) -> Groups<'a> {
+        let mut in_order = Vec::from_iter(all);
+        // hipBLASLt has one range for all processors, of which each shard must have one stretch.
+        if caller == Caller::Hipblaslt {
+            in_order.sort_by_key(|logic| (Hardware::of(logic), logic.kind));
+        }
+
         let mut groups = Groups::new();
         let mut next_indices = BTreeMap::new();
-        for logic in all {
-            let processor = logic.processor.as_deref();
+        for logic in in_order {
+            let range = logic
+                .processor
+                .as_deref()
+                .filter(|_| caller == Caller::Rocblas);
             let next_index = next_indices
-                .entry(processor)
-                .or_insert_with(|| first_index_of(processor));
+                .entry(range)
+                .or_insert_with(|| first_index_of(range));
 
             let kinds = groups.entry(Hardware::of(logic)).or_default();
             kinds.entry(logic.kind).or_default().push(Numbered {
                 logic,
                 first_index: *next_index,
             });
-
             for position in 0..logic.solutions.len() {
                 self.origins
                     .insert(*next_index, (logic.name.clone(), position));
@@ -129,11 +147,12 @@ impl<'a> Hardware<'a> {
         self.is_fallback || self.processor == other.processor && self.is_for_any_size
     }
 
-    fn shard_name(&self, kind: &Kind) -> String {
-        let mut name = format!(
-            "TensileLibrary_Type_{}{}",
-            kind.input.code, kind.output.code
-        );
+    fn shard_name(&self, kind: &Kind, caller: Caller) -> String {
+        let mut name = String::from("TensileLibrary_");
+        if caller == Caller::Hipblaslt || kind.is_xf32 {
+            name += &format!("{}_", kind.words(caller));
+        }
+        name += &format!("Type_{}{}", kind.stored[0].code, kind.output.code);
         if kind.sums_wider() {
             name += "_HPA";
         }
@@ -179,6 +198,7 @@ type Groups<'a> = BTreeMap<Hardware<'a>, BTreeMap<Kind, Vec<Numbered<'a>>>>;
 
 struct Planner<'a> {
     settings: &'a Settings,
+    caller: Caller,
     namer: Namer,
     groups: Groups<'a>,
 }
@@ -201,7 +221,9 @@ impl Planner<'_> {
                 let solutions = self.solutions(files);
                 let selection = selection(files, self.is_last_resort(hardware, kind));
                 if self.settings.lazy {
-                    let shard = hardware.shard_name(kind);
+                    let shard = hardware.shard_name(kind, self.caller);
+                    plan.first_indices
+                        .insert(files[0].first_index, shard.clone());
                     libraries.insert(*kind, records::placeholder(&shard));
                     plan.documents
                         .insert(shard, records::document(solutions, selection));
@@ -210,7 +232,7 @@ impl Planner<'_> {
                     own_solutions.extend(solutions);
                 }
             }
-            let library = records::by_kind(libraries);
+            let library = records::by_kind(libraries, self.caller);
             rows.push(records::hardware_row(
                 hardware.processor,
                 hardware.compute_units,
@@ -219,8 +241,9 @@ impl Planner<'_> {
         }
 
         let mut master = records::document(own_solutions, records::by_hardware(rows));
-        if let Some(version) = &self.settings.version {
-            master["version"] = version.as_str().into();
+        let own_version = (self.caller == Caller::Hipblaslt).then_some(LITE_VERSION);
+        if let Some(version) = self.settings.version.as_deref().or(own_version) {
+            master["version"] = version.into();
         }
         plan.documents.insert(name, master);
     }
@@ -236,12 +259,13 @@ impl Planner<'_> {
         for file in files {
             for (position, kernel) in file.logic.kernels().enumerate() {
                 let name = self.namer.name(&kernel);
-                solutions.push(records::solution(
-                    &kernel,
-                    &name,
-                    file.index_at(position),
-                    position,
-                ));
+                let index = file.index_at(position);
+                solutions.push(match (self.caller, &file.logic.processor) {
+                    (Caller::Hipblaslt, Some(processor)) => {
+                        records::lite::solution(&kernel, processor, &name, index, position)
+                    }
+                    _ => records::solution(&kernel, &name, index, position),
+                });
             }
         }
         solutions
@@ -275,7 +299,7 @@ impl Planner<'_> {
                 continue;
             }
             for (kind, files) in kinds {
-                let mut stem = hardware.shard_name(kind);
+                let mut stem = hardware.shard_name(kind, self.caller);
                 if hardware.is_fallback {
                     stem += &format!("_{processor}");
                 }
@@ -294,10 +318,20 @@ impl Planner<'_> {
             Some(false) => "-xnack-",
             None => "",
         };
+        let define = |kernel| source::definition(kernel, &self.namer.name(kernel), self.caller);
+        let mut definitions = Vec::from_iter(kernels.iter().map(define));
+        if kernels.is_empty() {
+            let mut kinds = self.groups.values().flat_map(BTreeMap::keys);
+            let sums_biases = kinds.any(|kind| kind.features.summed == Some('D'));
+            definitions.push(source::helpers(sums_biases));
+        }
+        // hipBLASLt takes every GEMM kernel to be assembly.
+        let is_as_assembly = self.caller == Caller::Hipblaslt && !kernels.is_empty();
+        let extension = if is_as_assembly { "co" } else { "hsaco" };
         Unit {
-            file: format!("{stem}{xnack}.hsaco"),
+            file: format!("{stem}{xnack}.{extension}"),
             target: target.clone(),
-            source: self.namer.source(kernels),
+            definitions,
             kernels: kernels.len(),
         }
     }

@@ -33,13 +33,21 @@ impl<'a> Arguments<'a> {
             .get(..argument.size as usize)
     }
 
-    /// The bytes of the argument with this name. Versions differ in their capitals.
+    /// The bytes of the argument with this name.
     pub fn named(&self, name: &str) -> Option<&'a [u8]> {
-        let argument = self.declared.iter().find(|argument| {
+        self.value_of(self.find(name)?)
+    }
+
+    /// Where the argument with this name is declared to be.
+    pub fn offset_of(&self, name: &str) -> Option<usize> {
+        Some(self.find(name)?.offset as usize)
+    }
+
+    fn find(&self, name: &str) -> Option<&'a Argument> {
+        self.declared.iter().copied().find(|argument| {
             let own_name = argument.name.as_deref();
-            own_name.is_some_and(|own_name| own_name.eq_ignore_ascii_case(name))
-        })?;
-        self.value_of(argument)
+            own_name.is_some_and(|own_name| is_same_name(own_name, name))
+        })
     }
 
     /// The first 32 bits of the argument with this name.
@@ -62,6 +70,18 @@ impl<'a> Arguments<'a> {
         self.named(name)
             .is_some_and(|bytes| bytes.iter().any(|byte| *byte != 0))
     }
+}
+
+/// Versions differ in their capitals, and a compiled kernel's names have `_` for a space.
+fn is_same_name(left: &str, right: &str) -> bool {
+    let plain = |byte: u8| {
+        if byte == b'_' {
+            b' '
+        } else {
+            byte.to_ascii_lowercase()
+        }
+    };
+    left.len() == right.len() && left.bytes().map(plain).eq(right.bytes().map(plain))
 }
 
 pub fn words_of(bytes: &[u8]) -> Vec<u32> {

@@ -3,8 +3,9 @@
 //! The metadata of an assembly kernel names each argument. That of a kernel that was compiled from
 //! source names none, and they are told by their order.
 
+use super::Place;
 use super::arguments::Arguments;
-use super::problem::{Epilogue, Problem};
+use super::problem::{C, D, Epilogue, Problem};
 use crate::data_type::DataType;
 use crate::name::Name;
 
@@ -40,7 +41,7 @@ pub fn read_problem(arguments: &Arguments, name: &Name) -> Option<Problem> {
     // With alpha 0 no product is needed, and rocBLAS passes 0 whatever K was.
     let is_k_hidden = k == 0 && alpha == [0.0; 2];
 
-    let problem = Problem {
+    let mut problem = Problem {
         m,
         n,
         k: (!is_k_hidden).then_some(k),
@@ -48,13 +49,32 @@ pub fn read_problem(arguments: &Arguments, name: &Name) -> Option<Problem> {
         trans: name.trans,
         types: name.types,
         strides: fields.strides.map(Some),
-        pointer_array: name.has("GB"),
+        pointer_array: name.has("GB") || Place::of(arguments) == Place::PointerArrays,
         in_place: fields.in_place,
         epilogue: read_epilogue(arguments),
         alpha_bits: alpha.map(f64::to_bits),
         beta_bits: beta.map(f64::to_bits),
+        has_amax: arguments.is_set("AddrAmaxOut"),
+        activation_bits: ["activationAlpha", "activationBeta"].map(|which| {
+            let value = arguments
+                .named(which)
+                .and_then(|bytes| name.types.compute.read(bytes));
+            value.map_or(0, |[real, _]| real.to_bits())
+        }),
     };
+    if is_reduced_in_parallel(arguments) {
+        problem.strides[C] = None;
+        problem.strides[D] = None;
+        problem.in_place = false;
+    }
     problem.is_plausible().then_some(problem)
+}
+
+/// A stream-K kernel that is given no flags to wait on writes its parts to a workspace, which takes
+/// the place of C and D. A later kernel sums them.
+fn is_reduced_in_parallel(arguments: &Arguments) -> bool {
+    let has_flags = arguments.named("AddressFlags").is_some();
+    has_flags && !arguments.is_set("AddressFlags") && arguments.named("Gemm info").is_some()
 }
 
 fn fields_by_name<'a>(arguments: &Arguments<'a>) -> Option<Fields<'a>> {

@@ -25,12 +25,13 @@ pub struct Epilogue {
 impl Epilogue {
     /// The activation's name in `hipblaslt-bench`.
     pub fn activation_name(&self) -> Option<&'static str> {
+        // After ROCm 7.2, ReLU's gradient became 9, and the numbers from there on went up by one.
         match self.activation {
             3 | 8 => Some("gelu"),
-            5 => Some("relu"),
+            5 | 9 => Some("relu"),
             6 => Some("sigmoid"),
             10 | 11 => Some("swish"),
-            12 => Some("clamp"),
+            12 | 13 => Some("clamp"),
             _ => None,
         }
     }
@@ -59,9 +60,12 @@ pub struct Problem {
     pub in_place: bool,
     /// What else is done.
     pub epilogue: Epilogue,
+    /// Whether the largest magnitude in D is asked for too.
+    pub has_amax: bool,
     /// The scalars are kept as bits, so that problems can be compared and hashed.
     pub(super) alpha_bits: [u64; 2],
     pub(super) beta_bits: [u64; 2],
+    pub(super) activation_bits: [u64; 2],
 }
 
 impl Problem {
@@ -73,6 +77,11 @@ impl Problem {
     /// The real and imaginary parts of beta.
     pub fn beta(&self) -> [f64; 2] {
         self.beta_bits.map(f64::from_bits)
+    }
+
+    /// The two arguments of its activation, such as the bounds of a clamp.
+    pub fn activation_arguments(&self) -> [f64; 2] {
+        self.activation_bits.map(f64::from_bits)
     }
 
     /// The leading dimension of A, B, C or D, counted from 0.

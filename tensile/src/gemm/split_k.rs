@@ -1,4 +1,4 @@
-//! The caller's C and D, when K is split.
+//! What only the helper kernels after a main one are told, above all C and D when K is split.
 //!
 //! The main kernel may then write partial sums to a workspace, which takes the place of C and D in
 //! its arguments. Only the `PostGSU` kernel that follows it, and adds them up, is given the real ones.
@@ -6,6 +6,7 @@
 use super::arguments::words_of;
 use super::problem::{C, D};
 use super::{Problem, Tuning};
+use crate::data_type::DataType;
 use crate::name::{Helper, Name};
 
 /// The leading dimension and the batch stride of the two matrices.
@@ -25,6 +26,13 @@ impl Problem {
             self.strides[D] = None;
             self.in_place = false;
         }
+    }
+
+    /// Takes the type of a bias gradient from the name of the kernel that sums it, such as
+    /// `Dijk_HS_MT8x32_VW1_Reduction`. The main kernel is not told it.
+    pub fn read_reduction(&mut self, symbol: &str) {
+        let types = symbol.split('_').nth(1).unwrap_or_default();
+        self.epilogue.bias = DataType::take_code(types).map(|(bias, _)| bias);
     }
 
     /// Takes C and D from the arguments of the kernel that sums the workspace.

@@ -311,3 +311,98 @@ fn operations_bytes_and_edge_waste_follow_from_the_sizes() {
     let bytes = lean.problem(SGEMM).unwrap().bytes();
     assert_eq!(bytes, Some(4.0 * (8000.0 + 2.0 * (7200.0 + 9000.0))));
 }
+
+#[test]
+fn stream_k_with_no_flags_leaves_c_and_d_to_the_kernel_that_sums() {
+    let with_flags = |address| {
+        let launch = Launch::assembly().with_word("Gemm info", 1);
+        launch
+            .with_pointer("AddressFlags", address)
+            .problem(LITE_HGEMM)
+            .unwrap()
+    };
+    assert_eq!(with_flags(0xf000).strides, STRIDES.map(Some));
+
+    let mut problem = with_flags(0);
+    assert_eq!(problem.strides[2..], [None, None]);
+    let of_sum = [
+        0xd000, 0, 0xe000, 0, 0xc000, 0, 1, 1, 104, 9404, 100, 9000, 103, 9303, 100, 90, 2, 4,
+    ];
+    problem.read_post_gsu("Cijk_SH_PostGSU4_VW1", &bytes_of(&of_sum));
+    assert_eq!(problem.strides, STRIDES.map(Some));
+}
+
+#[test]
+fn arrays_of_pointers_are_no_group() {
+    let launch = Launch::assembly().with_word("Gemm info", 3 << 30 | 1);
+    let problem = launch.problem(LITE_HGEMM).unwrap();
+    assert!(problem.pointer_array);
+    assert_eq!([problem.m, problem.n, problem.batch], [100, 90, 2]);
+}
+
+#[test]
+fn a_roller_kernel_is_read_by_its_tensors_and_a_missing_size_is_not_guessed() {
+    const SYMBOL: &str = "RR_GEMM_TN_FP4_FP4_Half_Half_Float_SA_B_SB_B_WGT_64x64x128";
+    let values = [
+        ("Tensor_0_size_0_8", 192),
+        ("Tensor_0_size_1_9", 512),
+        ("Tensor_0_stride_0_10", 520),
+        ("Tensor_2_size_1_12", 128),
+        ("Tensor_2_stride_1_14", 528),
+        ("Tensor_4_stride_0_18", 16),
+        ("Tensor_7_pointer", 0x7000),
+        ("Tensor_10_pointer", 0xc000),
+        ("Tensor_10_stride_1_30", 200),
+        ("Tensor_21_pointer", 0xd000),
+        ("Tensor_21_stride_1_41", 208),
+    ];
+    let problem_with = |values: &[(&str, u64)]| {
+        let mut launch = Launch::default()
+            .with_word("user_Float_Value_14", 0.5f32.to_bits())
+            .with_word("user_Float_Value_12", 2f32.to_bits());
+        for (name, value) in values {
+            launch = launch.with_pointer(name, *value);
+        }
+        launch.problem(SYMBOL)
+    };
+
+    let problem = problem_with(&values).unwrap();
+    assert_eq!((problem.m, problem.n, problem.k), (192, 128, Some(512)));
+    assert_eq!(
+        [0, 1, 2, 3].map(|matrix| problem.leading(matrix).unwrap()),
+        [520, 528, 200, 208]
+    );
+    assert_eq!([problem.alpha()[0], problem.beta()[0]], [2.0, 0.5]);
+    assert!(problem_with(&values[1..]).is_err());
+}
+
+#[test]
+fn a_table_is_believed_only_if_it_fits_its_launch() {
+    let record = Launch::default()
+        .with_sizes()
+        .with_pointers()
+        .with_scalars()
+        .with_strides_and_sizes();
+    let mut launch = Launch::default()
+        .with_word("Gemm info", 1 << 30 | 2)
+        .with_word("numWG", 24);
+    for argument in &record.metadata.args {
+        let value = &record.kernarg[argument.offset as usize..][..argument.size as usize];
+        launch = launch.with(argument.name.as_deref().unwrap(), value);
+    }
+    launch.metadata.kernarg_size = launch.kernarg.len() as u32;
+
+    let name = Name::parse(LITE_HGEMM).unwrap();
+    let group_with = |starts: [u32; 2]| {
+        let kernarg = [
+            &launch.kernarg[..],
+            &bytes_of(&starts),
+            &record.kernarg,
+            &record.kernarg,
+        ];
+        decode_group(&name, &launch.metadata, &kernarg.concat())
+    };
+    assert_eq!(group_with([0, 12]).unwrap().len(), 2);
+    assert_eq!(group_with([0, 11]), None);
+    assert_eq!(decode_group(&name, &launch.metadata, &launch.kernarg), None);
+}

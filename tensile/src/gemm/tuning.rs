@@ -42,7 +42,9 @@ impl Tuning {
             }
         } else {
             Self {
-                lite: name.has("UserArgs") || arguments.named("Gemm info").is_some(),
+                lite: name.has("UserArgs")
+                    || name.is_roller()
+                    || arguments.named("Gemm info").is_some(),
                 split_k: name.number("GSU").unwrap_or(1),
                 ..Self::default()
             }

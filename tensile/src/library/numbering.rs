@@ -1,5 +1,7 @@
 //! The numbers by which users know solutions.
 
+use serde::{Deserialize, Serialize};
+
 use super::Solution;
 
 /// The version of rocBLAS's library file from which its numbers are negative.
@@ -8,7 +10,7 @@ const FIRST_NEGATIVE_VERSION: (u32, u32) = (5, 1);
 const FIRST_NEGATIVE_NUMBER: i64 = -11;
 
 /// How rocBLAS turns a solution's index into the number that users give it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Numbering {
     /// From 1 up.
     #[default]
@@ -29,6 +31,15 @@ impl Numbering {
             Some(Self::Negative)
         } else {
             Some(Self::Positive)
+        }
+    }
+
+    /// The index of the solution of rocBLAS's that has this number.
+    pub fn index_of(number: i64) -> i64 {
+        if number > 0 {
+            number - 1
+        } else {
+            FIRST_NEGATIVE_NUMBER.saturating_sub(number)
         }
     }
 

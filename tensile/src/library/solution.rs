@@ -41,7 +41,7 @@ pub struct SizeMapping {
 }
 
 /// One way to solve a kind of problem.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Solution {
     /// Its name.

@@ -7,12 +7,16 @@
 //!                   flags
 //! ```
 
+mod features;
+mod foreign;
 mod helper;
 mod parameters;
+mod roller;
 mod types;
 
 use self::types::{TypeWords, parse_codes};
 
+pub use foreign::maker_of_gemm;
 pub use helper::Helper;
 pub use types::Types;
 
@@ -36,6 +40,9 @@ pub struct Name<'a> {
 impl<'a> Name<'a> {
     /// Parses the name of a GEMM's main kernel.
     pub fn parse(symbol: &'a str) -> Option<Self> {
+        if let Some(name) = roller::parse(symbol) {
+            return Some(name);
+        }
         let symbol = symbol.strip_prefix("Custom_").unwrap_or(symbol);
         let (head, settings) = split_at_tile(symbol);
         let words: Vec<&str> = head.split('_').collect();

@@ -112,12 +112,14 @@ impl<'a> Parts<'a> {
     /// Splits words such as `HHS_BH_Bias` or `S_MX_B`.
     fn with_flags_apart(words: &[&'a str]) -> Option<Self> {
         let (codes, rest) = words.split_first()?;
-        let mode_count = rest.iter().take_while(|word| MODES.contains(word)).count();
+        let mode_count = rest.iter().take_while(|word| is_mode(word)).count();
         let (modes, rest) = rest.split_at(mode_count);
-        let (flags, features) = rest.split_first()?;
-        if !is_flags(flags) {
-            return None;
-        }
+        let (flags, features) = match rest.split_first() {
+            Some((flags, features)) if is_flags(flags) => (*flags, features),
+            // A kernel with block scales may have no flag at all.
+            _ if !modes.is_empty() => ("", rest),
+            _ => return None,
+        };
         Some(Self {
             codes: parse_codes(codes)?,
             flags,
@@ -158,6 +160,11 @@ pub fn parse_codes(mut word: &str) -> Option<Vec<DataType>> {
         word = rest;
     }
     Some(types)
+}
+
+/// Besides [`MODES`], there are block scales such as `MXAE8B32`.
+fn is_mode(word: &str) -> bool {
+    MODES.contains(&word) || word.starts_with("MXA") || word.starts_with("MXB")
 }
 
 fn is_flags(mut word: &str) -> bool {

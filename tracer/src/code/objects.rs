@@ -24,7 +24,14 @@ const ELF_HEADER_LEN: usize = 64;
 const CHECKSUM_LIMIT: u64 = 1 << 20;
 const DESCRIPTOR_LEN: usize = 64;
 /// How the names of Tensile's kernels start, and those of HIP's own, which copy and fill memory.
-const DECODED_PREFIXES: [&str; 5] = ["Cijk_", "Dijk_", "Custom_Cijk_", "DGEMM_", "__amd_rocclr_"];
+const DECODED_PREFIXES: [&str; 6] = [
+    "Cijk_",
+    "Dijk_",
+    "Custom_Cijk_",
+    "DGEMM_",
+    "RR_GEMM_",
+    "__amd_rocclr_",
+];
 
 /// What a dispatch needs to know about its kernel.
 #[derive(Clone, Copy, Default)]
@@ -33,13 +40,15 @@ pub struct LaunchInfo {
     pub id: u32,
     /// How many bytes of arguments to copy.
     pub args_len: u32,
+    /// Whether it is TensileLite's, and so may be launched for a group of problems.
+    pub takes_groups: bool,
 }
 
 struct LoadedKernel {
     id: u32,
     symbol: KernelSymbol,
     /// It is known from the kernel's first launch.
-    args_len: Option<u32>,
+    info: Option<LaunchInfo>,
 }
 
 struct LoadedObject {
@@ -159,7 +168,7 @@ pub fn record_kernels(executable: Executable) {
         let kernel = LoadedKernel {
             id,
             symbol,
-            args_len: None,
+            info: None,
         };
         object.kernels.insert(address, kernel);
     }
@@ -182,8 +191,8 @@ impl LoadedObject {
     fn launch_info(&mut self, address: u64) -> Option<LaunchInfo> {
         let kernel = self.kernels.get(&address)?;
         let id = kernel.id;
-        if let Some(args_len) = kernel.args_len {
-            return Some(LaunchInfo { id, args_len });
+        if kernel.info.is_some() {
+            return kernel.info;
         }
 
         let name = kernel.symbol.name();
@@ -203,8 +212,12 @@ impl LoadedObject {
         } else {
             0
         };
-        self.kernels.get_mut(&address)?.args_len = Some(args_len);
-        Some(LaunchInfo { id, args_len })
+        let info = LaunchInfo {
+            id,
+            args_len,
+            takes_groups: name.contains("_UserArgs_"),
+        };
+        Some(*self.kernels.get_mut(&address)?.info.insert(info))
     }
 
     fn record_descriptor(&self, kernel: u32, address: u64) {

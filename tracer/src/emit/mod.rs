@@ -5,10 +5,12 @@
 //! | A call | [`call`] |
 //! | Its stack | [`stacks`] |
 //! | A dispatch or a copy, and its end | [`work`] |
+//! | The sizes of a grouped GEMM | [`groups`], and then [`work`] |
 //! | An agent, a code object, a name | [`entry`], and then [`deliver`] |
 //! | Something that goes untraced | [`notice`] and [`count`] |
 
 pub mod call;
+pub mod groups;
 pub mod libraries;
 pub mod stacks;
 pub mod work;

@@ -5,6 +5,7 @@
 use hsatap_format::record::{self, ABANDONED, COPY, DISPATCH, DONE, Done, NO_STREAM};
 use hsatap_plugin::abi::{DOMAIN_COPY, DOMAIN_DISPATCH};
 
+use super::groups;
 use crate::config::mask;
 use crate::os::clock;
 use crate::os::memory::{self, Readable};
@@ -104,6 +105,8 @@ pub struct Dispatch {
     pub args_address: u64,
     /// How many bytes of the arguments to copy.
     pub args_len: u32,
+    /// Whether the kernel may be launched for a group of GEMMs.
+    pub takes_groups: bool,
 }
 
 /// Records a dispatch.
@@ -113,13 +116,26 @@ pub struct Dispatch {
 #[inline(always)]
 pub fn dispatch(origin: &Origin, dispatch: &Dispatch) {
     if dispatch.args_len == 0 {
-        record_dispatch(origin, dispatch, Readable::EMPTY);
+        record_dispatch(origin, dispatch, Readable::EMPTY, Readable::EMPTY);
     } else {
         // The arguments may be in device memory that the host cannot read.
         memory::with_bytes(dispatch.args_address, dispatch.args_len as usize, |args| {
-            record_dispatch(origin, dispatch, args.unwrap_or(Readable::EMPTY));
+            let args = args.unwrap_or(Readable::EMPTY);
+            if dispatch.takes_groups && args.first_word().is_some_and(groups::has_table) {
+                record_group(origin, dispatch, args);
+            } else {
+                record_dispatch(origin, dispatch, args, Readable::EMPTY);
+            }
         });
     }
+}
+
+#[cold]
+fn record_group(origin: &Origin, dispatch: &Dispatch, args: &Readable) {
+    let (address, len) = groups::host_table(dispatch.args_address).unwrap_or_default();
+    memory::with_bytes(address, len, |table| {
+        record_dispatch(origin, dispatch, args, table.unwrap_or(Readable::EMPTY));
+    });
 }
 
 /// What plugins are to get when a dispatch has finished.
@@ -138,12 +154,17 @@ pub fn pending_dispatch(audience: Audience, origin: &Origin, dispatch: &Dispatch
     pending
 }
 
+/// A table follows the arguments from the next whole word on, and counts as a part of them.
 #[inline(always)]
-fn record_dispatch(origin: &Origin, dispatch: &Dispatch, args: &Readable) {
+fn record_dispatch(origin: &Origin, dispatch: &Dispatch, args: &Readable, table: &Readable) {
+    let args_len = match table.len() {
+        0 => args.len(),
+        table_len => args.len().next_multiple_of(8) + table_len,
+    };
     let fixed = record::Dispatch {
         call: origin.call,
         stream: origin.stream,
-        args_len: args.len() as u32,
+        args_len: args_len as u32,
         ..dispatch.record
     };
     let mut words = fixed.to_words();
@@ -151,9 +172,10 @@ fn record_dispatch(origin: &Origin, dispatch: &Dispatch, args: &Readable) {
     thread::with(
         #[inline(always)]
         |thread| {
-            if let Some(mut writer) = thread.begin(words.len() + args.len().div_ceil(8)) {
+            if let Some(mut writer) = thread.begin(words.len() + args_len.div_ceil(8)) {
                 writer.put_all(&words);
                 writer.put_bytes(args);
+                writer.put_bytes(table);
                 writer.commit(DISPATCH, clock::ticks());
             }
         },

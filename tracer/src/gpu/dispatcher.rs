@@ -147,6 +147,7 @@ impl Dispatcher {
             agent: self.agent.handle(),
             args_address: launch.args_address,
             args_len: kernel.args_len,
+            takes_groups: kernel.takes_groups,
         }
     }
 

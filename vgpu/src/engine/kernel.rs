@@ -56,6 +56,12 @@ pub fn launch(
         let name = symbols::kernel_name(&gpu.memory, dispatch.kernel_object);
         name.is_some_and(|name| name.contains(part))
     };
+    let mut named_times = config.kernel_ns_by_name.iter();
+    if !config.computes
+        && let Some((_, time)) = named_times.find(|(part, _)| name_holds(part))
+    {
+        end = waited.end + time;
+    }
     if let Some(faulting) = &config.faulting_kernels
         && name_holds(&faulting.name_part)
     {

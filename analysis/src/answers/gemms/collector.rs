@@ -8,12 +8,12 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use hsatap_tensile::gemm::{Problem, Tuning, decode};
-use hsatap_tensile::name::{Helper, Name};
+use hsatap_tensile::name::{Helper, Name, maker_of_gemm};
 use hsatap_trace::launch::Launch;
 use hsatap_trace::site::Site;
 use rustc_hash::FxHashMap;
 
-use super::{Decoded, Gemm, GemmStacks};
+use super::{Coverage, Decoded, Gemm, GemmStacks, group_of};
 use crate::answers::kernels::{self, LoadedKernel};
 use crate::answers::statistics::Distribution;
 
@@ -21,6 +21,8 @@ use crate::answers::statistics::Distribution;
 #[allow(clippy::large_enum_variant)] // There is one for each kernel, not for each launch.
 enum Part<'t> {
     Unrelated,
+    /// It looks like a GEMM by this maker, and cannot be decoded.
+    Foreign(&'static str),
     Before(Helper),
     Main(Name<'t>),
     After(Helper),
@@ -34,7 +36,7 @@ impl<'t> Part<'t> {
         match Helper::parse(symbol) {
             Some(helper @ (Helper::PostGsu | Helper::Reduction)) => Self::After(helper),
             Some(helper) => Self::Before(helper),
-            None => Self::Unrelated,
+            None => maker_of_gemm(symbol).map_or(Self::Unrelated, Self::Foreign),
         }
     }
 }
@@ -62,6 +64,8 @@ struct MainLaunch<'t> {
     launch: Launch<'t>,
     tuning: Tuning,
     problem: Decoded,
+    /// The problems of a grouped GEMM.
+    group: Option<Vec<Problem>>,
 }
 
 /// The launches of one call so far.
@@ -109,19 +113,27 @@ impl<'t> OpenCall<'t> {
         call.main = Some(MainLaunch {
             launch: launch.clone(),
             tuning,
+            group: problem.is_err().then(|| group_of(launch, name)).flatten(),
             problem,
         });
         call
     }
 
-    /// With K split, the main kernel writes to a workspace. Only the kernel that sums the parts is
-    /// told about the real output.
-    fn read_output_from(&mut self, post_gsu: &Launch, symbol: &str) {
-        if let Some(main) = &mut self.main
-            && main.tuning.split_k > 1
-            && let Ok(problem) = &mut main.problem
-        {
-            problem.read_post_gsu(symbol, explicit_arguments(post_gsu));
+    /// A main kernel that writes to a workspace is not told of the real output, nor of the type of a
+    /// bias gradient. Only the helpers after it are.
+    fn learn_from(&mut self, helper: Helper, launch: &Launch, symbol: &str) {
+        let Some(MainLaunch {
+            problem: Ok(problem),
+            tuning,
+            ..
+        }) = &mut self.main
+        else {
+            return;
+        };
+        if helper == Helper::Reduction {
+            problem.read_reduction(symbol);
+        } else if tuning.split_k > 1 || problem.strides.contains(&None) {
+            problem.read_post_gsu(symbol, explicit_arguments(launch));
         }
     }
 
@@ -146,6 +158,7 @@ fn explicit_arguments<'a>(launch: &'a Launch) -> &'a [u8] {
 #[derive(PartialEq, Eq, Hash)]
 struct Identity<'t> {
     problem: Decoded,
+    group: Option<Vec<Problem>>,
     tuning: Tuning,
     kernel: kernels::Identity<'t>,
     gpu_target: &'t str,
@@ -171,6 +184,7 @@ pub struct Gemms<'t> {
     /// Where each GEMM is in `all`.
     indices: FxHashMap<Identity<'t>, usize>,
     stacks: GemmStacks<'t>,
+    coverage: Coverage,
 }
 
 impl<'t> Gemms<'t> {
@@ -189,6 +203,8 @@ impl<'t> Gemms<'t> {
 
     /// The same, with where in the program the launch was asked for.
     pub fn add_at(&mut self, launch: &Launch<'t>, site: &Site) -> Option<Problem> {
+        let duration = launch.ending.duration().unwrap_or(0);
+        self.coverage.count(duration);
         let symbol = launch.symbol()?;
         let submitter = Submitter::of(launch);
         let part = self
@@ -198,6 +214,10 @@ impl<'t> Gemms<'t> {
 
         let mut call = match part {
             Part::Unrelated => return None,
+            Part::Foreign(maker) => {
+                self.coverage.count_undecoded(maker, duration);
+                return None;
+            }
             Part::Before(helper) => OpenCall {
                 before: Some(*helper),
                 ..OpenCall::default()
@@ -208,9 +228,7 @@ impl<'t> Gemms<'t> {
             },
             Part::After(helper) => {
                 let call = self.open_calls.get_mut(&submitter)?;
-                if *helper == Helper::PostGsu {
-                    call.read_output_from(launch, symbol);
-                }
+                call.learn_from(*helper, launch, symbol);
                 call.count(launch);
                 return None;
             }
@@ -230,6 +248,11 @@ impl<'t> Gemms<'t> {
         let Some(main) = call.main else {
             return;
         };
+        if main.problem.is_err() && main.group.is_none() {
+            let maker = main.launch.symbol().and_then(maker_of_gemm);
+            self.coverage
+                .count_undecoded(maker.unwrap_or("Tensile"), call.time);
+        }
         let process = main.launch.process;
         let Some(index) = self.index_of(main) else {
             return;
@@ -260,6 +283,7 @@ impl<'t> Gemms<'t> {
     fn index_of(&mut self, main: MainLaunch<'t>) -> Option<usize> {
         let identity = Identity {
             problem: main.problem.clone(),
+            group: main.group,
             tuning: main.tuning,
             kernel: kernels::Identity::of(&main.launch),
             gpu_target: main.launch.gpu.map_or("", |gpu| &gpu.target),
@@ -291,7 +315,13 @@ impl<'t> Gemms<'t> {
     }
 
     /// The same, with the stacks that [`Self::add_at`] was given.
-    pub fn finish_with_stacks(mut self) -> (Vec<Gemm<'t>>, GemmStacks<'t>) {
+    pub fn finish_with_stacks(self) -> (Vec<Gemm<'t>>, GemmStacks<'t>) {
+        let (gemms, stacks, _) = self.finish_with_coverage();
+        (gemms, stacks)
+    }
+
+    /// The same, with the share of the time that was not decoded.
+    pub fn finish_with_coverage(mut self) -> (Vec<Gemm<'t>>, GemmStacks<'t>, Coverage) {
         for call in std::mem::take(&mut self.open_calls).into_values() {
             self.close(call);
         }
@@ -299,6 +329,6 @@ impl<'t> Gemms<'t> {
             let total_time = gemm.durations.tally.total;
             (Reverse(total_time), gemm.first.origin.submitted)
         });
-        (self.all, self.stacks)
+        (self.all, self.stacks, self.coverage)
     }
 }

@@ -1,21 +1,32 @@
 //! Which GEMM each Tensile launch was.
 //!
-//! [`Gemms`] collects launches into a [`Gemm`] for each problem and kernel. [`find_solutions`] then
-//! adds what the installed libraries say about those kernels.
+//! [`Gemms`] collects launches into a [`Gemm`] for each problem and kernel. [`solve`] then adds what
+//! the libraries say about those kernels: from what the trace has kept, or from installed ones.
 
 mod collector;
+mod coverage;
 mod hints;
+mod kept;
+mod overrides;
+mod roofline;
 mod solutions;
 mod stacks;
 
+use std::borrow::Cow;
+
 pub use collector::Gemms;
+pub use coverage::Coverage;
 use hsatap_codeobj::descriptor::Occupancy;
 use hsatap_codeobj::target::Target;
 use hsatap_tensile::bench::Bench;
-use hsatap_tensile::gemm::{Problem, Tuning};
+use hsatap_tensile::gemm::{Problem, Tuning, decode_group};
+use hsatap_tensile::library::Numbering;
 use hsatap_tensile::name::Name;
 use hsatap_trace::launch::Launch;
-pub use solutions::{Solutions, find_solutions, libraries_of};
+pub use kept::keep_solutions;
+pub use overrides::ineffective_overrides;
+pub use roofline::Roofline;
+pub use solutions::{Solutions, find_solutions, libraries_of, numbering_of, solve};
 pub use stacks::{GemmStacks, StackUse};
 
 use crate::answers::statistics::Distribution;
@@ -46,15 +57,48 @@ pub struct Gemm<'t> {
 }
 
 impl Gemm<'_> {
+    /// The problems of a grouped GEMM, if the host passed their sizes.
+    pub fn group(&self) -> Option<Vec<Problem>> {
+        group_of(&self.first, &self.name)
+    }
+
+    /// All that one call solves: its problem, those of its group, or none if they are unknown.
+    pub fn problems(&self) -> Cow<'_, [Problem]> {
+        match &self.problem {
+            Ok(problem) => Cow::Borrowed(std::slice::from_ref(problem)),
+            Err(_) => self.group().unwrap_or_default().into(),
+        }
+    }
+
+    /// The sum of an amount over its problems, if it is known.
+    fn sum_of(&self, amount: fn(&Problem) -> Option<f64>) -> Option<f64> {
+        let problems = self.problems();
+        problems.first()?;
+        problems.iter().map(amount).sum()
+    }
+
+    /// The indices that its solutions have in their library, if they are known.
+    pub fn library_indices(&self) -> Option<Vec<i64>> {
+        let numbers = self.solutions.as_ref()?.numbers.iter().copied();
+        let index_of = |number| {
+            if self.tuning.lite {
+                number
+            } else {
+                Numbering::index_of(number)
+            }
+        };
+        Some(numbers.map(index_of).collect())
+    }
+
     /// Its speed in TFLOP/s.
     pub fn tflops(&self) -> Option<f64> {
-        let operations = self.problem.as_ref().ok()?.operations()?;
+        let operations = self.sum_of(Problem::operations)?;
         Some(self.billions_per_second(operations)? / GIGA_PER_TERA)
     }
 
     /// Its speed in GB/s, if each matrix crosses the memory bus once.
     pub fn bandwidth(&self) -> Option<f64> {
-        let bytes = self.problem.as_ref().ok()?.bytes()?;
+        let bytes = self.sum_of(Problem::bytes)?;
         self.billions_per_second(bytes)
     }
 
@@ -89,8 +133,10 @@ impl Gemm<'_> {
 
     /// The problem in its bench tool's terms, pinned to its solution if that is known.
     pub fn bench(&self) -> Option<Bench> {
-        let problem = self.problem.as_ref().ok()?;
-        let mut bench = Bench::new(problem, &self.name, &self.tuning)?;
+        let mut bench = match &self.problem {
+            Ok(problem) => Bench::new(problem, &self.name, &self.tuning)?,
+            Err(_) => Bench::of_group(&self.group()?, &self.name, &self.tuning)?,
+        };
 
         if let Some(solutions) = &self.solutions
             && let Some(&number) = solutions.numbers.first()
@@ -101,6 +147,15 @@ impl Gemm<'_> {
         }
         Some(bench)
     }
+}
+
+fn group_of(launch: &Launch, name: &Name) -> Option<Vec<Problem>> {
+    decode_group(name, launch.metadata()?, &launch.kernarg)
+}
+
+/// Whether a symbol is that of a GEMM's main kernel, whose launches are decoded.
+pub fn is_gemm_kernel(symbol: &str) -> bool {
+    Name::parse(symbol).is_some()
 }
 
 /// A problem in a few words, such as `NT f16 512x384x256 batch 4`.

@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use hsatap_format::entry::Agent;
 use hsatap_tensile::data_type::DataType;
 use hsatap_tensile::library::{Library, Numbering};
-use hsatap_tensile::lookup::{self, Launched};
-use hsatap_trace::launch::Launch;
+use hsatap_tensile::lookup::{self, Candidates, Launched};
+use hsatap_trace::Error;
+use hsatap_trace::code::Kernel;
 use hsatap_trace::process::Process;
 use hsatap_trace::trace::Trace;
+use serde::{Deserialize, Serialize};
 
 use super::Gemm;
+use super::kept::Kept;
 
 /// The solutions that could have made a launch.
 pub struct Solutions {
@@ -100,31 +104,21 @@ pub fn libraries_of(trace: &Trace) -> Vec<Library> {
     libraries
 }
 
-/// Fills in each GEMM's solutions from the first library that has its kernel.
-pub fn find_solutions(gemms: &mut [Gemm], libraries: &[Library]) -> hsatap_tensile::Result {
-    for library in libraries {
-        let unsolved = gemms.iter_mut().filter(|gemm| gemm.solutions.is_none());
-        find_in_library(unsolved.collect(), library)?;
-    }
-    Ok(())
+/// What a library says of one kernel.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Found {
+    folder: PathBuf,
+    numbering: Numbering,
+    candidates: Candidates,
+    /// The logic file and position of each index that the library's match table has.
+    logic: BTreeMap<i64, (String, u64)>,
 }
 
-fn find_in_library(gemms: Vec<&mut Gemm>, library: &Library) -> hsatap_tensile::Result {
-    // The library's files are large, so they are read once for all the kernels.
-    let distinct: BTreeSet<Launched> = gemms.iter().map(|gemm| launched(&gemm.first)).collect();
-    let kernels = Vec::from_iter(distinct);
-    let found = lookup::find(library, &kernels)?;
-    let candidates_of: BTreeMap<_, _> = kernels.iter().zip(found).collect();
-    let match_table = library.match_table()?;
-    let installed_numbering = library.numbering();
-
-    for gemm in gemms {
-        let mut candidates = match candidates_of.get(&launched(&gemm.first)) {
-            Some(candidates) if !candidates.is_empty() => candidates.clone(),
-            _ => continue,
-        };
+impl Found {
+    fn give_to(&self, gemm: &mut Gemm) {
+        let mut candidates = self.candidates.clone();
         let own_split = lookup::narrow_by_tuning(&mut candidates, &gemm.tuning);
-        let numbering = numbering_in(gemm.first.process).unwrap_or(installed_numbering);
+        let numbering = numbering_of(gemm.first.process).unwrap_or(self.numbering);
 
         // Some kernels' names do not give the type of the output.
         if let Ok(problem) = &mut gemm.problem
@@ -141,38 +135,98 @@ fn find_in_library(gemms: Vec<&mut Gemm>, library: &Library) -> hsatap_tensile::
             own_split,
         };
         for (file, solution) in &candidates {
-            solutions.files.insert(library.path(file));
+            solutions.files.insert(self.folder.join(file));
             solutions.numbers.push(numbering.number(solution));
-            if let Some(logic) = match_table.get(&solution.index) {
-                solutions.logic.push(logic.clone());
-            }
+            solutions
+                .logic
+                .extend(self.logic.get(&solution.index).cloned());
         }
         gemm.solutions = Some(solutions);
+    }
+}
+
+/// Fills in each GEMM's solutions from what the trace has kept, or else from this machine's
+/// libraries. An error in either leaves the other in use.
+pub fn solve(gemms: &mut [Gemm], trace: &Trace) -> hsatap_trace::Result {
+    let kept = Kept::of(trace);
+    for gemm in gemms.iter_mut() {
+        if let Some(found) = kept.as_ref().ok().and_then(|kept| kept.found_for(gemm)) {
+            found.give_to(gemm);
+        }
+    }
+    if gemms.iter().any(|gemm| gemm.solutions.is_none()) {
+        let installed = find_solutions(gemms, &libraries_of(trace));
+        installed.map_err(|error| Error::file(&error.path, error.cause))?;
+    }
+    kept.map(drop)
+}
+
+/// Fills in each GEMM's solutions from the first library that has its kernel.
+pub fn find_solutions(gemms: &mut [Gemm], libraries: &[Library]) -> hsatap_tensile::Result {
+    let kernel_of = |gemm: &Gemm| {
+        let launch = gemm.solutions.is_none().then_some(&gemm.first)?;
+        Some(launched(launch.process, launch.kernel?, launch.gpu?))
+    };
+    for library in libraries {
+        // The library's files are large, so they are read once for all the kernels.
+        let distinct = BTreeSet::from_iter(gemms.iter().filter_map(kernel_of));
+        let all = find_in(library, &Vec::from_iter(distinct))?;
+        for gemm in gemms.iter_mut() {
+            if let Some(found) = kernel_of(gemm).and_then(|kernel| all.get(&kernel)) {
+                found.give_to(gemm);
+            }
+        }
     }
     Ok(())
 }
 
-/// How the version of the BLAS library that a process loaded numbers its solutions.
-fn numbering_in(process: &Process) -> Option<Numbering> {
+/// What a library says of those kernels that it has.
+pub(super) fn find_in(
+    library: &Library,
+    kernels: &[Launched],
+) -> hsatap_tensile::Result<BTreeMap<Launched, Found>> {
+    let all_candidates = lookup::find(library, kernels)?;
+    let match_table = library.match_table()?;
+    let numbering = library.numbering();
+
+    let mut all = BTreeMap::new();
+    for (kernel, candidates) in kernels.iter().zip(all_candidates) {
+        if candidates.is_empty() {
+            continue;
+        }
+        let indices = candidates.iter().map(|(_, solution)| solution.index);
+        let logic = indices.filter_map(|index| Some((index, match_table.get(&index)?.clone())));
+        let found = Found {
+            folder: library.folder.clone(),
+            numbering,
+            logic: logic.collect(),
+            candidates,
+        };
+        all.insert(kernel.clone(), found);
+    }
+    Ok(all)
+}
+
+/// How the version of rocBLAS that a process loaded numbers its solutions.
+pub fn numbering_of(process: &Process) -> Option<Numbering> {
     let mut files = process.libraries.iter();
     files.find_map(|file| Numbering::of_library(&file.path))
 }
 
 /// What a trace knows of a kernel that helps to find it in a library.
-fn launched(launch: &Launch) -> Launched {
-    let gpu_target = launch.gpu.map_or("", |gpu| &gpu.target);
-    let processor = gpu_target.split(':').next().unwrap_or_default();
-
-    let object = launch.object();
+pub(super) fn launched(process: &Process, kernel: &Kernel, gpu: &Agent) -> Launched {
+    let objects = &process.code.objects;
+    let object = objects.get(&kernel.object);
     let path = object.and_then(|object| object.file.as_deref());
     let file_name = path.and_then(|path| path.rsplit('/').next());
-    let loaded_objects = launch.process.code.objects.values();
-
     Launched {
-        symbol: launch.symbol().unwrap_or_default().into(),
-        processor: processor.into(),
+        symbol: kernel.symbol.mangled.to_string(),
+        processor: gpu.target.split(':').next().unwrap_or_default().into(),
         file: file_name.map(String::from),
         object_size: object.map_or(0, |object| object.load.file_size),
-        loaded_sizes: loaded_objects.map(|loaded| loaded.load.file_size).collect(),
+        loaded_sizes: objects
+            .values()
+            .map(|loaded| loaded.load.file_size)
+            .collect(),
     }
 }

@@ -1,13 +1,14 @@
 //! `gemms`: a row for each GEMM problem on each kernel.
 
 use hsatap_tensile::gemm::Problem;
+use hsatap_tensile::peaks::Peaks;
 use hsatap_trace::Result;
 use hsatap_trace::site::Site;
 use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::value::{Value, record};
 use hsatap_trace::walk::{Calls, Event};
 
-use crate::answers::gemms::{Gemm, GemmStacks, Gemms, Solutions, find_solutions, libraries_of};
+use crate::answers::gemms::{Coverage, Gemm, GemmStacks, Gemms, Solutions, solve};
 use crate::tables::stack::stack_value;
 use crate::tables::table::{Scope, Sink, Source, Table, Totals};
 use crate::tables::{Row, listing};
@@ -25,15 +26,16 @@ const C: usize = 2;
 const D: usize = 3;
 
 listing! {
-    /// A row for each GEMM problem on each Tensile kernel, by total time. A GEMM computes
+    /// A row for each GEMM problem on each kernel, by total time. A GEMM computes
     /// D = alpha × A × B + beta × C, and its matrices are stored by columns.
     pub const DEFINITION = "gemms";
 
-    pub fn gemm_row_with_stacks<'a>(gemm: &'a Gemm, stacks: &GemmStacks, symbolizer: &mut Symbolizer) {
+    pub fn gemm_row_with<'a>(gemm: &'a Gemm, peaks: &Peaks, stacks: &GemmStacks, symbolizer: &mut Symbolizer) {
         let problem = gemm.problem.as_ref().ok();
         let solutions = gemm.solutions.as_ref();
         let types = problem.map_or(gemm.name.types, |problem| problem.types);
         let occupancy = gemm.occupancy();
+        let roofline = gemm.roofline(peaks);
     } => {
         /// The number of rows of D.
         m Integer: problem.map(|problem| problem.m),
@@ -72,7 +74,7 @@ listing! {
         /// The same stride for D.
         stride_d Integer: problem.map(|problem| batch_stride(problem, D)),
         /// Whether the kernel takes a batch as arrays of pointers.
-        pointer_array Flag: gemm.name.has("GB"),
+        pointer_array Flag: problem.map_or(gemm.name.has("GB"), |problem| problem.pointer_array),
         /// The factor of A × B, as a number or, for a complex type, as `[real, imaginary]`.
         alpha Any: problem.map(|problem| scalar(problem, problem.alpha())),
         /// The factor of C, in the same form.
@@ -126,12 +128,48 @@ listing! {
         /// Each stack that it was called from, as `calls` and `stack`, the most frequent first, or
         /// null unless the trace was recorded with `--stacks`.
         stacks Nested: stacks_value(gemm, stacks, symbolizer),
+        /// How A is scaled: `scalar`, `vector`, `blocks of` some number of elements, or null.
+        a_scale Text: scale_of(gemm, A),
+        /// How B is scaled, in the same words.
+        b_scale Text: scale_of(gemm, B),
+        /// Whether its epilogue is a gradient's.
+        gradient Flag: gemm.name.is_gradient(),
+        /// The `m`, `n`, `k` and `batch` of each problem of a grouped GEMM, if the host passed them.
+        group Nested: gemm.group().map(|group| Value::list(group.iter().map(sizes_of))),
+        /// The least time that the GPU's peaks allow for a call, over its mean time.
+        roofline_share Real: roofline.map(|roofline| roofline.share),
+        /// Which peak sets that time: `compute` or `memory`.
+        roofline_limit Text: roofline.map(|roofline| roofline.limit),
+        /// The GPU time that all its calls would save at the roofline.
+        roofline_saving_ns Integer: roofline.map(|roofline| roofline.saving),
     }
 }
 
 /// A row of the listing `gemms`, in which the stacks are null.
 pub fn gemm_row<'a>(gemm: &'a Gemm) -> Row<'a> {
-    gemm_row_with_stacks(gemm, &GemmStacks::default(), &mut Symbolizer::default())
+    gemm_row_with(
+        gemm,
+        &Peaks::default(),
+        &GemmStacks::default(),
+        &mut Symbolizer::default(),
+    )
+}
+
+fn sizes_of(problem: &Problem) -> Value<'static> {
+    record! { m: problem.m, n: problem.n, k: problem.k, batch: problem.batch, }
+}
+
+fn scale_of(gemm: &Gemm, matrix: usize) -> Option<String> {
+    if let Some(block) = gemm.name.scale_blocks()[matrix] {
+        return Some(format!("blocks of {block}"));
+    }
+    let is_scaled = gemm.problems().first()?.epilogue.scaled[matrix];
+    let how = if gemm.name.has("SABV") {
+        "vector"
+    } else {
+        "scalar"
+    };
+    is_scaled.then(|| how.into())
 }
 
 fn stacks_value(gemm: &Gemm, stacks: &GemmStacks, symbolizer: &mut Symbolizer) -> Value<'static> {
@@ -177,6 +215,7 @@ fn logic_places(solutions: &Solutions) -> Value<'_> {
 
 fn why_unknown(gemm: &Gemm) -> Option<&'static str> {
     match &gemm.problem {
+        Err(_) if gemm.group().is_some() => None,
         Err(reason) => Some(reason),
         Ok(problem) if problem.k.is_none() => Some("rocBLAS does not pass K when alpha is 0"),
         Ok(_) => None,
@@ -195,14 +234,15 @@ impl<'t> Totals<'t> for Gemms<'t> {
     }
 
     fn write_rows(self: Box<Self>, scope: &Scope<'t>, sink: &mut Sink) -> Result {
-        let (mut gemms, stacks) = with_wanted_names(*self, scope);
+        let (mut gemms, stacks, _) = with_wanted_names(*self, scope);
         if !gemms.is_empty() {
             // Without a readable library, the solutions stay null.
-            let _ = find_solutions(&mut gemms, &libraries_of(scope.trace));
+            let _ = solve(&mut gemms, scope.trace);
         }
         for gemm in &gemms {
-            sink(gemm_row_with_stacks(
+            sink(gemm_row_with(
                 gemm,
+                &Peaks::default(),
                 &stacks,
                 &mut scope.symbolizer.borrow_mut(),
             ))?;
@@ -212,19 +252,22 @@ impl<'t> Totals<'t> for Gemms<'t> {
 }
 
 /// The GEMMs whose main kernel passes the filter.
-fn with_wanted_names<'t>(gemms: Gemms<'t>, scope: &Scope<'t>) -> (Vec<Gemm<'t>>, GemmStacks<'t>) {
-    let (mut gemms, stacks) = gemms.finish_with_stacks();
+fn with_wanted_names<'t>(
+    gemms: Gemms<'t>,
+    scope: &Scope<'t>,
+) -> (Vec<Gemm<'t>>, GemmStacks<'t>, Coverage) {
+    let (mut gemms, stacks, coverage) = gemms.finish_with_coverage();
     gemms.retain(|gemm| scope.filter.launch(&gemm.first, &scope.names));
-    (gemms, stacks)
+    (gemms, stacks, coverage)
 }
 
 /// The GEMMs in a scope, by total time. Their solutions have not been looked up.
 pub fn gemms_of<'t>(scope: &Scope<'t>) -> Result<Vec<Gemm<'t>>> {
-    Ok(gemms_with_stacks_of(scope)?.0)
+    Ok(gemms_in_full(scope)?.0)
 }
 
-/// The same, with the stacks that they were called from.
-pub fn gemms_with_stacks_of<'t>(scope: &Scope<'t>) -> Result<(Vec<Gemm<'t>>, GemmStacks<'t>)> {
+/// The same, with the stacks that they were called from, and the share that was not decoded.
+pub fn gemms_in_full<'t>(scope: &Scope<'t>) -> Result<(Vec<Gemm<'t>>, GemmStacks<'t>, Coverage)> {
     let mut gemms = Gemms::default();
     scope.walk_with_sites(Calls::ByEnd, |event, site| {
         gemms.add_event(scope, event, site);

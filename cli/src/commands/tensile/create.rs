@@ -11,9 +11,10 @@ use hsatap_analysis::exchange::new_output::make_folder;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::units::count;
 use hsatap_codeobj::target::Target;
-use hsatap_tensile::create::{Creation, Settings, logic_files};
+use hsatap_tensile::create::{Caller, Creation, Options, Settings, logic_files};
 
 use crate::interrupt;
+use crate::launch::libraries::user_cache;
 use crate::print::output::{progress, say, shell};
 
 #[derive(Args)]
@@ -27,6 +28,9 @@ pub struct Arguments {
     /// The GPUs, such as gfx900,gfx90a:xnack-; or all, for every one that the logic names
     #[arg(long, required = true, value_name = "GFX")]
     architecture: Vec<String>,
+    /// The library that will load it [default: hipblaslt if the logic is TensileLite's and needs it]
+    #[arg(long = "for", value_name = "BLAS", ignore_case = true, value_parser = ["rocblas", "hipblaslt"])]
+    caller: Option<String>,
     /// Only the logic files whose name contains this, or matches it with * and ?
     #[arg(long, value_name = "PATTERN")]
     logic_filter: Vec<String>,
@@ -60,6 +64,9 @@ pub struct Arguments {
     /// How many compilers run at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Compile every kernel, and keep none for the next time
+    #[arg(long)]
+    no_cache: bool,
     /// Write only the kernels' sources
     #[arg(long)]
     sources_only: bool,
@@ -93,6 +100,21 @@ impl Arguments {
             sources_only: self.sources_only,
             keep_build: self.keep_build,
         })
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.caller = self.caller.as_ref().map(|name| {
+            if name.eq_ignore_ascii_case("rocblas") {
+                Caller::Rocblas
+            } else {
+                Caller::Hipblaslt
+            }
+        });
+        if !self.no_cache {
+            options.cache = user_cache().map(|cache| cache.join("kernels"));
+        }
+        options
     }
 
     /// The logic files that pass the filter, each with its name within its folder.
@@ -165,27 +187,28 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let settings = arguments.settings()?;
     let files = arguments.chosen_logic_files()?;
 
-    let contents = make_folder(output, |folder| {
+    let options = arguments.options();
+    let (contents, caller) = make_folder(output, |folder| {
         let bar = progress("reading", files.len() as u64);
-        let creation = Creation::new(&files, &settings, output, &|| bar.inc(1))?;
+        let creation = Creation::with_options(&files, &settings, &options, output, &|| bar.inc(1))?;
         drop(bar);
         for remark in &creation.remarks {
             say(remark);
         }
-        compile(&creation, &settings, folder)
+        Ok::<_, anyhow::Error>((compile(&creation, &settings, folder)?, creation.caller))
     })?;
 
     say(format_args!("wrote {}: {contents}", output.display()));
     if !settings.sources_only {
+        let name = caller.name();
         let loader = if settings.yaml {
-            "a rocBLAS that was built for YAML"
+            format!("a {name} that was built for YAML")
         } else {
-            "rocBLAS"
+            name.into()
         };
+        let variable = format!("{}_TENSILE_LIBPATH", name.to_uppercase());
         let path = shell(&[output.to_string_lossy()]);
-        say(format_args!(
-            "{loader} loads it with ROCBLAS_TENSILE_LIBPATH={path}"
-        ));
+        say(format_args!("{loader} loads it with {variable}={path}"));
     }
     Ok(())
 }
@@ -203,7 +226,7 @@ fn compile(creation: &Creation, settings: &Settings, folder: &Path) -> Result<St
 
     let bar = progress("compiling", compilations);
     bar.tick();
-    creation.write(settings, folder, &|newly_done| {
+    let reused = creation.write_and_count(settings, folder, &|newly_done| {
         bar.inc(newly_done as u64);
         bar.set_message(rate(bar.position()));
     })?;
@@ -211,6 +234,8 @@ fn compile(creation: &Creation, settings: &Settings, folder: &Path) -> Result<St
     let targets: Vec<String> = creation.targets.iter().map(Target::to_string).collect();
     let speed = if settings.sources_only {
         "sources only".into()
+    } else if reused > 0 {
+        format!("{}, {reused} from the cache", rate(compilations))
     } else {
         rate(compilations)
     };

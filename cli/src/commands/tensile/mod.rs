@@ -4,6 +4,7 @@ mod check;
 mod create;
 mod list;
 mod trim;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,8 @@ pub enum Command {
     Create(create::Arguments),
     /// Copy only the part of a library that traced runs used
     Trim(trim::Arguments),
+    /// Look for faster solutions for a trace's GEMMs, and write the file that makes a library use them
+    Tune(tune::Arguments),
 }
 
 pub fn run(command: &Command) -> Result<ExitCode> {
@@ -28,6 +31,7 @@ pub fn run(command: &Command) -> Result<ExitCode> {
         Command::List(arguments) => list::run(arguments)?,
         Command::Create(arguments) => create::run(arguments)?,
         Command::Trim(arguments) => trim::run(arguments)?,
+        Command::Tune(arguments) => tune::run(arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -3,28 +3,32 @@
 mod problem_type;
 mod solutions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use hsatap_codeobj::target::Target;
 use serde_json::Value;
 
-use self::problem_type::ProblemType;
+use self::problem_type::{ProblemType, Refusal};
 use self::solutions::Solutions;
 use super::Settings;
-use super::kernel::{Kernel, Kind, Tiling};
+use super::kernel::{Kernel, Tiling};
+use super::kind::Kind;
 use super::located::Located;
 use crate::{Error, Result, document};
 
 pub use solutions::TunedSize;
 
 /// One logic file.
+#[derive(Clone)]
 pub struct Logic {
     /// Its name in the match table.
     pub name: String,
     /// `None` for fallback logic, which is for every GPU.
     pub processor: Option<String>,
     pub compute_units: Option<u32>,
+    /// Whether it is in TensileLite's dialect.
+    pub is_lite: bool,
     pub kind: Kind,
     pub solutions: Vec<Tiling>,
     pub sizes: Vec<TunedSize>,
@@ -32,6 +36,8 @@ pub struct Logic {
     pub is_exact: bool,
     /// What it asks for that is not honoured, and for how many solutions.
     pub unhonoured: BTreeMap<String, usize>,
+    /// The processors other than the file's that its solutions say they are for.
+    pub stale_targets: BTreeSet<String>,
 }
 
 impl Logic {
@@ -101,6 +107,13 @@ impl<'a> Parts<'a> {
             .any(|word| word.to_lowercase().starts_with("experimental"))
     }
 
+    /// The settings that every solution has unless it gives its own.
+    fn default_solution(&self) -> Option<Located<'a>> {
+        let given = self.get(12, "DefaultSolution");
+        // Tensile has the name of a distance at that place.
+        given.value.is_object().then_some(given)
+    }
+
     fn size_table(&self) -> Located<'a> {
         let in_library = self.root.key("Library").key("table").given();
         in_library.unwrap_or(self.get(7, "ExactLogic"))
@@ -116,9 +129,16 @@ impl<'a> Parts<'a> {
     }
 }
 
+/// The outcome of a file whose problem type has something that cannot be generated.
+pub fn unsupported(path: &Path, what: &str) -> Outcome {
+    let cause = format!("cannot generate kernels for its problem type: {what}");
+    Outcome::Unsupported(Error::new(path, cause))
+}
+
 /// Reads a logic file, unless the settings leave it out.
 pub fn read(path: &Path, name: &str, settings: &Settings) -> Result<Outcome> {
     let text = document::decode_text(&document::read_bytes(path)?);
+    let text = document::without_page_markup(&text);
     let whole: Value = document::parse_text(path, &text)?;
     let root = Located::root(&whole, path, &text);
     if !whole.is_array() && !whole.is_object() {
@@ -141,19 +161,18 @@ pub fn read(path: &Path, name: &str, settings: &Settings) -> Result<Outcome> {
     }
 
     let problem = parts.get(4, "ProblemType");
+    let problem_type = ProblemType::new(&problem, processor.as_deref());
     let is_alternative = parts.get(11, "Fp16AltImpl").value == "Fp16AltImpl";
-    let kind = match ProblemType::read(&problem)?.kind(is_alternative) {
+    let kind = match problem_type.kind() {
+        Ok(_) if is_alternative => return Ok(unsupported(path, "Fp16AltImpl")),
         Ok(kind) => kind,
-        Err(what) => {
-            let cause = format!("cannot generate kernels for its problem type: {what}");
-            return Ok(Outcome::Unsupported(problem.error(cause)));
-        }
+        Err(Refusal::Unsupported(what)) => return Ok(unsupported(path, &what)),
+        Err(Refusal::Malformed(error)) => return Err(error),
     };
 
-    let mut solutions = Solutions::read(&parts.get(5, "Solutions"), &kind, processor.as_deref())?;
-    for key in problem_type::epilogues(&problem) {
-        solutions.note_unhonoured_by_all(format!("{key} in the problem type"));
-    }
+    let list = parts.get(5, "Solutions");
+    let mut solutions =
+        Solutions::read(&list, parts.default_solution(), &kind, processor.as_deref())?;
     let sizes = solutions.read_sizes(parts.size_table())?;
 
     Ok(Outcome::Taken(Logic {
@@ -164,6 +183,8 @@ pub fn read(path: &Path, name: &str, settings: &Settings) -> Result<Outcome> {
         solutions: solutions.tilings,
         sizes,
         is_exact: parts.is_exact(),
+        is_lite: problem_type.is_lite(),
+        stale_targets: solutions.stale_targets,
         unhonoured: solutions.unhonoured,
     }))
 }

@@ -1,9 +1,10 @@
 //! A logic file's solutions, and the table that gives them their sizes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Result;
-use crate::create::kernel::{Kind, Tiling};
+use crate::create::kernel::Tiling;
+use crate::create::kind::Kind;
 use crate::create::located::Located;
 
 /// A setting that the portable kernel does without.
@@ -33,7 +34,35 @@ const TUNINGS: [Tuning; 12] = [
     tuning("InnerUnroll", "unrolling", 1.0),
 ];
 
+/// The workgroup of a solution that gives none, in a file whose default solution gives none either.
+const DEFAULT_WORKGROUP: [u32; 3] = [16, 16, 1];
+
+/// One solution, and the file's default one.
+struct Solution<'a> {
+    own: Located<'a>,
+    default: Option<&'a Located<'a>>,
+}
+
+impl<'a> Solution<'a> {
+    fn key(&self, key: &str) -> Located<'a> {
+        let own = self.own.key(key);
+        match self.default {
+            Some(default) if own.value.is_null() => default.key(key).given().unwrap_or(own),
+            _ => own,
+        }
+    }
+
+    fn workgroup(&self) -> Result<[u32; 3]> {
+        let given = self.key("WorkGroup");
+        if given.value.is_null() && self.default.is_some() {
+            return Ok(DEFAULT_WORKGROUP);
+        }
+        given.numbers(1..=1024)
+    }
+}
+
 /// A row of the table of sizes.
+#[derive(Clone)]
 pub struct TunedSize {
     /// M, N, the batch count and K.
     pub sizes: [u32; 4],
@@ -48,16 +77,30 @@ pub struct Solutions {
     pub tilings: Vec<Tiling>,
     /// What they ask for that is not honoured, and how many of them do.
     pub unhonoured: BTreeMap<String, usize>,
+    /// The processors other than the file's that they say they are for.
+    pub stale_targets: BTreeSet<String>,
     /// The position of each by its `SolutionIndex`.
     positions: BTreeMap<u32, usize>,
 }
 
 impl Solutions {
-    pub fn read(list: &Located, kind: &Kind, processor: Option<&str>) -> Result<Self> {
+    pub fn read(
+        list: &Located,
+        default: Option<Located>,
+        kind: &Kind,
+        processor: Option<&str>,
+    ) -> Result<Self> {
         let mut solutions = Self::default();
-        for solution in list.items()? {
-            solutions.add_index(&solution)?;
-            check_isa(&solution, processor)?;
+        for own in list.items()? {
+            solutions.add_index(&own)?;
+            let solution = Solution {
+                own,
+                default: default.as_ref(),
+            };
+            let stated = stated_target(&solution)?;
+            solutions
+                .stale_targets
+                .extend(stated.filter(|stated| Some(stated.as_str()) != processor));
             solutions.add_tiling(&solution, kind)?;
         }
         if solutions.tilings.is_empty() {
@@ -81,15 +124,15 @@ impl Solutions {
         Ok(())
     }
 
-    fn add_tiling(&mut self, solution: &Located, kind: &Kind) -> Result {
-        let workgroup: [u32; 3] = solution.key("WorkGroup").numbers(1..=1024)?;
+    fn add_tiling(&mut self, solution: &Solution, kind: &Kind) -> Result {
+        let workgroup = solution.workgroup()?;
         let tile = [
             tile_side(solution, workgroup, 0)?,
             tile_side(solution, workgroup, 1)?,
         ];
         let depth = solution.key("DepthU").number(1..=4096)?;
         let tiling =
-            Tiling::new(kind, tile, depth, workgroup).map_err(|cause| solution.error(cause))?;
+            Tiling::new(kind, tile, depth, workgroup).map_err(|cause| solution.own.error(cause))?;
 
         for Tuning { key, meaning, off } in TUNINGS {
             let given = solution.key(key);
@@ -119,7 +162,7 @@ impl Solutions {
     }
 
     /// Notes something that all of them ask for, and do not get.
-    pub fn note_unhonoured_by_all(&mut self, what: String) {
+    fn note_unhonoured_by_all(&mut self, what: String) {
         self.unhonoured.insert(what, self.tilings.len());
     }
 
@@ -179,7 +222,7 @@ impl Solutions {
 }
 
 /// A side of the macro tile, which if not given is that of the workgroup times that of a thread's.
-fn tile_side(solution: &Located, workgroup: [u32; 3], axis: usize) -> Result<u32> {
+fn tile_side(solution: &Solution, workgroup: [u32; 3], axis: usize) -> Result<u32> {
     if let Some(given) = solution.key(&format!("MacroTile{axis}")).given() {
         return given.number(1..=2048);
     }
@@ -187,8 +230,8 @@ fn tile_side(solution: &Located, workgroup: [u32; 3], axis: usize) -> Result<u32
     Ok(workgroup[axis] * thread_tile[axis])
 }
 
-/// An assembly solution that states its ISA must state that of its file.
-fn check_isa(solution: &Located, processor: Option<&str>) -> Result {
+/// The processor that an assembly solution says it is for.
+fn stated_target(solution: &Solution) -> Result<Option<String>> {
     let language = solution
         .key("KernelLanguage")
         .value
@@ -196,7 +239,7 @@ fn check_isa(solution: &Located, processor: Option<&str>) -> Result {
         .unwrap_or_default();
     let isa = solution.key("ISA");
     if !language.eq_ignore_ascii_case("Assembly") || isa.value.is_null() {
-        return Ok(());
+        return Ok(None);
     }
 
     let [major, minor, step] = isa.numbers(0..=99)?;
@@ -205,12 +248,5 @@ fn check_isa(solution: &Located, processor: Option<&str>) -> Result {
             isa.error("an assembly solution has the ISA 0,0,0; give its file's, or leave it out")
         );
     }
-    let stated = format!("gfx{major}{minor:x}{step:x}");
-    let expected = processor.unwrap_or("fallback");
-    if stated != expected {
-        return Err(isa.error(format!(
-            "an assembly solution has the ISA of {stated}, but its file is for {expected}"
-        )));
-    }
-    Ok(())
+    Ok(Some(format!("gfx{major}{minor:x}{step:x}")))
 }

@@ -9,6 +9,9 @@ use crate::emit::call::note_graph_change;
 use crate::os::memory::peek;
 use crate::recorder::window;
 
+/// `hipMemcpyHostToDevice`.
+const HOST_TO_DEVICE: u32 = 1;
+
 pub fn add(hooks: &mut Vec<Hook>) {
     add_registrations(hooks);
     add_modules(hooks);
@@ -17,6 +20,12 @@ pub fn add(hooks: &mut Vec<Hook>) {
 
     hook!(hooks, [hipConfigureCall], |call| {
         emit::call::configure_stream(call.stream);
+        call.forward()
+    });
+    hook!(hooks, [hipMemcpyAsync], |call| {
+        if call.kind == HOST_TO_DEVICE {
+            emit::groups::note_upload(call.dst, call.src, call.sizeBytes);
+        }
         call.forward()
     });
     hook!(hooks, [roctxProfilerPause], |call| {

@@ -1,10 +1,15 @@
-//! The pieces of a master or shard, in the shapes that rocBLAS reads.
+//! The pieces of a master or shard, in the shapes that rocBLAS and hipBLASLt read.
+
+pub mod lite;
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::kernel::{Kernel, Kind};
+use super::Caller;
+use super::kernel::Kernel;
+use super::kind::Kind;
+use crate::data_type::{F32, XF32};
 use crate::library::{ProblemType, SizeMapping};
 
 /// A row of a node that tries its rows in order, and takes the first whose predicate holds.
@@ -48,11 +53,15 @@ pub fn hardware_row(processor: Option<&str>, compute_units: Option<u32>, library
 }
 
 /// The node that leads from a problem's transposes and types to the node for that kind.
-pub fn by_kind(libraries: BTreeMap<Kind, Value>) -> Value {
+pub fn by_kind(libraries: BTreeMap<Kind, Value>, caller: Caller) -> Value {
     let mut rows_by_operation: BTreeMap<String, Vec<Value>> = BTreeMap::new();
     for (kind, library) in libraries {
         let rows = rows_by_operation.entry(kind.operation()).or_default();
-        rows.push(row(has_types_of(&kind), library));
+        let predicate = match caller {
+            Caller::Rocblas => has_types_of(&kind),
+            Caller::Hipblaslt => lite::is_of_kind(&kind),
+        };
+        rows.push(row(predicate, library));
     }
 
     let map: BTreeMap<String, Value> = rows_by_operation
@@ -63,13 +72,32 @@ pub fn by_kind(libraries: BTreeMap<Kind, Value>) -> Value {
 }
 
 fn has_types_of(kind: &Kind) -> Value {
-    let types = [kind.input, kind.input, kind.output, kind.output].map(|ty| ty.record);
-    let tests = vec![
+    let [a, b] = kind.stored;
+    let types = [a, b, kind.output, kind.output].map(|ty| ty.record);
+    let mut tests = vec![
         typed("TypesEqual", &types[..]),
         typed("HighPrecisionAccumulate", kind.sums_wider()),
         typed("StridedBatched", !kind.pointer_array),
     ];
+    // An f32 kernel may serve a caller who allows xf32, and old versions do not know this test.
+    if kind.is_xf32 {
+        tests.push(typed("F32XdlMathOp", math_type(kind)));
+    }
     typed("And", tests)
+}
+
+fn math_type(kind: &Kind) -> &'static str {
+    if kind.is_xf32 {
+        XF32.record
+    } else {
+        F32.record
+    }
+}
+
+/// The tests that each column of each matrix is contiguous, which the kernels take it to be.
+fn has_contiguous_columns() -> Vec<Value> {
+    let test = |matrix| json!({"type": format!("Stride{matrix}Equal"), "index": 0, "value": 1});
+    ["A", "B", "C", "D"].map(test).into()
 }
 
 /// A size, and the solution for it.
@@ -139,7 +167,7 @@ fn size_table(choices: &[Choice], axes: &[Axis], distance: &str) -> Value {
     json!({"type": "Matching", "properties": properties, "table": table, "distance": distance})
 }
 
-/// The record of a solution, which has this `position` in its logic file.
+/// rocBLAS's record of a solution, which has this `position` in its logic file.
 pub fn solution(
     Kernel { kind, tiling }: &Kernel,
     name: &str,
@@ -148,8 +176,8 @@ pub fn solution(
 ) -> Value {
     let problem_type = ProblemType {
         operation_identifier: kind.operation(),
-        a_type: kind.input.record.into(),
-        b_type: kind.input.record.into(),
+        a_type: kind.stored[0].record.into(),
+        b_type: kind.stored[1].record.into(),
         c_type: kind.output.record.into(),
         d_type: kind.output.record.into(),
         use_beta: true,
@@ -167,11 +195,7 @@ pub fn solution(
         ..SizeMapping::default()
     };
 
-    // The kernels take each column of each matrix to be contiguous.
-    let mut tests = Vec::new();
-    for matrix in ["A", "B", "C", "D"] {
-        tests.push(json!({"type": format!("Stride{matrix}Equal"), "index": 0, "value": 1}));
-    }
+    let mut tests = has_contiguous_columns();
     tests.push(typed("OperationIdentifierEqual", kind.operation()));
     tests.push(has_types_of(kind));
 

@@ -1,0 +1,100 @@
+//! The solutions that could do a problem in place of the one that did.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Result;
+use crate::gemm::Problem;
+use crate::library::{Library, Numbering, Solution, is_for, is_master, stem};
+use crate::name::Name;
+
+/// Another solution.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    /// Its index in its library.
+    pub index: i64,
+    /// The number that the bench tool takes for it.
+    pub number: i64,
+    /// Its kernel's symbol.
+    pub kernel: String,
+}
+
+/// A library's solutions for a GPU whose kernels have the same transposes, types and features as
+/// `symbol`, the most promising first. Solutions that differ in nothing but their index count once.
+pub fn candidates(
+    library: &Library,
+    numbering: Numbering,
+    symbol: &str,
+    problem: &Problem,
+    gpu: (&str, u32),
+) -> Result<Vec<Candidate>> {
+    let (processor, compute_units) = gpu;
+    let Some(own) = Name::parse(symbol) else {
+        return Ok(Vec::new());
+    };
+    let is_alike = |solution: &&Solution| {
+        Name::parse(solution.kernel()).is_some_and(|name| {
+            (name.trans, name.types, name.flags) == (own.trans, own.types, own.flags)
+                && name.features == own.features
+        })
+    };
+
+    let operands = Vec::from_iter(
+        symbol
+            .split('_')
+            .skip_while(|word| *word != "Cijk")
+            .skip(1)
+            .take(2),
+    );
+    let operands = format!("_{}_", operands.join("_"));
+    let mut found = BTreeMap::new();
+    for file in library.names() {
+        let is_shard =
+            file.starts_with("TensileLibrary") && stem(file).is_some() && file.contains(&operands);
+        // rocBLAS does not load its experimental shards.
+        if !(is_shard || is_master(file))
+            || !is_for(file, processor)
+            || file.contains("Experimental")
+        {
+            continue;
+        }
+        let document = library.read(file)?;
+        let all = library.processors(file, &document);
+        let all = if is_master(file) {
+            all
+        } else {
+            BTreeSet::from([processor.into()])
+        };
+        let serves = document.serves(&all);
+        for solution in document.solutions.iter().filter(is_alike) {
+            if serves(solution.index, processor) {
+                found
+                    .entry(solution.name.clone())
+                    .or_insert_with(|| solution.clone());
+            }
+        }
+    }
+
+    let mut solutions = Vec::from_iter(found.into_values());
+    let cost = |solution: &Solution| guessed_cost(solution, problem, compute_units);
+    solutions.sort_by(|left, right| cost(left).total_cmp(&cost(right)));
+    Ok(Vec::from_iter(solutions.iter().map(|solution| Candidate {
+        index: solution.index,
+        number: numbering.number(solution),
+        kernel: solution.kernel().into(),
+    })))
+}
+
+/// A rough measure of a solution's time, which only decides what is tried first: the rounds of
+/// workgroups, times what each computes and loads.
+fn guessed_cost(solution: &Solution, problem: &Problem, compute_units: u32) -> f64 {
+    /// How many multiplications take as long as the load of one element.
+    const LOAD_COST: f64 = 32.0;
+
+    let mapping = &solution.size_mapping;
+    let [rows, columns, _] = mapping.macro_tile.map(|side| f64::from(side.max(1)));
+    let split = f64::from(mapping.global_split_u.max(1));
+    let tiles = (f64::from(problem.m) / rows).ceil() * (f64::from(problem.n) / columns).ceil();
+    let workgroups = tiles * f64::from(problem.batch) * split;
+    let rounds = (workgroups / f64::from(compute_units.max(1))).ceil();
+    rounds * (rows * columns + LOAD_COST * (rows + columns)) / split
+}
