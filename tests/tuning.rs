@@ -92,7 +92,7 @@ fn hipblaslt_runs_what_tuning_chose() {
         Case::new(ROCM_7_2).on("gfx90a"),
         HIPBLASLT_GEMM,
         variable,
-        "--candidates 2",
+        "--candidates 3",
     );
 }
 

@@ -247,8 +247,10 @@ void run_group(hipblasLtHandle_t handle, const std::vector<Problem>& all, void* 
         c.push_back(p.c.data);
         d.push_back(p.d.data);
     }
-    hipblaslt_ext::GroupedGemm group(handle, descriptions, alpha, a, of_a, b, of_b, beta, c, of_d,
-                                     d, of_d);
+    // The constructor that takes the problems leaves hipBLASLt's buffer for the table unset.
+    hipblaslt_ext::GroupedGemm group(handle, HIPBLAS_OP_N, HIPBLAS_OP_N, request.a.id, request.b.id,
+                                     request.d.id, request.d.id, request.compute());
+    CHECK(group.setProblem(descriptions, alpha, a, of_a, b, of_b, beta, c, of_d, d, of_d));
     hipblaslt_ext::GemmPreference preference;
     preference.setMaxWorkspaceBytes(workspace_bytes);
     group.setMaxWorkspaceBytes(workspace_bytes);

@@ -7,6 +7,7 @@
 //! | `exporter` | What an export is: its name, its help and the function that writes it |
 //! | `collectives` | The arguments by which other tools know a kernel of RCCL |
 //! | `tracks` | Where timeline viewers show an event |
+//! | `inserter` | Puts rows into SQLite |
 //! | `protobuf` | The wire format of Perfetto and pprof |
 //! | `background_writer` | Writes a file on a thread of its own |
 //! | [`csv_text`] | Keeps text as text in a spreadsheet |
@@ -22,6 +23,7 @@ pub mod csv_text;
 pub mod export;
 mod exporter;
 mod flames;
+mod inserter;
 pub mod new_output;
 mod parquet;
 mod perfetto;

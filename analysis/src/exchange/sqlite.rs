@@ -6,12 +6,13 @@ use std::path::Path;
 
 use hsatap_trace::value::Value;
 use hsatap_trace::{Error, Result, Trace};
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, params_from_iter};
+use rusqlite::Connection;
+use rusqlite::types::ValueRef;
 
 use super::exporter::{Exporter, Output};
+use super::inserter::Inserter;
 use crate::filter::Filter;
-use crate::tables::{Kind, Listing, Row, TABLES, Table, each_row};
+use crate::tables::{Kind, Listing, Row, Scope, TABLES, Table};
 
 pub(super) static EXPORTER: Exporter = Exporter {
     name: "sqlite",
@@ -22,7 +23,7 @@ pub(super) static EXPORTER: Exporter = Exporter {
 
 fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
     let database = create_database(path)?;
-    fill(&database, trace, filter, TABLES)
+    fill(&database, &Scope::new(trace, filter.clone()), TABLES, None)
 }
 
 /// The statements that make the tables.
@@ -53,7 +54,9 @@ pub fn query_within<T>(
     let database = create_database(Path::new(""))?;
     check_is_select(&database, sql)?;
     let tables = tables_read_by(&database, sql).map_err(database_error)?;
-    fill(&database, trace, filter, &tables)?;
+    let columns = columns_named_by(sql);
+    let scope = Scope::new(trace, filter.clone()).with_columns(columns.clone());
+    fill(&database, &scope, &tables, columns.as_deref())?;
 
     let mut statement = database.prepare(sql).map_err(database_error)?;
     let column_count = statement.column_count();
@@ -96,11 +99,6 @@ fn create_table_statement(listing: &Listing) -> String {
     format!("CREATE TABLE {} ({});\n", listing.name, columns.join(", "))
 }
 
-fn insert_statement(listing: &Listing) -> String {
-    let placeholders = vec!["?"; listing.columns.len()].join(",");
-    format!("INSERT INTO {} VALUES ({placeholders})", listing.name)
-}
-
 /// Makes a database in which every table is empty.
 fn create_database(path: &Path) -> Result<Connection> {
     let database = Connection::open(path).map_err(database_error)?;
@@ -113,22 +111,33 @@ fn create_database(path: &Path) -> Result<Connection> {
     Ok(database)
 }
 
-fn fill(database: &Connection, trace: &Trace, filter: &Filter, tables: &[&Table]) -> Result {
-    let mut inserts = Vec::new();
+/// Fills some tables. With `columns`, those of other names stay null.
+fn fill(
+    database: &Connection,
+    scope: &Scope,
+    tables: &[&Table],
+    columns: Option<&[&str]>,
+) -> Result {
+    let mut inserters = Vec::new();
     for table in tables {
-        let insert = database.prepare(&insert_statement(table.listing()));
-        inserts.push(insert.map_err(database_error)?);
+        inserters.push(Inserter::new(database, table.listing(), columns).map_err(database_error)?);
     }
 
     database.execute_batch("BEGIN").map_err(database_error)?;
-    each_row(trace, filter, tables, |table, _process, row| {
-        let cells = params_from_iter(row.iter().map(cell_of));
-        inserts[table].execute(cells).map_err(database_error)?;
-        Ok(())
+    scope.each_row(tables, |table, _process, row| {
+        inserters[table].push(&row).map_err(database_error)
     })?;
+    for inserter in inserters {
+        inserter.finish().map_err(database_error)?;
+    }
+    database.execute_batch("COMMIT").map_err(database_error)?;
+
     // Launches, copies and nested calls all refer to a call by its ID.
-    let finish = "COMMIT; CREATE INDEX calls_by_id ON calls (id)";
-    database.execute_batch(finish).map_err(database_error)
+    if columns.is_none_or(|names| names.contains(&"id")) {
+        let index = "CREATE INDEX calls_by_id ON calls (id)";
+        database.execute_batch(index).map_err(database_error)?;
+    }
+    Ok(())
 }
 
 /// Refuses a statement that could write anything, such as `ATTACH`, before the trace is read.
@@ -143,8 +152,7 @@ fn check_is_select(database: &Connection, sql: &str) -> Result {
 /// The tables that a query needs. Only those are filled.
 fn tables_read_by(database: &Connection, sql: &str) -> rusqlite::Result<Vec<&'static Table>> {
     let lowered = sql.to_lowercase();
-    let is_separator = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
-    let words: Vec<&str> = lowered.split(is_separator).collect();
+    let words = words_of(&lowered);
 
     let mut tables = Vec::new();
     for &table in TABLES {
@@ -158,27 +166,38 @@ fn tables_read_by(database: &Connection, sql: &str) -> rusqlite::Result<Vec<&'st
     Ok(tables)
 }
 
+fn words_of(sql: &str) -> Vec<&str> {
+    let is_separator = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
+    let words = sql.split(is_separator);
+    words.filter(|word| !word.is_empty()).collect()
+}
+
+/// The columns, of any table, that a query may read. It is `None` if it may read some without
+/// naming them.
+fn columns_named_by(sql: &str) -> Option<Vec<&'static str>> {
+    let lowered = sql.to_lowercase();
+    let words = words_of(&lowered);
+    let has_star = lowered.replace("count(*)", "").contains('*');
+    // `IN` can be followed by a bare table, which then stands for all its columns.
+    let is_table = |word: &str| TABLES.iter().any(|table| table.listing().name == word);
+    let has_bare_table = words
+        .windows(2)
+        .any(|pair| pair[0] == "in" && is_table(pair[1]));
+    if has_star || has_bare_table || words.contains(&"natural") {
+        return None;
+    }
+    let all = TABLES
+        .iter()
+        .flat_map(|table| table.listing().column_names());
+    Some(all.filter(|name| words.contains(name)).collect())
+}
+
 /// Whether SQLite refuses a query while a table, which must still be empty, is gone.
 fn fails_without(database: &Connection, listing: &Listing, sql: &str) -> rusqlite::Result<bool> {
     database.execute_batch(&format!("DROP TABLE {}", listing.name))?;
     let fails = database.prepare(sql).is_err();
     database.execute_batch(&create_table_statement(listing))?;
     Ok(fails)
-}
-
-fn cell_of<'a>(value: &'a Value) -> ToSqlOutput<'a> {
-    let cell = match *value {
-        Value::Null => ValueRef::Null,
-        Value::Bool(flag) => ValueRef::Integer(flag.into()),
-        Value::Int(number) => ValueRef::Integer(number),
-        // SQLite's integers are signed, so a larger number is kept as text.
-        Value::Uint(number) if number <= i64::MAX as u64 => ValueRef::Integer(number as i64),
-        Value::Float(number) => ValueRef::Real(number),
-        Value::Word(word) => ValueRef::from(word),
-        Value::Text(ref text) => ValueRef::from(&**text),
-        _ => return ToSqlOutput::from(value.to_cell().into_owned()),
-    };
-    ToSqlOutput::Borrowed(cell)
 }
 
 fn value_of(cell: ValueRef<'_>) -> Value<'_> {

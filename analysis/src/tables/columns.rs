@@ -51,6 +51,22 @@ impl Listing {
     }
 }
 
+/// Which columns of a row are needed. A listing may leave the others null, if they are slow to make.
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    All,
+    Only(&'a [&'static str]),
+}
+
+impl Wanted<'_> {
+    pub fn has(self, column: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.contains(&column),
+        }
+    }
+}
+
 /// A listing, with the sentences that describe it.
 #[non_exhaustive]
 pub struct Definition {

@@ -11,7 +11,7 @@ use hsatap_trace::site::Site;
 use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::walk::{Calls, Event};
 
-use super::columns::{Definition, Listing, Row};
+use super::columns::{Definition, Listing, Row, Wanted};
 use super::text::TextColumn;
 use crate::answers::idle::Period;
 use crate::answers::ranks::{Job, logs_of};
@@ -77,6 +77,8 @@ pub struct Scope<'t> {
     /// The short names of the trace's kernels.
     pub names: ShortNames<'t>,
     pub(super) symbolizer: RefCell<Symbolizer>,
+    /// The only columns that are needed, of any listing, unless all are.
+    columns: Option<Vec<&'static str>>,
 }
 
 impl<'t> Scope<'t> {
@@ -87,7 +89,17 @@ impl<'t> Scope<'t> {
             filter,
             names: ShortNames::new(&[trace]),
             symbolizer: RefCell::default(),
+            columns: None,
         }
+    }
+
+    /// The same, if only the columns of these names are needed.
+    pub(crate) fn with_columns(self, columns: Option<Vec<&'static str>>) -> Self {
+        Self { columns, ..self }
+    }
+
+    pub(super) fn wanted(&self) -> Wanted<'_> {
+        self.columns.as_deref().map_or(Wanted::All, Wanted::Only)
     }
 
     /// The part of the trace's time that is wanted.
@@ -137,7 +149,7 @@ impl<'t> Scope<'t> {
     }
 
     /// Makes the rows of several tables in one pass. See [`each_row`].
-    fn each_row(
+    pub(crate) fn each_row(
         &self,
         tables: &[&Table],
         mut insert: impl FnMut(usize, Option<&Process>, Row) -> Result,

@@ -77,10 +77,22 @@ pub fn candidates(
     let mut solutions = Vec::from_iter(found.into_values());
     let cost = |solution: &Solution| guessed_cost(solution, problem, compute_units);
     solutions.sort_by(|left, right| cost(left).total_cmp(&cost(right)));
-    Ok(Vec::from_iter(solutions.iter().map(|solution| Candidate {
-        index: solution.index,
-        number: numbering.number(solution),
-        kernel: solution.kernel().into(),
+
+    // Each other kernel has its turn before any kernel has a second with other settings.
+    let mut turns = BTreeMap::from([(symbol.to_string(), 1)]);
+    let mut in_turns = Vec::new();
+    for solution in solutions {
+        let turn = turns.entry(solution.kernel().into()).or_insert(0);
+        *turn += 1;
+        in_turns.push((*turn, solution));
+    }
+    in_turns.sort_by_key(|(turn, _)| *turn);
+    Ok(Vec::from_iter(in_turns.iter().map(|(_, solution)| {
+        Candidate {
+            index: solution.index,
+            number: numbering.number(solution),
+            kernel: solution.kernel().into(),
+        }
     })))
 }
 
@@ -89,6 +101,8 @@ pub fn candidates(
 fn guessed_cost(solution: &Solution, problem: &Problem, compute_units: u32) -> f64 {
     /// How many multiplications take as long as the load of one element.
     const LOAD_COST: f64 = 32.0;
+    /// How many steps along K take as long as a workgroup's start and its stores.
+    const FIXED_STEPS: f64 = 256.0;
 
     let mapping = &solution.size_mapping;
     let [rows, columns, _] = mapping.macro_tile.map(|side| f64::from(side.max(1)));
@@ -96,5 +110,10 @@ fn guessed_cost(solution: &Solution, problem: &Problem, compute_units: u32) -> f
     let tiles = (f64::from(problem.m) / rows).ceil() * (f64::from(problem.n) / columns).ceil();
     let workgroups = tiles * f64::from(problem.batch) * split;
     let rounds = (workgroups / f64::from(compute_units.max(1))).ceil();
-    rounds * (rows * columns + LOAD_COST * (rows + columns)) / split
+    let steps = f64::from(problem.k.unwrap_or(0)) / split;
+    // The libraries refuse to split K into very short parts.
+    if split > 1.0 && steps < 2.0 * f64::from(mapping.depth_u) {
+        return f64::INFINITY;
+    }
+    rounds * (rows * columns + LOAD_COST * (rows + columns)) * (steps + FIXED_STEPS)
 }

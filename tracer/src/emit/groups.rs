@@ -1,48 +1,66 @@
-//! Finds the host's copy of a grouped GEMM's sizes.
+//! Keeps the host's copy of a grouped GEMM's sizes.
 //!
-//! hipBLASLt builds a table of them in host memory, copies it to the GPU, and gives the kernel only
-//! that copy's address. So the latest small copies are remembered, by their addresses alone.
+//! hipBLASLt builds a table of them in host memory, copies it to the GPU, and may free it. The
+//! kernel gets only the address on the GPU. So an upload that looks like such a table is kept.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
 
-use crate::os::memory;
+use crate::os::memory::{self, Readable};
 
+/// The bytes that a table has for each problem: a word at its start, and then a record.
+const BYTES_FOR_EACH: RangeInclusive<usize> = 92..=260;
 /// The most bytes of a table, which is enough for 300 problems.
-const TABLE_LIMIT: u64 = 48 << 10;
-const SLOT_BITS: u32 = 8;
-/// The top two bits of the first argument, if the library made a table.
+const TABLE_LIMIT: usize = 48 << 10;
+/// The most tables that are kept.
+const KEPT_LIMIT: usize = 64;
+/// The top two bits of a launch's first argument, if the library made a table.
 const LIBRARY_TABLE: u32 = 1;
-/// Where the table's address is among the arguments.
+/// Where the table's address is among those arguments.
 const ADDRESS_OFFSET: u64 = 16;
+/// Where the upper halves of the addresses of D and A are in a record.
+const UPPER_HALVES: [usize; 2] = [20, 36];
 
-/// Two threads can mix their copies in one slot. The reader then finds a table that does not fit
-/// its launch, and leaves the sizes unknown.
-struct Slot {
-    destination: AtomicU64,
-    source: AtomicU64,
-    len: AtomicU64,
-}
+/// Each table with its address on the GPU, the latest first. Nobody waits for this lock: without
+/// it, the sizes only stay unknown.
+static TABLES: Mutex<VecDeque<(u64, Vec<u8>)>> = Mutex::new(VecDeque::new());
 
-static SLOTS: [Slot; 1 << SLOT_BITS] = [const {
-    Slot {
-        destination: AtomicU64::new(0),
-        source: AtomicU64::new(0),
-        len: AtomicU64::new(0),
-    }
-}; 1 << SLOT_BITS];
-
-fn slot_of(destination: u64) -> &'static Slot {
-    let hash = destination.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOT_BITS);
-    &SLOTS[hash as usize]
-}
-
-/// Remembers a copy from the host to the GPU.
+/// Whether an upload of this many bytes can be a table.
 #[inline]
-pub fn note_upload(destination: u64, source: u64, len: u64) {
-    let slot = slot_of(destination);
-    slot.destination.store(destination, Relaxed);
-    slot.source.store(source, Relaxed);
-    slot.len.store(len, Relaxed);
+pub fn may_be_table(len: u64) -> bool {
+    (*BYTES_FOR_EACH.start()..=TABLE_LIMIT).contains(&(len as usize))
+}
+
+/// Keeps an upload, if it looks like a table.
+pub fn note_upload(destination: u64, source: u64, len: usize) {
+    // The first problem starts at workgroup 0, and what follows is not 0.
+    let start = memory::peek(source);
+    if start as u32 != 0 || start == 0 {
+        return;
+    }
+    if let Some(bytes) = memory::copy(source, len).filter(|bytes| has_records(bytes))
+        && let Ok(mut tables) = TABLES.try_lock()
+    {
+        tables.retain(|(address, _)| *address != destination);
+        tables.truncate(KEPT_LIMIT - 1);
+        tables.push_front((destination, bytes));
+    }
+}
+
+/// Whether, for some number of problems, the first record has addresses where it should.
+fn has_records(bytes: &[u8]) -> bool {
+    let is_of_an_address = |offset: usize| {
+        let word = bytes.get(offset..).and_then(<[u8]>::first_chunk);
+        word.is_some_and(|word| (1..1 << 16).contains(&u32::from_le_bytes(*word)))
+    };
+    let mut sizes = BYTES_FOR_EACH.filter(|each| bytes.len().is_multiple_of(*each));
+    sizes.any(|each| {
+        let first_record = bytes.len() / each * 4;
+        UPPER_HALVES
+            .iter()
+            .all(|half| is_of_an_address(first_record + half))
+    })
 }
 
 /// Whether a GEMM's first argument says that the library made a table.
@@ -51,11 +69,15 @@ pub fn has_table(first_word: u32) -> bool {
     first_word >> 30 == LIBRARY_TABLE
 }
 
-/// The address and length of the host's copy of the table that some arguments point to.
-pub fn host_table(args_address: u64) -> Option<(u64, usize)> {
+/// Runs `job` on the table that some arguments point to, which is empty if it was not kept.
+pub fn with_table(args_address: u64, job: impl FnOnce(&Readable)) {
     let on_gpu = memory::peek(args_address + ADDRESS_OFFSET);
-    let slot = slot_of(on_gpu);
-    let len = slot.len.load(Relaxed);
-    let is_known = slot.destination.load(Relaxed) == on_gpu && len <= TABLE_LIMIT;
-    is_known.then(|| (slot.source.load(Relaxed), len as usize))
+    let tables = TABLES.try_lock();
+    let mut all = tables.iter().flat_map(|tables| tables.iter());
+    match all.find(|(address, _)| *address == on_gpu) {
+        Some((_, bytes)) => memory::with_bytes(bytes.as_ptr() as u64, bytes.len(), |table| {
+            job(table.unwrap_or(Readable::EMPTY));
+        }),
+        None => job(Readable::EMPTY),
+    }
 }

@@ -132,9 +132,8 @@ pub fn dispatch(origin: &Origin, dispatch: &Dispatch) {
 
 #[cold]
 fn record_group(origin: &Origin, dispatch: &Dispatch, args: &Readable) {
-    let (address, len) = groups::host_table(dispatch.args_address).unwrap_or_default();
-    memory::with_bytes(address, len, |table| {
-        record_dispatch(origin, dispatch, args, table.unwrap_or(Readable::EMPTY));
+    groups::with_table(dispatch.args_address, |table| {
+        record_dispatch(origin, dispatch, args, table)
     });
 }
 

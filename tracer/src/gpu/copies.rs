@@ -1,5 +1,6 @@
 //! Asynchronous copies. Each keeps the program's own signal, from which its times are read.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -17,6 +18,10 @@ use crate::os::{ErrnoGuard, RequestLock, clock, failure};
 const NO_QUEUE: u32 = 0;
 /// How far outside its life on the host a copy's times may lie. Beyond that they are another's.
 const CLOCK_SLACK_NS: u64 = 100_000;
+
+/// How many unfinished copies a wait looks past. Each engine finishes its copies in order, so few
+/// that have finished lie further back, and the poller finds those.
+const LOOK_PAST: usize = 16;
 
 /// One range of bytes to be copied.
 pub struct Transfer {
@@ -96,7 +101,7 @@ struct SubmittedTransfer {
 
 #[derive(Default)]
 pub struct Copies {
-    in_flight: RequestLock<Vec<TimedCopy>>,
+    in_flight: RequestLock<VecDeque<TimedCopy>>,
     count: AtomicU64,
     is_busy: BusyFlag,
     is_timing_enabled: AtomicBool,
@@ -119,7 +124,12 @@ impl Copies {
             return;
         }
         super::collect_finished();
-        if let Some(mut in_flight) = self.in_flight.lock() {
+        if gpus.borrowed.contains(handle) {
+            self.collect(gpus);
+        }
+        if gpus.borrowed.contains(handle)
+            && let Some(mut in_flight) = self.in_flight.lock()
+        {
             for copy in in_flight.iter_mut() {
                 copy.is_shared |= copy.borrowed.signal.handle() == handle;
             }
@@ -164,7 +174,7 @@ impl Copies {
     fn time(&self, gpus: &Gpus, key: u64, transfer: &Transfer, audience: Audience) -> Option<()> {
         let mut in_flight = self.in_flight.lock()?;
         let borrowed = gpus.borrowed.borrow(transfer.signal?)?;
-        in_flight.push(TimedCopy {
+        in_flight.push_back(TimedCopy {
             key,
             borrowed,
             old_dma_end_tick: borrowed.signal.dma_end_tick(),
@@ -199,15 +209,17 @@ impl Copies {
     pub fn reject(&self, gpus: &Gpus, submission: Submission) {
         for transfer in submission.transfers {
             if transfer.is_timed {
-                self.remove_where(gpus, |copy| copy.key == transfer.copy.key, drop);
+                self.remove_where(gpus, usize::MAX, |copy| copy.key == transfer.copy.key, drop);
             }
         }
     }
 
     /// Takes some copies out of flight, and gives each to `finish` while its signal is still ours.
+    /// It stops when it has passed over `patience` others.
     fn remove_where(
         &self,
         gpus: &Gpus,
+        patience: usize,
         is_chosen: impl Fn(&TimedCopy) -> bool,
         finish: impl Fn(TimedCopy),
     ) {
@@ -215,10 +227,17 @@ impl Copies {
         let Some(mut in_flight) = self.in_flight.lock() else {
             return;
         };
-        for copy in in_flight.extract_if(.., |copy| is_chosen(copy)) {
-            let handle = copy.borrowed.signal.handle();
-            finish(copy);
-            gpus.borrowed.remove(handle);
+        let mut place = 0;
+        while place < patience
+            && let Some(copy) = in_flight.get(place)
+        {
+            if !is_chosen(copy) {
+                place += 1;
+            } else if let Some(copy) = in_flight.remove(place) {
+                let handle = copy.borrowed.signal.handle();
+                finish(copy);
+                gpus.borrowed.remove(handle);
+            }
         }
         self.is_busy.set(!in_flight.is_empty());
     }
@@ -226,10 +245,21 @@ impl Copies {
     /// Reports the copies that have finished.
     #[inline]
     pub(super) fn collect(&self, gpus: &Gpus) {
+        self.collect_within(gpus, usize::MAX);
+    }
+
+    /// The same among the oldest, at a cost that does not grow with those in flight.
+    #[inline]
+    pub(super) fn collect_oldest(&self, gpus: &Gpus) {
+        self.collect_within(gpus, LOOK_PAST);
+    }
+
+    #[inline]
+    fn collect_within(&self, gpus: &Gpus, patience: usize) {
         if !self.is_busy() {
             return;
         }
-        self.remove_where(gpus, TimedCopy::is_finished, |copy| {
+        self.remove_where(gpus, patience, TimedCopy::is_finished, |copy| {
             let done = Done {
                 key: copy.key,
                 times: copy.times(),
@@ -242,12 +272,12 @@ impl Copies {
     pub(super) fn forget_signal(&self, gpus: &Gpus, handle: u64) {
         self.collect(gpus);
         let has_signal = |copy: &TimedCopy| copy.borrowed.signal.handle() == handle;
-        self.remove_where(gpus, has_signal, TimedCopy::abandon);
+        self.remove_where(gpus, usize::MAX, has_signal, TimedCopy::abandon);
     }
 
     pub(super) fn close(&self, gpus: &Gpus) {
         self.collect(gpus);
-        self.remove_where(gpus, |_| true, TimedCopy::abandon);
+        self.remove_where(gpus, usize::MAX, |_| true, TimedCopy::abandon);
         self.is_timing_enabled.store(false, Release);
     }
 }

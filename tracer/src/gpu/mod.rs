@@ -80,7 +80,7 @@ fn collect_everywhere() {
     for queue in gpus.queues.all() {
         queue.collect();
     }
-    failure::guard(|| gpus.copies.collect(gpus));
+    failure::guard(|| gpus.copies.collect_oldest(gpus));
 }
 
 /// The program is about to destroy the signal with this handle.

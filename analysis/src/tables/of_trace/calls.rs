@@ -5,9 +5,10 @@ use hsatap_trace::call::Call;
 use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::value::Value;
 
-use crate::tables::listing;
+use crate::tables::columns::Wanted;
 use crate::tables::stack::stack_value;
 use crate::tables::table::{Scope, Sink, Source, Table};
+use crate::tables::{Row, listing};
 
 pub const TABLE: Table = Table {
     definition: &DEFINITION,
@@ -19,7 +20,7 @@ listing! {
     /// A row for each call of HIP, HSA, ROCTx or RCCL. A thread's calls are in the order of their starts.
     pub const DEFINITION = "calls";
 
-    pub fn call_row<'a>(call: &Call<'a>, symbolizer: &mut Symbolizer) {} => {
+    fn wanted_row<'a>(call: &Call<'a>, wanted: Wanted, symbolizer: &mut Symbolizer) {} => {
         /// The ID of the process.
         pid Integer: call.process.about.pid,
         /// The ID of the thread that made the call.
@@ -38,18 +39,23 @@ listing! {
         end_ns Integer: call.end,
         /// The arguments by name, with the value behind a pointer where that was recorded, or null
         /// in an imported trace.
-        args Nested: arguments(call),
+        args Nested: wanted.has("args").then(|| arguments(call)),
         /// What the function returned, with a status given by its name.
-        result Any: call.result(),
+        result Any: wanted.has("result").then(|| call.result()),
         /// The pointers themselves, for the arguments that `args` gives by the value behind them.
-        addresses Nested: addresses(call),
+        addresses Nested: wanted.has("addresses").then(|| addresses(call)),
         /// The callers, innermost first, or null unless the trace was recorded with `--stacks`.
-        stack Nested: stack_value(symbolizer, call.process, call.stack),
+        stack Nested: wanted.has("stack").then(|| stack_value(symbolizer, call.process, call.stack)),
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: call.process.index as u64,
         /// How long it took, or null if it was not seen to return.
         duration_ns Integer: call.duration(),
     }
+}
+
+/// A row of the listing `calls`.
+pub fn call_row<'a>(call: &Call<'a>, symbolizer: &mut Symbolizer) -> Row<'a> {
+    wanted_row(call, Wanted::All, symbolizer)
 }
 
 fn arguments<'a>(call: &Call<'a>) -> Value<'a> {
@@ -68,7 +74,11 @@ fn addresses<'a>(call: &Call<'a>) -> Value<'a> {
 
 fn write_rows(scope: &Scope, call: &Call, sink: &mut Sink) -> Result {
     if scope.filter.call(call) {
-        sink(call_row(call, &mut scope.symbolizer.borrow_mut()))?;
+        sink(wanted_row(
+            call,
+            scope.wanted(),
+            &mut scope.symbolizer.borrow_mut(),
+        ))?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::value::Value;
 use hsatap_trace::walk::Event;
 
+use crate::tables::columns::Wanted;
 use crate::tables::stack::stack_value;
 use crate::tables::table::{Scope, Sink, Source, Table};
 use crate::tables::{Row, listing};
@@ -21,7 +22,7 @@ listing! {
     /// A row for each kernel dispatch. A process's dispatches are in the order of their submission.
     pub const DEFINITION = "launches";
 
-    pub fn launch_row_at<'a>(launch: &'a Launch, site: &'a Site, symbolizer: &mut Symbolizer) {
+    fn wanted_row<'a>(launch: &'a Launch, site: &'a Site, wanted: Wanted, symbolizer: &mut Symbolizer) {
         let replay = site.replay.as_ref();
         let packet = &launch.packet;
         let origin = &launch.origin;
@@ -57,10 +58,10 @@ listing! {
         object Text: launch.object_label(),
         /// The kernel's arguments, by name or as `arg0`, `arg1` and so on, or null if they were not
         /// recorded.
-        args Nested: launch.args(),
+        args Nested: wanted.has("args").then(|| launch.args()),
         /// For each argument that points into one of the program's allocations: the allocation's
         /// number, address, size and call, the offset into it, and whether it had been freed.
-        pointers Nested: launch.pointer_args(),
+        pointers Nested: wanted.has("pointers").then(|| launch.pointer_args()),
         /// What became of it: `done`, `unfinished`, `untimed` (finished with no times) or `reversed`
         /// (the GPU gave an end before the start).
         state Text: launch.ending.name(),
@@ -89,7 +90,7 @@ listing! {
         duration_ns Integer: launch.ending.duration(),
         /// The callers of `captured_by` or else of `call`, innermost first, or null unless the trace
         /// was recorded with `--stacks`.
-        stack Nested: stack_value(symbolizer, launch.process, site.frames()),
+        stack Nested: wanted.has("stack").then(|| stack_value(symbolizer, launch.process, site.frames())),
         /// The number of the executable graph that replayed it, within the process, from 1.
         graph Integer: replay.and_then(|replay| replay.graph),
         /// The number of its node in that graph, from 0, in the order in which nodes were added.
@@ -101,6 +102,15 @@ listing! {
     }
 }
 
+/// A row of the listing `launches`.
+pub fn launch_row_at<'a>(
+    launch: &'a Launch,
+    site: &'a Site,
+    symbolizer: &mut Symbolizer,
+) -> Row<'a> {
+    wanted_row(launch, site, Wanted::All, symbolizer)
+}
+
 /// A row of the listing `launches`, in which the stack and the graph are null.
 pub fn launch_row<'a>(launch: &'a Launch) -> Row<'a> {
     launch_row_at(launch, Site::UNKNOWN, &mut Symbolizer::default())
@@ -110,9 +120,10 @@ fn write_rows(scope: &Scope, event: &Event, site: &Site, sink: &mut Sink) -> Res
     if let Event::Launch(launch) = event
         && scope.filter.launch(launch, &scope.names)
     {
-        sink(launch_row_at(
+        sink(wanted_row(
             launch,
             site,
+            scope.wanted(),
             &mut scope.symbolizer.borrow_mut(),
         ))?;
     }

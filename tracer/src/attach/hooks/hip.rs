@@ -1,11 +1,12 @@
 //! Hooks on HIP and ROCTx. Most learn what a host address or a handle stands for.
 
-use super::{SUCCESS, after_success, forward_then};
+use super::{SUCCESS, after_success, forward_then, on_slow_path};
 use crate::api::functions::hipKernelNameRef;
 use crate::api::{self, Hook, hook};
 use crate::code::modules::{self, record_name};
 use crate::emit;
 use crate::emit::call::note_graph_change;
+use crate::emit::groups;
 use crate::os::memory::peek;
 use crate::recorder::window;
 
@@ -23,8 +24,8 @@ pub fn add(hooks: &mut Vec<Hook>) {
         call.forward()
     });
     hook!(hooks, [hipMemcpyAsync], |call| {
-        if call.kind == HOST_TO_DEVICE {
-            emit::groups::note_upload(call.dst, call.src, call.sizeBytes);
+        if call.kind == HOST_TO_DEVICE && groups::may_be_table(call.sizeBytes) {
+            on_slow_path(|| groups::note_upload(call.dst, call.src, call.sizeBytes as usize));
         }
         call.forward()
     });
