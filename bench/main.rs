@@ -6,6 +6,7 @@ mod launches;
 mod measure;
 mod overhead;
 mod reading;
+mod report;
 mod stacks;
 mod steps;
 #[allow(dead_code, unused_imports)] // The tests use the rest.
@@ -24,7 +25,7 @@ use support::{STACKS, Stack};
 /// Measures something, prints its tables, and may add to the chart.
 type Suite = fn(&Options, &mut Chart);
 
-const SUITES: [(&str, Suite); 14] = [
+const SUITES: [(&str, Suite); 15] = [
     ("calls", overhead::calls),
     ("rccl", overhead::rccl),
     ("launches", launches::launches),
@@ -38,6 +39,7 @@ const SUITES: [(&str, Suite); 14] = [
     ("ranks", reading::ranks),
     ("exports", reading::exports),
     ("files", reading::files),
+    ("report", report::report),
     ("compute", whole_runs::compute),
 ];
 

@@ -1,8 +1,7 @@
-//! Each export, the report and SQL, judged by the program that reads it.
+//! Each export and SQL, judged by the program that reads it.
 //!
 //! What that program finds is compared with the trace's own listings, event for event.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
@@ -440,52 +439,4 @@ fn millions_of_calls_export_in_bounded_memory() {
         track_event_count(&case.path("out")) as i64,
         2 * int(&summary["calls"]) - open_calls
     );
-}
-
-#[test]
-fn the_report_works_offline_and_keeps_text_as_text() {
-    let case = mixed();
-    case.hsatap("report t -o report.html").ok();
-    let page = consume(&case, "browse.py", &["report", "report.html"]);
-
-    assert_eq!(page["errors"], json!([]));
-    assert_eq!(page["requests"], 1, "it needs more than its own file");
-    assert_eq!(page["scripts"], 2, "text from the trace became a script");
-    assert_eq!(page["zoomed"], true);
-    assert_eq!(page["dots"], 1);
-    let selection = text(&page["selection"]);
-    assert!(
-        selection.starts_with("empty") && selection.contains("← hipLaunchKernel"),
-        "{selection}"
-    );
-
-    let mut calls = Vec::from_iter(
-        case.rows("kernels")
-            .iter()
-            .map(|kernel| int(&kernel["calls"])),
-    );
-    calls.sort_by_key(|calls| Reverse(*calls));
-    assert_eq!(page["calls"], json!(calls));
-
-    let shown = text(&page["text"]);
-    assert!(shown.contains(HOSTILE));
-    assert!(shown.contains("GPU times are virtual"));
-    assert!(!shown.contains("are merged"));
-}
-
-#[test]
-fn a_report_of_a_million_launches_says_that_it_merges() {
-    if !is_full() {
-        return;
-    }
-    let case = Case::new(ROCM_6_4);
-    case.run("hsatap record -o t --virtual-gpu --kernel-time 200ns -- @graph.cpp 1000 1000 sync")
-        .ok();
-    case.hsatap("report t -o report.html").ok();
-    let page = consume(&case, "browse.py", &["report", "report.html"]);
-
-    assert_eq!(page["errors"], json!([]));
-    assert!(text(&page["text"]).contains("are merged"));
-    assert_eq!(page["calls"][0], 1_000_000);
-    assert!(case.path("report.html").metadata().unwrap().len() < 20 << 20);
 }

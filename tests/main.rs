@@ -40,6 +40,7 @@ mod python_stacks;
 mod ranks;
 mod rccl;
 mod released_paths;
+mod report;
 mod rocm_10;
 mod routes;
 mod sealing;

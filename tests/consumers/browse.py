@@ -1,4 +1,4 @@
-"""Opens a report, or Perfetto's UI on an export, in Chromium, and prints what it shows as JSON."""
+"""Opens Perfetto's UI on an export in Chromium, and prints what it shows as JSON."""
 
 import functools
 import http.server
@@ -9,43 +9,6 @@ import sys
 import threading
 
 from playwright.sync_api import sync_playwright
-
-# The page runs inline scripts only, so these are functions and not text to evaluate.
-FIRST_KERNEL = """() => {
-  const row = timeline.rows.findIndex((lane) => lane.size && lane.label.includes("GPU"));
-  const { starts, ends } = timeline.rows[row];
-  timeline.show({ start: starts[0], end: ends[0] });
-  // The slice is now in the middle of the view.
-  return { x: (LABELS_WIDTH + timeline.canvas.clientWidth) / 2, y: AXIS_HEIGHT + (row + 0.5) * ROW_HEIGHT };
-}"""
-
-
-def report(page, path, screenshot=None):
-    """Zooms, clicks the first work on a GPU and sorts the kernels by their calls, as a user would."""
-    errors = []
-    requests = []
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(f"file://{os.path.abspath(path)}")
-    canvas = page.locator("canvas")
-    if screenshot:
-        page.screenshot(path=screenshot)
-    before = page.evaluate("() => timeline.length")
-    canvas.press("w")
-    zoomed = page.evaluate("() => timeline.length") < before
-    canvas.click(position=page.evaluate(FIRST_KERNEL))
-    page.locator("#kernels th", has_text="Calls").click()
-    call_cells = page.locator("#kernels td:nth-child(2)").all_inner_texts()
-    return {
-        "errors": errors,
-        "requests": len(requests),
-        "scripts": page.locator("script").count(),
-        "zoomed": zoomed,
-        "selection": page.inner_text("#selection"),
-        "calls": [int(text.replace(",", "")) for text in call_cells],
-        "dots": page.locator("#gemms circle").count(),
-        "text": page.inner_text("main"),
-    }
 
 
 def perfetto_ui(page, path):
@@ -71,7 +34,7 @@ def perfetto_ui(page, path):
     return {name: page.evaluate(count, sql) for name, sql in queries.items()}
 
 
-READERS = {"report": report, "perfetto_ui": perfetto_ui}
+READERS = {"perfetto_ui": perfetto_ui}
 
 if __name__ == "__main__":
     reader_name, *arguments = sys.argv[1:]

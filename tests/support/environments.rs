@@ -58,3 +58,15 @@ impl Case {
             .with("PYTHONDONTWRITEBYTECODE", 1)
     }
 }
+
+impl Case {
+    /// Makes `t` a trace of so many launches, whose times are as noisy as those of hardware.
+    pub fn import_noisy_kernels(&self, count: u32) {
+        let file = "noisy_kernel_trace.csv";
+        let mut writer = consumers_python(self);
+        writer.args([&self.built("noisy_kernels.py"), &count.to_string(), file]);
+        run(&mut writer).ok();
+        self.hsatap(&format!("import {file} -o t")).ok();
+        fs::remove_file(self.path(file)).unwrap();
+    }
+}

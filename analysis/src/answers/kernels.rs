@@ -90,7 +90,7 @@ impl LoadedKernel {
 /// What makes kernels the same one, in whichever process: a name, a descriptor, and a code object
 /// with the same size and fingerprint.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Identity<'t> {
+pub(crate) struct Identity<'t> {
     symbol: Option<&'t str>,
     object_size: u64,
     object_header: &'t [u8],

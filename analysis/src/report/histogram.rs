@@ -4,7 +4,7 @@ use hsatap_trace::value::{Value, record};
 
 use crate::answers::statistics::Distribution;
 
-/// `report/charts.js` puts its axis's marks at every tenth of these.
+/// `report/src/charts/histogram.js` puts its axis's marks at every tenth of these.
 const BIN_COUNT: usize = 40;
 
 /// Counts in bins of equal ratio, from the least duration to the largest. It is null if there are none.

@@ -29,6 +29,7 @@ mod status;
 mod summary;
 mod tensile;
 mod top;
+mod view;
 
 use std::process::ExitCode;
 
@@ -84,6 +85,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Write one HTML file with a timeline, tables and charts
     Report(report::Arguments),
+    /// Serve the report of a trace of any size to a browser on this machine
+    View(view::Arguments),
     /// Write a trace in another tool's format
     Export(export::Arguments),
     /// Query a trace with SQL
@@ -133,6 +136,7 @@ impl Arguments {
             Command::Gemms(arguments) => gemms::run(&arguments)?,
             Command::Objects(arguments) => objects::run(&arguments)?,
             Command::Report(arguments) => report::run(&arguments)?,
+            Command::View(arguments) => view::run(&arguments)?,
             Command::Export(arguments) => export::run(&arguments)?,
             Command::Sql(arguments) => sql::run(&arguments)?,
             Command::Import(arguments) => import::run(&arguments)?,

@@ -15,6 +15,7 @@ use std::rc::Rc;
 pub use activity::{Activity, OpenCall, State, UnfinishedCopies, UnfinishedQueue};
 use hsatap_trace::error::Result;
 use hsatap_trace::process::Process;
+use hsatap_trace::site::Site;
 use hsatap_trace::trace::Trace;
 use hsatap_trace::walk::{Calls, Event};
 pub use last_to_end::LateRank;
@@ -57,7 +58,19 @@ impl<'t> Survey<'t> {
     pub fn new(
         trace: &'t Trace,
         filter: &Filter,
-        also: impl FnMut(&'t Process, &Event<'_, 't>),
+        mut also: impl FnMut(&'t Process, &Event<'_, 't>),
+    ) -> Result<Self> {
+        Self::with_sites(trace, filter, |process, event, _site| {
+            also(process, event);
+            Ok(())
+        })
+    }
+
+    /// The same, where `also` is given each event's site too, and can end the walk with an error.
+    pub(crate) fn with_sites(
+        trace: &'t Trace,
+        filter: &Filter,
+        also: impl FnMut(&'t Process, &Event<'_, 't>, &Site) -> Result,
     ) -> Result<Self> {
         let processes = chosen_processes(trace, filter);
         let part = Part::read(trace, &processes, filter, USUAL_GAP_COUNT, also)?;
@@ -67,7 +80,8 @@ impl<'t> Survey<'t> {
     /// The same on all cores, with this many of each GPU's longest gaps.
     pub fn in_parallel(trace: &'t Trace, filter: &Filter, gap_count: usize) -> Result<Self> {
         let processes = chosen_processes(trace, filter);
-        let read = |run: &[&'t Process]| Part::read(trace, run, filter, gap_count, |_, _| {});
+        let read =
+            |run: &[&'t Process]| Part::read(trace, run, filter, gap_count, |_, _, _| Ok(()));
         let mut parts = parallel::in_runs(&processes, read).into_iter();
         let mut whole = parts.next().transpose()?.unwrap_or_default();
         for part in parts {
@@ -153,7 +167,7 @@ impl<'t> Part<'t> {
         processes: &[&'t Process],
         filter: &Filter,
         gap_count: usize,
-        mut also: impl FnMut(&'t Process, &Event<'_, 't>),
+        mut also: impl FnMut(&'t Process, &Event<'_, 't>, &Site) -> Result,
     ) -> Result<Self> {
         let window = Period {
             start: filter.from.unwrap_or(0),
@@ -166,7 +180,7 @@ impl<'t> Part<'t> {
             let mut activity = Activity::new(process, window, gap_count);
             let mut recorder = Recorder::new(trace, process, window).filter(|_| is_whole_job);
             let outcome = trace.walk_with_sites(process, Calls::ByEnd, |event, site| {
-                also(process, &event);
+                also(process, &event, site)?;
                 if let Some(recorder) = &mut recorder {
                     recorder.add_event(&event, site);
                 }

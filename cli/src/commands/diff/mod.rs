@@ -3,7 +3,7 @@
 mod page;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -12,12 +12,14 @@ use hsatap_analysis::answers::diff::{
     Change, Difference, LEAST_COUNT, TotalChange, Verdict, compare,
 };
 use hsatap_analysis::filter::Filter;
+use hsatap_analysis::report::{Report, USUAL_SIZE_LIMIT};
 use hsatap_analysis::tables::changes::{self, CHANGES, TOTALS, change_row, total_row};
 use hsatap_analysis::units::count;
 
 use self::page::Page;
-use super::exit_status;
+use super::{exit_status, report};
 use crate::input::{Opened, Window};
+use crate::interrupt;
 use crate::print::layout::{self, Layout, headings_help};
 use crate::print::output::{self, say};
 use crate::print::printer::Printer;
@@ -63,10 +65,25 @@ pub struct Arguments {
     /// Show only the GPU time of the whole, of each rank and of each GPU
     #[arg(long)]
     totals: bool,
+    /// Write a page that shows the two runs side by side, and print no table [default: diff.html]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["format", "totals"])]
+    html: Option<Option<PathBuf>>,
+    /// Another way to name the file of --html. It must not exist yet
+    #[arg(short, long, value_name = "FILE", requires = "html")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     window: Window,
     #[command(flatten)]
     width: Width,
+}
+
+impl Arguments {
+    /// Where the page goes, if one is wanted.
+    fn page_path(&self) -> Option<&Path> {
+        let named = self.html.as_ref()?.as_deref();
+        let named = self.output.as_deref().or(named);
+        Some(named.unwrap_or(Path::new("diff.html")))
+    }
 }
 
 fn columns_help() -> String {
@@ -87,6 +104,9 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    if let Some(path) = arguments.page_path() {
+        interrupt::remove_temporaries_beside(path);
+    }
     let traces = [
         arguments.window.open(&arguments.a)?,
         arguments.window.open(&arguments.b)?,
@@ -110,7 +130,14 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
 
     let notice = traces.iter().find_map(Opened::virtual_notice);
-    output::unless_closed(print(arguments, &difference, notice))?;
+    if let Some(path) = arguments.page_path() {
+        let remarks = page::remarks(&difference, arguments.skip);
+        report::write(path, USUAL_SIZE_LIMIT, || {
+            Report::comparing([&traces[0], &traces[1]], filters, &difference, &remarks)
+        })?;
+    } else {
+        output::unless_closed(print(arguments, &difference, notice))?;
+    }
 
     let has_regression = match arguments.fail_above {
         Some(limit) => has_regression_above(changes, &difference.totals, limit)?,

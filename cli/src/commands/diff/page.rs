@@ -7,7 +7,7 @@ use hsatap_analysis::answers::diff::{
     Change, Difference, FALSE_ALARM_RATE, LEAST_CHANGE, TotalChange, Verdict,
 };
 use hsatap_analysis::tables::{Heading, or_dash};
-use hsatap_analysis::units::time;
+use hsatap_analysis::units::{count, time};
 
 use crate::print::output::{clean, line};
 use crate::print::table::{Remark, Table, cells, left, print_title, right};
@@ -64,11 +64,7 @@ impl Page {
         let mut parts = Vec::from_iter(&difference.totals);
         parts.retain(|part| part.verdict() != Verdict::WithinNoise);
         parts.sort_by(|left, right| right.change().total_cmp(&left.change()));
-        let mut totals = vec![
-            verdict_counts(changes),
-            gpu_time(changes),
-            typical_change(changes),
-        ];
+        let mut totals = headlines(changes);
         totals.extend(notice);
 
         // What did not change is shown only if there is nothing else to show.
@@ -153,6 +149,28 @@ fn print_markdown_table(
         writeln!(out, "| {} |", cells.join(" | "))?;
     }
     Ok(())
+}
+
+fn headlines(changes: &[Change]) -> Vec<String> {
+    vec![
+        verdict_counts(changes),
+        gpu_time(changes),
+        typical_change(changes),
+    ]
+}
+
+/// The sentences with which the HTML page sums a comparison up.
+pub fn remarks(difference: &Difference, skip: u64) -> Vec<String> {
+    let mut remarks = headlines(&difference.changes);
+    remarks.push(rule());
+    if skip > 0 {
+        remarks.push(format!(
+            "The comparison leaves out the first {} of each kernel. The timeline and each run's own \
+             figures have them all.",
+            count(skip, "launch")
+        ));
+    }
+    remarks
 }
 
 fn rule() -> String {
