@@ -283,6 +283,22 @@ fn a_stale_isa_gets_a_warning_and_the_file_decides() {
 }
 
 #[test]
+fn what_real_files_have_gives_the_same_library_as_the_clean_one() {
+    let case = Case::new(ROCM_6_4);
+    let clean = example_logic();
+    let variants = [
+        clean.clone(),
+        clean.replace(": fallback", ": gfx000"),
+        clean.replace("Index: 1", "Index: 0"),
+        clean.replace("Index: ", "Index: 5"),
+    ];
+    for (number, logic) in variants.iter().enumerate() {
+        create(&case, logic, &format!("-o {number} --architecture gfx900")).ok();
+        assert!(contents_of(&case, &number.to_string()) == contents_of(&case, "0"));
+    }
+}
+
+#[test]
 fn solutions_take_from_the_default_what_they_do_not_give() {
     let case = Case::new(ROCM_6_4);
     let default = json!({"WorkGroup": [8, 8, 1], "ThreadTile": [2, 2], "DepthU": 16});

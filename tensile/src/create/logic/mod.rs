@@ -83,7 +83,8 @@ impl<'a> Parts<'a> {
         let in_map = self.architecture().key("Architecture").given();
         let given = in_map.unwrap_or(self.architecture());
         let name = given.text()?.to_lowercase();
-        if name == "fallback" {
+        // rocBLAS's own fallback logic is for the target of source kernels.
+        if name == "fallback" || name == "gfx000" {
             return Ok(None);
         }
         match Target::parse(&name) {

@@ -79,8 +79,8 @@ pub struct Solutions {
     pub unhonoured: BTreeMap<String, usize>,
     /// The processors other than the file's that they say they are for.
     pub stale_targets: BTreeSet<String>,
-    /// The position of each by its `SolutionIndex`.
-    positions: BTreeMap<u32, usize>,
+    /// The `SolutionIndex` of each.
+    indices: Vec<u32>,
 }
 
 impl Solutions {
@@ -118,9 +118,7 @@ impl Solutions {
             given.number(0..=u32::MAX)?
         };
 
-        if self.positions.insert(index, position).is_some() {
-            return Err(given.error(format!("two solutions have the index {index}")));
-        }
+        self.indices.push(index);
         Ok(())
     }
 
@@ -170,9 +168,7 @@ impl Solutions {
     pub fn read_sizes(&mut self, table: Located) -> Result<Vec<TunedSize>> {
         let mut rows = Vec::new();
         if let Some(table) = table.given() {
-            for row in table.items()? {
-                rows.push(self.read_row(&row)?);
-            }
+            rows = self.read_rows(&table.items()?)?;
         }
 
         if rows.is_empty() {
@@ -190,8 +186,25 @@ impl Solutions {
         Ok(rows)
     }
 
+    /// People name a solution by its `SolutionIndex`. Tensile goes by its position, so real files
+    /// have indices that repeat, or that their tables do not use.
+    fn read_rows(&self, rows: &[Located]) -> Result<Vec<TunedSize>> {
+        let read_with = |positions: &BTreeMap<u32, usize>| -> Result<Vec<TunedSize>> {
+            rows.iter()
+                .map(|row| Self::read_row(row, positions))
+                .collect()
+        };
+        let count = self.indices.len();
+        let by_index = BTreeMap::from_iter(self.indices.iter().copied().zip(0..));
+        let by_position = BTreeMap::from_iter((0..).zip(0..count));
+        if by_index.len() < count {
+            return read_with(&by_position);
+        }
+        read_with(&by_index).or_else(|error| read_with(&by_position).or(Err(error)))
+    }
+
     /// A row is `[sizes, [solution, speed]]`, or a map with `key` and `index`.
-    fn read_row(&self, row: &Located) -> Result<TunedSize> {
+    fn read_row(row: &Located, positions: &BTreeMap<u32, usize>) -> Result<TunedSize> {
         let [sizes, index, speed] = if row.value.is_object() {
             let index = row.key("index").given().unwrap_or(row.key("value"));
             [row.key("key"), index, row.key("speed")]
@@ -210,7 +223,7 @@ impl Solutions {
         } else {
             sizes.numbers(0..=u32::MAX)?
         };
-        let Some(&position) = self.positions.get(&index.number(0..=u32::MAX)?) else {
+        let Some(&position) = positions.get(&index.number(0..=u32::MAX)?) else {
             return Err(index.expected("the SolutionIndex of one of the file's solutions"));
         };
         Ok(TunedSize {
