@@ -1,7 +1,6 @@
 //! The most that each GPU can compute and move, as AMD publishes it.
 //!
-//! The figures are for dense matrices at the highest clock rate, from the data sheet of each
-//! product. ROCm's pages on the MI100, MI250 and MI300 microarchitectures repeat them.
+//! The figures are for dense matrices at the highest clock rate. `docs/tuning.md` gives their sources.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
