@@ -98,6 +98,13 @@ fn perfetto_has_every_event_with_flows_arguments_and_memory() {
         pick(&calls, &row_times),
     );
     assert_same_rows(
+        pick(on_tracks("calls"), &["/start", "/categories/0"]),
+        pick(&calls, &["/start_ns", "/api"]),
+    );
+    for (part, category) in [("stream", "kernel"), ("copies", "copy"), ("ranges", "range")] {
+        assert!(on_tracks(part).all(|slice| slice["categories"] == json!([category])));
+    }
+    assert_same_rows(
         pick(on_tracks("ranges"), &slice_times),
         pick(&ranges, &row_times),
     );
@@ -229,6 +236,61 @@ fn chrome_json_is_in_kinetos_dialect() {
             (0.0..2.0 * kernels.len() as f64).contains(&lost_us),
             "{found}"
         );
+
+        fs::create_dir(case.path("for-hta")).unwrap();
+        case.hsatap("export t --to hta -o for-hta/trace.json").ok();
+        let calls_with_statistics = consume(&case, "read.py", &["hta_launches", "for-hta"]);
+        assert_same_rows(pick(list(&calls_with_statistics), &[""]), pick(&kernels, &["/call"]));
+    }
+}
+
+#[test]
+fn tracelens_makes_its_report_of_the_chrome_export() {
+    if !is_full() {
+        return;
+    }
+    if std::env::var_os("HSATAP_TEST_TRACELENS").is_none() {
+        return note_skipped("TraceLens: HSATAP_TEST_TRACELENS is unset");
+    }
+    let case = Case::new(ROCM_6_4);
+    case.record("--kernel-time 100us", "@decode_loop.cpp").ok();
+    case.hsatap("export t --to chrome -o trace.json").ok();
+    let found = consume(&case, "read.py", &["tracelens", "trace.json"]);
+
+    let mut kernels = case.rows("kernels");
+    kernels.retain(|kernel| !text(&kernel["name"]).starts_with(HIP_KERNEL_PREFIX));
+    let busy_ms = column(&kernels, "total_ns").iter().sum::<i64>() as f64 / 1e6;
+    assert!(found["busy_ms"].as_f64().unwrap() >= busy_ms - 1e-6, "{found}");
+    assert!(int(&found["rows"]["kernel_summary"]) >= kernels.len() as i64, "{found}");
+}
+
+#[test]
+fn the_branches_of_a_graph_overlap_on_no_track() {
+    let case = Case::new(ROCM_6_4).with("HSATAP_VGPU_OVERLAP", 1);
+    case.record("--kernel-time 90ms,50ms", "@graph_nodes.cpp branches").ok();
+    case.hsatap("export t --to chrome -o out.json").ok();
+    case.hsatap("export t --to perfetto -o out").ok();
+
+    let file: Value = serde_json::from_slice(&fs::read(case.path("out.json")).unwrap()).unwrap();
+    let nanoseconds = |time: &Value| (time.as_f64().unwrap() * 1000.0).round() as i64;
+    let mut in_chrome = Vec::new();
+    for event in list(&file["traceEvents"]).iter().filter(|event| event["cat"] == "kernel") {
+        let start = nanoseconds(&event["ts"]);
+        in_chrome.push([int(&event["tid"]), start, start + nanoseconds(&event["dur"])]);
+    }
+    let found = consume(&case, "read.py", &["perfetto", "out"]);
+    let slices = list(&found["slices"]).iter();
+    let kernels = slices.filter(|slice| slice["categories"][0] == "kernel");
+    let in_perfetto = kernels.map(|slice| ["track_id", "start", "end"].map(|key| int(&slice[key])));
+
+    for mut slices in [in_chrome, in_perfetto.collect()] {
+        slices.sort_unstable();
+        assert!(slices.len() >= 12);
+        for pair in slices.windows(2) {
+            let [track, _start, end] = pair[0];
+            let [next_track, next_start, _end] = pair[1];
+            assert!(track != next_track || end <= next_start, "{pair:?}");
+        }
     }
 }
 
@@ -380,7 +442,7 @@ fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
         let in_own_namespace = ["--map-root-user", "--mount", "sh", "-c", &onto_a_full_disk];
         let ran = run(case.host("unshare").args(in_own_namespace));
         assert_eq!(ran.out, "status 2 left .\n", "{format}");
-        let cause = if format == "sqlite" {
+        let cause = if ["sqlite", "rocpd"].contains(&format) {
             "disk is full"
         } else {
             "No space left on device"

@@ -22,6 +22,7 @@ mod harmless;
 mod headers;
 mod hip;
 mod identity;
+mod imports;
 mod installing;
 mod jobs;
 mod kpack;

@@ -77,6 +77,13 @@ entries! {
         /// Its length at that time.
         len: u64,
     }
+    /// A name that the records of an imported process refer to, such as a counter's.
+    16 Text {
+        /// Its ID.
+        id: u32,
+        /// The name.
+        text: String,
+    }
 }
 
 impl Compacted {

@@ -42,6 +42,13 @@ pub const OPERATION: u16 = CHUNK + 7;
 /// The op of the key of a dispatch or copy whose end can no longer be learnt, because the program has
 /// destroyed its queue or its signal.
 pub const ABANDONED: u16 = CHUNK + 8;
+/// The op of the hardware counters of an imported dispatch: its key, and then for each counter the ID
+/// of its [`Text`](crate::note::Text) and the bits of its value, which is an `f64`.
+pub const COUNTER_VALUES: u16 = CHUNK + 16;
+/// The op of the [`MatrixProduct`] that an imported dispatch works on: its key, and then the product.
+pub const MATRIX_PRODUCT: u16 = CHUNK + 17;
+/// The source agent of an imported [`Copy`](struct@Copy) that is a fill.
+pub const FILL_SOURCE: u64 = u64::MAX;
 /// All ops are below this.
 pub const OPS: usize = CHUNK as usize + 64;
 
@@ -321,6 +328,63 @@ impl Copy {
             addresses: [from, to],
             agents: [from_agent, to_agent],
             bytes,
+        })
+    }
+}
+
+/// What one call of a framework's operator multiplied: `rows` × `depth` by `depth` × `columns`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MatrixProduct {
+    /// The number of that call, which all its dispatches share.
+    pub instance: u64,
+    /// The ID of the operator's name, as a [`Text`](crate::note::Text).
+    pub operator: u32,
+    /// The IDs of the names of the left and the right matrix's types.
+    pub types: [u32; 2],
+    /// Whether the left and the right matrix are stored by columns, if that is known.
+    pub are_by_columns: Option<[bool; 2]>,
+    /// How many such products it is.
+    pub batch: u32,
+    /// The rows of the result.
+    pub rows: u32,
+    /// The columns of the result.
+    pub columns: u32,
+    /// The length of each sum.
+    pub depth: u32,
+}
+
+impl MatrixProduct {
+    /// Its words in a record.
+    pub fn to_words(&self) -> [u64; 5] {
+        let layout = match self.are_by_columns {
+            Some([left, right]) => u32::from_le_bytes([1, left.into(), right.into(), 0]),
+            None => 0,
+        };
+        [
+            self.instance,
+            pair(self.operator, layout),
+            pair(self.types[0], self.types[1]),
+            pair(self.batch, self.rows),
+            pair(self.columns, self.depth),
+        ]
+    }
+
+    /// Reads those words.
+    pub fn from_words(words: &[u64]) -> Option<Self> {
+        let &[instance, operator, types, batch, columns] = words.first_chunk()?;
+        let (operator, layout) = halves(operator);
+        let [is_known, left, right, _] = layout.to_le_bytes().map(|flag| flag != 0);
+        let (batch, rows) = halves(batch);
+        let (columns, depth) = halves(columns);
+        Some(Self {
+            instance,
+            operator,
+            types: halves(types).into(),
+            are_by_columns: is_known.then_some([left, right]),
+            batch,
+            rows,
+            columns,
+            depth,
         })
     }
 }

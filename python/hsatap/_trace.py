@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def open(path: str | os.PathLike[str], *, allow_damage: bool = False) -> Trace:
-    """Opens a trace folder, which may still be being recorded.
+    """Opens a trace folder, which may still be being recorded, or another tool's file or folder.
 
     A listing of a trace with a damaged file ends in an error. With `allow_damage` it has the rows
     of the intact part. A program that crashed or was killed leaves no damage.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use hsatap_analysis::answers::places::By;
 use hsatap_analysis::answers::ranks::correct_clocks;
+use hsatap_analysis::exchange::import;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::selection::{Moment, check_processes, within};
 use hsatap_analysis::stacks::Symbolizer;
@@ -71,9 +72,15 @@ impl Trace {
     #[new]
     fn open(python: Python, path: PathBuf, allows_damage: bool) -> PyResult<Self> {
         let trace = wait_for(python, move || {
-            // As for the command, a trace that cannot be written to is still read.
-            let _ = store::recover(&path);
-            let mut trace = hsatap_trace::Trace::open(&path)?;
+            let mut trace = match import::files_to_open(&path)? {
+                // What an import lost is among the findings of `check`.
+                Some(files) => import::open(&path, &files, &|_| {})?.0,
+                None => {
+                    // As for the command, a trace that cannot be written to is still read.
+                    let _ = store::recover(&path);
+                    hsatap_trace::Trace::open(&path)?
+                }
+            };
             correct_clocks(&mut trace);
             Ok(trace)
         })?;

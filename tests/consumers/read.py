@@ -25,6 +25,7 @@ def perfetto(path):
         packets = Trace.FromString(file.read()).packet
 
     event_names = {}
+    categories = {}
     argument_names = {}
     texts = {}
     tracks = {}
@@ -34,6 +35,8 @@ def perfetto(path):
     for packet in packets:
         for name in packet.interned_data.event_names:
             event_names[name.iid] = name.name
+        for name in packet.interned_data.event_categories:
+            categories[name.iid] = name.name
         for name in packet.interned_data.debug_annotation_names:
             argument_names[name.iid] = name.name
         for text in packet.interned_data.debug_annotation_string_values:
@@ -55,7 +58,9 @@ def perfetto(path):
             is_instant = event.type == TrackEvent.TYPE_INSTANT
             found = {
                 "name": event.name or event_names[event.name_iid],
+                "categories": [categories[iid] for iid in event.category_iids],
                 "track": track,
+                "track_id": event.track_uuid,
                 "start": packet.timestamp,
                 "end": packet.timestamp if is_instant else None,
                 "flows": [*event.flow_ids, *event.terminating_flow_ids],
@@ -76,6 +81,27 @@ def hta(folder):
     # The queue grows at each launch call, and shrinks at the kernel that is tied to it.
     changes = analysis.get_queue_length_time_series()[0]
     return {"busy_us": float(times["compute_time(us)"]), "launches": len(changes) // 2}
+
+
+def hta_launches(folder):
+    from hta.trace_analysis import TraceAnalysis
+
+    analysis = TraceAnalysis(trace_dir=folder)
+    statistics = analysis.get_cuda_kernel_launch_stats(visualize=False, include_memory_events=False)[0]
+    return statistics["correlation"].tolist()
+
+
+def tracelens(path):
+    """What its performance report says of the GPU's time, and which sheets it has."""
+    sys.path.insert(0, os.environ["HSATAP_TEST_TRACELENS"])
+    from TraceLens.Reporting.generate_perf_report_pytorch import generate_perf_report_pytorch
+
+    sheets = generate_perf_report_pytorch(path, output_csvs_dir="report", kernel_summary=True)
+    times = sheets["gpu_timeline"].set_index("type")["time ms"]
+    return {
+        "busy_ms": float(times["computation_time"]),
+        "rows": {name: len(sheet) for name, sheet in sheets.items()},
+    }
 
 
 def hta_collectives(folder):
@@ -110,7 +136,10 @@ def spark(folder):
     return session.sql(QUERY).collect()
 
 
-READERS = {reader.__name__: reader for reader in (perfetto, hta, hta_collectives, sqlite, duckdb, spark)}
+READERS = {
+    reader.__name__: reader
+    for reader in (perfetto, hta, hta_launches, hta_collectives, tracelens, sqlite, duckdb, spark)
+}
 
 if __name__ == "__main__":
     reader_name, path = sys.argv[1:]

@@ -158,6 +158,7 @@ impl ProcessBuilder {
             handle,
             is_gpu: true,
             index,
+            node: index + 1,
             pci: u64::from(index + 3) << 8,
             target: target.into(),
             ..entry::Agent::default()

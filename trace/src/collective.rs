@@ -96,6 +96,15 @@ const DATA_TYPES: [(&str, u64); 12] = [
     ("float8_e4m3", 1),
     ("float8_e5m2", 1),
 ];
+
+/// The value of `ncclDataType_t` that has a name such as `bfloat16`.
+pub fn data_type_named(name: &str) -> Option<u8> {
+    let place = DATA_TYPES
+        .iter()
+        .position(|(known, _size)| *known == name)?;
+    Some(place as u8)
+}
+
 /// The name of each value of `ncclRedOp_t`. A higher one is a handle of the process's own.
 const REDUCTIONS: [&str; 5] = ["sum", "prod", "max", "min", "avg"];
 

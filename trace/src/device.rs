@@ -76,12 +76,16 @@ impl Sighting<'_> {
         }
     }
 
-    /// Imported CSV files name no host, so nothing says that two of their processes share a GPU.
+    /// Some imported files name no host, so nothing says that two of their processes share a GPU.
     fn host(&self) -> String {
-        if self.about.host.is_empty() {
-            format!("pid-{}", self.about.pid)
-        } else {
-            self.about.host.clone()
+        if !self.about.host.is_empty() {
+            return self.about.host.clone();
+        }
+        // Ranks in containers can have the same PID.
+        let mut variables = self.about.environment.iter();
+        match variables.find_map(|variable| variable.strip_prefix("RANK=")) {
+            Some(rank) => format!("rank-{rank}"),
+            None => format!("pid-{}", self.about.pid),
         }
     }
 

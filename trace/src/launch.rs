@@ -243,6 +243,11 @@ impl<'a> Launch<'a> {
         self.process.code.metadata(self.kernel?)
     }
 
+    /// Whether its sizes are known. Some tools record none, at least for a graph's kernels.
+    pub fn has_sizes(&self) -> bool {
+        self.packet.workgroup != [0; 3] || !self.process.is_imported()
+    }
+
     /// How many workgroups it has.
     pub fn workgroups(&self) -> [u32; 3] {
         std::array::from_fn(|axis| {

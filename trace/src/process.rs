@@ -72,6 +72,7 @@ pub struct Process {
     /// By ID.
     pub(crate) stacks: FxHashMap<u64, Arc<[u64]>>,
     pub(crate) python_frames: FxHashMap<u64, PythonFrame>,
+    pub(crate) texts: FxHashMap<u32, String>,
     /// By number.
     pub(crate) communicators: BTreeMap<u32, Communicator>,
     /// By the GPU's index in the process.
@@ -140,6 +141,9 @@ impl Process {
             Note::Communicator(communicator) if communicator.rank < communicator.size => {
                 self.communicators.insert(communicator.number, communicator);
             }
+            Note::Text(note) => {
+                self.texts.insert(note.id, note.text);
+            }
             Note::Snapshot(snapshot) => self.snapshot = Some(snapshot),
             _ => {}
         }
@@ -161,6 +165,7 @@ impl Process {
         // The tracer has already complained of any bad setting, and used its default.
         let (options, _complaints) = Options::read(|name| self.variable(name).map(String::from));
         self.options = options;
+        self.options.stacks |= self.is_imported() && !self.stacks.is_empty();
     }
 
     /// Whether it has the entries without which no record can be read: its schema and its clock.
@@ -212,6 +217,11 @@ impl Process {
     /// Whether it comes from another tool's files, which have no arguments.
     pub fn is_imported(&self) -> bool {
         !self.about.imported_from.is_empty()
+    }
+
+    /// The name that an imported record means by an ID.
+    pub fn text(&self, id: u32) -> Option<&str> {
+        self.texts.get(&id).map(String::as_str)
     }
 
     /// Whether it came to a normal exit.

@@ -3,6 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use hsatap_format::record::MatrixProduct;
+
 use crate::collective::Operation;
 
 /// Where some work was asked for. [`Trace::walk_with_sites`](crate::Trace::walk_with_sites) gives
@@ -17,6 +19,15 @@ pub struct Site {
     pub replay: Option<Replay>,
     /// The operations of RCCL that it carries out, if it is one of RCCL's kernels and they are known.
     pub operations: Option<Rc<[Operation]>>,
+    pub(crate) imported: Option<Box<Imported>>,
+}
+
+/// What only other tools record of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Imported {
+    /// For each counter, the ID of its name and the bits of its value.
+    pub counters: Vec<u64>,
+    pub product: Option<MatrixProduct>,
 }
 
 /// What is known of work that `hipGraphLaunch` submitted.
@@ -39,7 +50,24 @@ impl Site {
         stack: None,
         replay: None,
         operations: None,
+        imported: None,
     };
+
+    /// The hardware counters of an imported kernel. [`Process::text`](crate::process::Process::text)
+    /// gives the name for each ID.
+    pub fn counters(&self) -> impl Iterator<Item = (u32, f64)> {
+        let words = self
+            .imported
+            .as_ref()
+            .map(|imported| &imported.counters[..]);
+        let pairs = words.unwrap_or_default().chunks_exact(2);
+        pairs.map(|pair| (pair[0] as u32, f64::from_bits(pair[1])))
+    }
+
+    /// What the operator that launched an imported kernel multiplied, if it is a matrix product.
+    pub fn product(&self) -> Option<&MatrixProduct> {
+        self.imported.as_ref()?.product.as_ref()
+    }
 
     /// The frames of its stack, innermost first. There are none if no stack was recorded.
     pub fn frames(&self) -> &[u64] {

@@ -370,13 +370,14 @@ impl Trace {
         let mut host_of_boot = BTreeMap::new();
         for process in &self.processes {
             host_of_boot.insert(&process.about.boot_id, process.about.host.as_str());
-            if process.is_imported() {
+            // An import gives a boot ID only to a process whose times are on the wall clock.
+            if process.is_imported() && process.about.boot_id.is_empty() {
                 imported_hosts.insert(&process.about.host);
             }
         }
 
         if imported_hosts.len() > 1 {
-            let text = "the hosts' clocks are not aligned: rocprofv3's files have no wall clock";
+            let text = "the hosts' clocks are not aligned: the imported files have no wall clock";
             return Some(text.into());
         }
         let hosts: Vec<&str> = host_of_boot.into_values().collect();

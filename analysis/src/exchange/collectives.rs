@@ -104,20 +104,31 @@ fn name_of(kind: Kind) -> &'static str {
     }
 }
 
+/// RCCL's name for each type of element, and PyTorch's.
+const TYPE_NAMES: [(&str, &str); 12] = [
+    ("int8", "Char"),
+    ("uint8", "Byte"),
+    ("int32", "Int"),
+    ("uint32", "UInt32"),
+    ("int64", "Long"),
+    ("uint64", "UInt64"),
+    ("float16", "Half"),
+    ("float32", "Float"),
+    ("float64", "Double"),
+    ("bfloat16", "BFloat16"),
+    ("float8_e4m3", "Float8_e4m3fn"),
+    ("float8_e5m2", "Float8_e5m2"),
+];
+
 fn type_name_of(data_type: &'static str) -> &'static str {
-    match data_type {
-        "int8" => "Char",
-        "uint8" => "Byte",
-        "int32" => "Int",
-        "uint32" => "UInt32",
-        "int64" => "Long",
-        "uint64" => "UInt64",
-        "float16" => "Half",
-        "float32" => "Float",
-        "float64" => "Double",
-        "bfloat16" => "BFloat16",
-        "float8_e4m3" => "Float8_e4m3fn",
-        "float8_e5m2" => "Float8_e5m2",
-        other => other,
-    }
+    let found = TYPE_NAMES.iter().find(|(own, _)| *own == data_type);
+    found.map_or(data_type, |(_, pytorchs)| pytorchs)
+}
+
+/// RCCL's name for the type that PyTorch names so.
+pub fn data_type_of(type_name: &str) -> Option<&'static str> {
+    let (own, _) = TYPE_NAMES
+        .iter()
+        .find(|(_, pytorchs)| *pytorchs == type_name)?;
+    Some(own)
 }

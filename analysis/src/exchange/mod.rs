@@ -2,46 +2,58 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `perfetto`, `chrome`, [`rocprofv3`], [`sqlite`], `parquet` | A format each, with its import beside its export |
+//! | [`import`] | Tells what each file is, and has it read |
+//! | `perfetto`, `chrome`, `rocpd`, `rocprofv3`, `rocprof`, `rpd`, [`sqlite`], `parquet` | A format each, with its import beside its export |
 //! | `flames` | pprof and folded stacks, for flame graphs |
 //! | `exporter` | What an export is: its name, its help and the function that writes it |
 //! | `collectives` | The arguments by which other tools know a kernel of RCCL |
 //! | `tracks` | Where timeline viewers show an event |
 //! | `inserter` | Puts rows into SQLite |
+//! | `staging` | Turns imported rows into a trace, in bounded memory |
+//! | `sheet`, `json_stream`, `database` | Read CSV, JSON and SQLite files of any size |
 //! | `protobuf` | The wire format of Perfetto and pprof |
 //! | `background_writer` | Writes a file on a thread of its own |
 //! | [`csv_text`] | Keeps text as text in a spreadsheet |
 //! | [`new_output`] | Files and folders that appear whole or not at all |
 //!
-//! [`draft`], [`export`] and [`import`] are the first release's names for parts of these.
+//! [`draft`] and [`export`] are the first release's names for parts of these.
 //! `docs/extending.md` says how to add an export.
 
 mod background_writer;
 mod chrome;
 mod collectives;
 pub mod csv_text;
+mod database;
 pub mod export;
 mod exporter;
 mod flames;
 mod inserter;
+pub mod import;
+mod json_stream;
 pub mod new_output;
 mod parquet;
 mod perfetto;
 mod protobuf;
-pub mod rocprofv3;
+mod rocpd;
+mod rocprof;
+mod rocprofv3;
+mod rpd;
 #[cfg(test)]
 pub(crate) mod sample;
+mod sheet;
 pub mod sqlite;
+mod staging;
 pub(crate) mod tracks;
 
 pub use exporter::Exporter;
 pub use new_output as draft;
-pub use rocprofv3::import;
 
 /// Every export, in the order in which `hsatap export --help` lists them.
 pub static EXPORTERS: &[&Exporter] = &[
     &perfetto::EXPORTER,
     &chrome::EXPORTER,
+    &chrome::HTA_EXPORTER,
+    &rocpd::EXPORTER,
     &rocprofv3::EXPORTER,
     &sqlite::EXPORTER,
     &parquet::EXPORTER,

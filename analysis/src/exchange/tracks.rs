@@ -105,12 +105,24 @@ impl GpuTrack {
 pub struct RowChooser<Track> {
     /// For each track, the end of the latest slice in each of its rows.
     row_ends: FxHashMap<Track, Vec<u64>>,
+    row_limit: usize,
 }
 
 impl<Track> Default for RowChooser<Track> {
     fn default() -> Self {
         Self {
             row_ends: FxHashMap::default(),
+            row_limit: ROW_LIMIT,
+        }
+    }
+}
+
+impl<Track> RowChooser<Track> {
+    /// For other tools' viewers, which drop or misdraw slices that overlap.
+    pub fn without_limit() -> Self {
+        Self {
+            row_limit: usize::MAX,
+            ..Self::default()
         }
     }
 }
@@ -121,7 +133,7 @@ impl<Track: Hash + Eq> RowChooser<Track> {
         let row_ends = self.row_ends.entry(track).or_default();
         let row = match row_ends.iter().position(|row_end| *row_end <= start) {
             Some(free_row) => free_row,
-            None if row_ends.len() == ROW_LIMIT => ROW_LIMIT - 1,
+            None if row_ends.len() == self.row_limit => self.row_limit - 1,
             None => {
                 row_ends.push(0);
                 row_ends.len() - 1
@@ -154,6 +166,14 @@ mod tests {
         let mut rows = RowChooser::default();
         for count in 0..2 * ROW_LIMIT {
             assert_eq!(rows.place("one", 0, 10), count.min(ROW_LIMIT - 1));
+        }
+    }
+
+    #[test]
+    fn without_a_limit_no_slices_share_a_row() {
+        let mut rows = RowChooser::without_limit();
+        for count in 0..2 * ROW_LIMIT {
+            assert_eq!(rows.place("one", 0, 10), count);
         }
     }
 

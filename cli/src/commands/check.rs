@@ -23,7 +23,7 @@ use crate::print::words::contents;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     trace: PathBuf,
     /// How to print
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
@@ -113,11 +113,11 @@ fn print_findings(
 
 fn print_process(out: &mut impl Write, activity: &Activity, limit: usize) -> io::Result<()> {
     let process = activity.process;
-    paragraph(
-        out,
-        &format!("{} on {}", process.label(), process.about.host),
-        limit,
-    )?;
+    let heading = match process.about.host.as_str() {
+        "" => process.label(),
+        host => format!("{} on {host}", process.label()),
+    };
+    paragraph(out, &heading, limit)?;
     let mut print_labelled =
         |label, text: &str| labelled(out, &label_of(label), &Style::new(), text, limit);
     for runtime in &process.runtimes {
@@ -128,6 +128,10 @@ fn print_process(out: &mut impl Write, activity: &Activity, limit: usize) -> io:
     }
     if let Some(driver) = &process.virtual_driver {
         print_labelled("driver", driver)?;
+    }
+    if process.is_imported() {
+        // Its calls have no results, so nothing says how many of them launched something.
+        return print_labelled("work", &count(activity.launches, "dispatch"));
     }
     let work = format!(
         "{} and {} by HIP, {} on the queues",

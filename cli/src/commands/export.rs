@@ -15,7 +15,7 @@ use crate::print::output::say;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     trace: PathBuf,
     /// The format
     #[arg(long, value_parser = exporter_parser(), ignore_case = true, value_name = "FORMAT")]

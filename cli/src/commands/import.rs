@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use hsatap_analysis::exchange::rocprofv3::import::{files_in, import};
+use hsatap_analysis::exchange::import::{files_in, import, total_size};
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::survey::Survey;
 
@@ -15,7 +15,7 @@ use crate::print::words::contents;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// rocprofv3's JSON or CSV files, gzipped or not, or folders of them
+    /// Files of rocprofv3, PyTorch's profiler, rpd, rocprof or rocprofv2, gzipped or not, or folders of them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The trace folder to make
@@ -27,10 +27,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let output = &arguments.output;
     interrupt::remove_temporaries_beside(output);
     let files = files_in(&arguments.files)?;
-    let sizes = files
-        .iter()
-        .filter_map(|file| Some(file.metadata().ok()?.len()));
-    let bar = progress("importing", sizes.sum());
+    if let [folder] = &arguments.files[..] {
+        let folder = folder.display();
+        ensure!(
+            !files.is_empty(),
+            "{folder}: it has no CSV, JSON, .db or .rpd file to import"
+        );
+    }
+    let bar = progress("importing", total_size(&files));
     let remarks = import(&files, output, &|bytes| bar.inc(bytes))?;
     drop(bar);
     for remark in remarks {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use hsatap_analysis::launch::Launch;
 use hsatap_analysis::names::ShortNames;
-use hsatap_analysis::site::Replay;
+use hsatap_analysis::site::{Replay, Site};
 use hsatap_analysis::stacks::Symbolizer;
 use hsatap_analysis::tables::{
     Heading, LAUNCHES, Scope, definitions, launch_row_at, or_dash, seconds_since,
@@ -83,6 +83,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 || launch_row_at(launch, site, &mut symbolizer),
                 || table_row(launch, origin, &kernel()),
             )?;
+            if let Some(counters) = describe_counters(launch, site) {
+                printer.remark(Remark::Name(format!("        {counters}")))?;
+            }
             if arguments.stacks {
                 if let Some(replay) = &site.replay {
                     printer.remark(Remark::Name(format!("        {}", describe_replay(replay))))?;
@@ -98,6 +101,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     });
     trace.clear_progress();
     Ok(printer.finish_after(walked)?)
+}
+
+fn describe_counters(launch: &Launch, site: &Site) -> Option<String> {
+    let mut shown = Vec::new();
+    for (id, value) in site.counters() {
+        shown.push(format!("{}={value}", launch.process.text(id)?));
+    }
+    (!shown.is_empty()).then(|| shown.join(", "))
 }
 
 fn describe_replay(replay: &Replay) -> String {
@@ -136,8 +147,12 @@ fn table_row(launch: &Launch, origin: u64, kernel: &str) -> Vec<String> {
         or_dash(launch.device().map(|device| &device.label)),
         or_dash(launch.stream_id()),
         or_dash(launch.origin.call),
-        dimensions(launch.packet.grid),
-        dimensions(launch.packet.workgroup),
+        or_dash(launch.has_sizes().then(|| dimensions(launch.packet.grid))),
+        or_dash(
+            launch
+                .has_sizes()
+                .then(|| dimensions(launch.packet.workgroup))
+        ),
         launch.packet.lds,
         launch.queue(),
         kernel,

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hsatap_analysis::answers::memory::{Census, Grouping, Held, Holder, holders_of};
@@ -46,7 +46,7 @@ const TOTAL_LIMIT: usize = 16;
 #[derive(Args)]
 #[command(after_long_help = columns_help(&MEMORY, HEADINGS))]
 pub struct Arguments {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     trace: PathBuf,
     /// The moment: each process's peak, its end, oom for its last failure to allocate, or a time
     /// such as 1.5s
@@ -72,6 +72,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let trace = arguments.last.open(&arguments.trace)?;
+    ensure!(
+        !trace.processes.iter().any(|process| process.is_imported()),
+        "{}: it is imported, and an import has no allocations",
+        trace.path.display()
+    );
     let filter = arguments
         .last
         .apply(&trace, arguments.processes.filter(&trace)?);

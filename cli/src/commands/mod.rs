@@ -91,7 +91,7 @@ enum Command {
     Export(export::Arguments),
     /// Query a trace with SQL
     Sql(sql::Arguments),
-    /// Make a trace of rocprofv3's output
+    /// Make a trace of rocprofv3's, PyTorch's or rpd's files
     Import(import::Arguments),
     /// Work with Tensile libraries
     #[command(subcommand)]

@@ -43,7 +43,7 @@ const AGREEMENT: f64 = 0.1;
 #[derive(Args)]
 #[command(after_long_help = columns_help(&definitions::RANKS, HEADINGS))]
 pub struct Arguments {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     trace: PathBuf,
     /// Give each rank a line of its own, as CSV, JSON, --sort and --columns do
     #[arg(long)]

@@ -15,7 +15,7 @@ use crate::print::printer::Printer;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     #[arg(required_unless_present = "schema")]
     trace: Option<PathBuf>,
     #[arg(required_unless_present = "schema", help = query_help())]

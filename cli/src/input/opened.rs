@@ -2,11 +2,12 @@
 
 use std::io::{self, IsTerminal};
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hsatap_analysis::answers::ranks::correct_clocks;
 use hsatap_analysis::code::Code;
+use hsatap_analysis::exchange::import;
 use hsatap_analysis::process::Process;
 use hsatap_analysis::{Result, Trace};
 use indicatif::{ProgressBar, ProgressDrawTarget};
@@ -18,6 +19,8 @@ use crate::print::terminal::{Width, paragraph};
 
 /// A trace of fewer chunks is read before a bar could be seen.
 const CHUNKS_FOR_A_BAR: u64 = 500;
+/// Other tools' files of this size take seconds to import.
+const SIZE_FOR_ADVICE: u64 = 100 << 20;
 
 /// An open trace. When it is dropped, it warns of the damage that was found in it.
 pub struct Opened {
@@ -34,11 +37,15 @@ impl Opened {
     /// For a command that is about the `last` stretch of the trace, if that is given.
     pub fn last(path: &Path, last: Option<Duration>) -> Result<Self> {
         raise_file_limit();
-        // A process that was killed can have left its last records in memory, where a reboot would
-        // lose them. A failure is no reason to stop: the trace may be read-only, and is still read.
-        let _ = hsatap_trace::store::recover(path);
-
-        let mut trace = Trace::open_last(path, last)?;
+        let mut trace = match import::files_to_open(path)? {
+            Some(files) => open_imported(path, &files)?,
+            None => {
+                // A process that was killed can have left its last records in memory, where a reboot
+                // would lose them. A failure is no reason to stop: the trace may be read-only.
+                let _ = hsatap_trace::store::recover(path);
+                Trace::open_last(path, last)?
+            }
+        };
         correct_clocks(&mut trace);
         let chunk_count = trace.processes.iter().map(Process::chunk_count).sum();
         let bar = if chunk_count < CHUNKS_FOR_A_BAR {
@@ -111,6 +118,24 @@ impl Opened {
         }
         Ok(())
     }
+}
+
+/// Opens another tool's files.
+fn open_imported(path: &Path, files: &[PathBuf]) -> Result<Trace> {
+    let size = import::total_size(files);
+    let bar = output::progress("importing", size);
+    let (trace, remarks) = import::open(path, files, &|bytes| bar.inc(bytes))?;
+    drop(bar);
+    for remark in remarks {
+        say(remark);
+    }
+    if size > SIZE_FOR_ADVICE {
+        let command = output::shell(&["hsatap", "import", &path.to_string_lossy(), "-o", "t"]);
+        say(format_args!(
+            "each command imports it anew; `{command}` does that once"
+        ));
+    }
+    Ok(trace)
 }
 
 impl Deref for Opened {

@@ -16,7 +16,7 @@ use crate::print::layout::Layout;
 /// A trace, a layout and filters: what every listing of a trace takes.
 #[derive(Args)]
 pub struct Selection {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     trace: PathBuf,
     #[command(flatten)]
     pub layout: Layout,

@@ -75,6 +75,11 @@ const ROLES: &[(Role, &str)] = &[
         "hipModuleGetFunction hipModuleGetGlobal hipLibraryGetKernel hsa_executable_get_symbol*",
     ),
     (Role::Marker, "roctxRange* roctxMarkA"),
+    // PyTorch's traces from other GPUs can be imported, to be compared with.
+    (Role::GraphLaunch, "cudaGraphLaunch"),
+    (Role::Launch, "cu*Launch*Kernel*"),
+    (Role::Wait, "cu*Synchronize"),
+    (Role::Transfer, "cudaMemcpy* cudaMemset*"),
 ];
 
 const CHANGING_STREAMS: &str = "hip*StreamCreate* hipStreamDestroy";

@@ -2,6 +2,8 @@
 
 mod blit;
 
+use hsatap_format::record::FILL_SOURCE;
+
 pub use self::blit::Blit;
 use crate::device::Device;
 use crate::launch::{Ending, Launch, Origin};
@@ -104,7 +106,10 @@ impl<'a> Transfer<'a> {
             agent.is_gpu.then_some(agent.index)
         });
         let [from, to] = self.gpus;
-        self.direction = Some(direction(from.is_some(), to.is_some()));
+        self.direction = Some(match agents {
+            [FILL_SOURCE, _] => "fill",
+            _ => direction(from.is_some(), to.is_some()),
+        });
     }
 
     /// The physical GPU that holds its destination, or else its source.

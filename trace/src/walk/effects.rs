@@ -18,7 +18,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::launch::{Ending, Launch, Origin, Span};
 use crate::process::Process;
-use crate::site::Site;
+use crate::site::{Imported, Site};
 use crate::transfer::{Blit, Transfer};
 use crate::types::bytes_of;
 
@@ -523,6 +523,13 @@ impl<'t> Effects<'t> {
             None => Ending::Untimed,
         };
         self.pending.end(done.key, ending, visit)
+    }
+
+    /// What only other tools record of the kernel with this key, so that it can be added to.
+    #[cold]
+    pub fn imported_details(&mut self, key: u64) -> Option<&mut Imported> {
+        let site = self.pending.site_of_recent(key)?;
+        Some(site.imported.get_or_insert_default())
     }
 
     /// The thread that made a call. One thread can publish, and so record, another's packets.

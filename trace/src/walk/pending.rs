@@ -21,6 +21,8 @@ pub(super) const WAITING_LIMIT: usize = 1 << 17;
 const SET_ASIDE_LIMIT: usize = 1 << 17;
 /// The most endings that are kept for work that has not been seen.
 const EARLY_ENDING_LIMIT: usize = 64;
+/// How much work of other threads can come between a dispatch and a record that adds to it.
+const RECENT_LIMIT: usize = 1024;
 /// How many recent copies may yet get another piece.
 const OPEN_COPIES: usize = 16;
 
@@ -117,6 +119,14 @@ impl<'t> PendingWork<'t> {
             self.yield_finished(visit)?;
         }
         Ok(())
+    }
+
+    /// The site of a kernel that has just been submitted.
+    #[cold]
+    pub fn site_of_recent(&mut self, key: u64) -> Option<&mut Site> {
+        let mut recent = self.waiting.iter_mut().rev().take(RECENT_LIMIT);
+        let work = recent.find(|work| work.key == key && work.launch.is_some())?;
+        Some(&mut work.site)
     }
 
     /// Takes in the ending of the work with this key.

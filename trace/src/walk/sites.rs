@@ -82,7 +82,7 @@ impl<'t> ThreadSites<'t> {
         Site {
             stack: maker.and_then(|maker| maker.stack.clone()).or(stack),
             replay: Some(replay),
-            operations: None,
+            ..Site::default()
         }
     }
 }

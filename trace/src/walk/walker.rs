@@ -7,8 +7,9 @@ use std::sync::Arc;
 use hsatap_format::checkpoint::{Checkpoint, RingCut};
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{
-    CHUNK, COPY, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT, GRAPH_CHANGED, OPERATION,
-    Record, Records, STACK, STACK_ID, cluster_of,
+    CHUNK, COPY, COUNTER_VALUES, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT,
+    GRAPH_CHANGED, MATRIX_PRODUCT, MatrixProduct, OPERATION, Record, Records, STACK, STACK_ID,
+    cluster_of,
 };
 
 use super::call_stack::{CallStack, Entered};
@@ -456,9 +457,22 @@ impl<'t> RecordReader<'t> {
                     self.effects.done(done, visit)?;
                 }
             }
+            COUNTER_VALUES | MATRIX_PRODUCT => self.read_imported_details(record),
             _ => {}
         }
         Ok(())
+    }
+
+    #[cold]
+    fn read_imported_details(&mut self, record: Record) {
+        if let Some((key, words)) = record.body.split_first()
+            && let Some(details) = self.effects.imported_details(*key)
+        {
+            match record.op {
+                COUNTER_VALUES => details.counters = words.to_vec(),
+                _ => details.product = MatrixProduct::from_words(words),
+            }
+        }
     }
 
     #[inline]

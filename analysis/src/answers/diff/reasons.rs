@@ -51,7 +51,8 @@ pub(super) fn between<'t>(
     };
     let is_other_kernel = differences.differ_in(|side| side.first.name().map(comparable_name));
     // rocprofv3 counts registers and LDS as they are allocated, and the compiler as they are used.
-    let are_counted_alike = !differences.differ_in(|side| side.first.process.is_imported());
+    // Other tools record only some of them, or none.
+    let are_counted_alike = !differences.differ_in(|side| &side.first.process.about.imported_from);
 
     differences.compare("tile", |side| {
         let [m, n, _depth] = tensile_name(side)?.tile?;
@@ -66,18 +67,25 @@ pub(super) fn between<'t>(
         }
     }
     differences.compare("grid of workgroups", |side| {
-        Some(format!("{:.0}", side.workgroups))
+        let has_sizes = side.first.has_sizes();
+        has_sizes.then(|| format!("{:.0}", side.workgroups))
     });
     differences.compare("workgroup", |side| {
-        Some(format!("{:?}", side.first.packet.workgroup))
+        let workgroup = side.first.packet.workgroup;
+        // Some tools record only the product of the axes.
+        let work_items: u64 = workgroup.map(u64::from).iter().product();
+        let text = if are_counted_alike { format!("{workgroup:?}") } else { work_items.to_string() };
+        side.first.has_sizes().then_some(text)
     });
     differences.compare("spills to scratch, bytes", |side| {
-        Some(side.first.packet.scratch)
+        // PyTorch's profiler records no scratch, so only rocprofv3's zero means none.
+        let tool = side.first.process.about.imported_from.as_str();
+        matches!(tool, "" | "rocprofv3").then_some(side.first.packet.scratch)
     });
 
     if are_counted_alike {
         differences.compare("registers", |side| side.first.metadata()?.vgprs);
-        differences.compare("LDS", |side| Some(side.first.packet.lds));
+        differences.compare("LDS", |side| side.first.has_sizes().then_some(side.first.packet.lds));
     }
     if are_counted_alike && !is_other_kernel {
         differences.compare("other code object, bytes", |side| {

@@ -18,6 +18,8 @@ use super::cause::{Cause, Causes};
 const STREAM_WAIT_LIMIT: usize = 1 << 18;
 /// A launch call that is shorter than this cannot have loaded a code object.
 const SHORTEST_LOAD_NS: u64 = 20_000;
+/// A call that only launches one kernel takes far less than this.
+const LONGEST_LAUNCH_NS: u64 = 500_000;
 
 #[derive(Default)]
 struct Thread<'t> {
@@ -200,9 +202,17 @@ impl<'t> Host<'t> {
             Cause::Call(&span.function.name)
         } else if is_one_call(span) && span.total >= SHORTEST_LOAD_NS && self.has_load(span) {
             Cause::Loading
+        } else if is_one_call(span) && self.may_hide_load(span) {
+            Cause::Call(&span.function.name)
         } else {
             Cause::LaunchOverhead
         }
+    }
+
+    /// Other tools do not record the loading of code, which a graph or larger kernels would not cure.
+    fn may_hide_load(&self, span: &Span) -> bool {
+        let is_long_launch = span.total >= LONGEST_LAUNCH_NS && span.function.role == Role::Launch;
+        is_long_launch && self.process.is_imported()
     }
 
     fn has_load(&self, span: &Span) -> bool {

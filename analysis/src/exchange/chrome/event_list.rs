@@ -9,7 +9,7 @@ use hsatap_trace::value::{Value, record};
 const ARROW: &str = "ac2g";
 
 /// Where an event is shown. For GPU work, the "process" is a GPU and the "thread" is a stream.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Track {
     pub pid: u64,
     pub tid: u64,

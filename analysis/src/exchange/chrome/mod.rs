@@ -1,15 +1,19 @@
-//! Chrome's JSON in the dialect of Kineto, PyTorch's profiler, which HolisticTraceAnalysis reads.
+//! Chrome's JSON in the dialect of Kineto, PyTorch's profiler, which TraceLens and
+//! HolisticTraceAnalysis read.
 //!
 //! The categories and the names of arguments are Kineto's, even where they speak of CUDA.
 
 mod event_list;
+pub(super) mod import;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
+use hsatap_trace::api::Role;
 use hsatap_trace::call::Call;
 use hsatap_trace::launch::{Ending, Launch, Origin};
 use hsatap_trace::names::ShortNames;
@@ -24,16 +28,35 @@ use rustc_hash::FxHashMap;
 
 use self::event_list::{EventList, Slice, Track};
 use super::exporter::{Exporter, Output, chosen_processes};
-use super::tracks::{gpu_noun, gpu_of_copy, id_offset};
+use super::tracks::{RowChooser, gpu_noun, gpu_of_copy, id_offset};
 use crate::exchange::collectives::RankLists;
 use crate::filter::Filter;
 
 pub(super) static EXPORTER: Exporter = Exporter {
     name: "chrome",
-    help: "A JSON file in Kineto's dialect, for HolisticTraceAnalysis and chrome://tracing",
-    output: Output::Stream(write),
+    help: "A JSON file in Kineto's dialect, for TraceLens and chrome://tracing",
+    output: Output::Stream(|trace, filter, out| write(trace, filter, Naming::Hip, out)),
     advice: Some(advice),
 };
+
+pub(super) static HTA_EXPORTER: Exporter = Exporter {
+    name: "hta",
+    help: "The same with CUDA's names for launch calls, which HolisticTraceAnalysis needs",
+    output: Output::Stream(|trace, filter, out| write(trace, filter, Naming::Cuda, out)),
+    advice: Some(advice),
+};
+
+/// How the calls that submit work are named.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Naming {
+    Hip,
+    Cuda,
+}
+
+/// How the name of a call that never returned ends.
+const UNFINISHED: &str = " (unfinished)";
+/// The IDs of tracks that are no thread and no stream start here, above all of those.
+const FIRST_EXTRA_TID: u64 = 2_100_000_000;
 
 /// A GPU is shown as a process. Each traced process has this many small IDs for its GPUs.
 const GPUS_PER_PROCESS: u64 = 16;
@@ -47,18 +70,22 @@ fn advice(trace: &Trace, filter: &Filter) -> Option<&'static str> {
         .then_some("HolisticTraceAnalysis wants a file for each rank; export each with --rank N")
 }
 
-fn write(trace: &Trace, filter: &Filter, out: &mut BufWriter<File>) -> Result {
+fn write(trace: &Trace, filter: &Filter, naming: Naming, out: &mut BufWriter<File>) -> Result {
     let processes = chosen_processes(trace, filter);
     let names = ShortNames::new(&[trace]);
     write_head(trace, &processes, out)?;
 
     let mut events = EventList::new(&mut *out, trace.origin());
     let mut streams = StreamIds::default();
+    let mut extra_rows = ExtraRows::default();
     let rank_lists = RankLists::new(trace);
     for (place, process) in processes.into_iter().enumerate() {
         let mut writer = ProcessWriter {
             events: &mut events,
             streams: &mut streams,
+            extra_rows: &mut extra_rows,
+            rows: RowChooser::without_limit(),
+            naming,
             symbolizer: Symbolizer::default(),
             rank_lists: &rank_lists,
             process,
@@ -127,6 +154,10 @@ struct StreamKey {
 /// Streams are numbered from 1 across the file, because readers take no others for GPU work.
 type StreamIds = FxHashMap<StreamKey, u64>;
 
+/// Slices on a track must nest, so those that overlap get rows, each of which is a track of its own.
+/// This has the ID of each, by the track that it belongs to and its number there.
+type ExtraRows = FxHashMap<(Track, usize), u64>;
+
 /// A kernel or a copy.
 struct GpuWork<'a> {
     category: &'static str,
@@ -143,6 +174,9 @@ struct GpuWork<'a> {
 struct ProcessWriter<'a, W> {
     events: &'a mut EventList<W>,
     streams: &'a mut StreamIds,
+    extra_rows: &'a mut ExtraRows,
+    rows: RowChooser<Track>,
+    naming: Naming,
     symbolizer: Symbolizer,
     rank_lists: &'a RankLists,
     process: &'a Process,
@@ -197,9 +231,13 @@ impl<W: Write> ProcessWriter<'_, W> {
             ("result", call.result()),
         ];
         let stack = self.stack_argument(call.stack);
+        let own_name = &*call.function.name;
+        let is_renamed = self.naming == Naming::Cuda && is_programs_own && call.end.is_some();
+        let cuda_name = is_renamed.then(|| cuda_name_of(call)).flatten();
+        let function = cuda_name.map(|_| ("function", own_name.into()));
         let name = match call.end {
-            Some(_) => Cow::from(&*call.function.name),
-            None => Cow::from(format!("{} (unfinished)", call.function.name)),
+            Some(_) => Cow::from(cuda_name.unwrap_or(own_name)),
+            None => Cow::from(format!("{own_name}{UNFINISHED}")),
         };
 
         self.events.slice(&Slice {
@@ -208,17 +246,30 @@ impl<W: Write> ProcessWriter<'_, W> {
             track: self.thread(call.tid),
             start: call.start,
             end: call.end.unwrap_or(call.start),
-            args: Value::fields(correlation.into_iter().chain(details).chain(stack)),
+            args: Value::fields(
+                correlation
+                    .into_iter()
+                    .chain(function)
+                    .chain(details)
+                    .chain(stack),
+            ),
         })
     }
 
     fn write_range(&mut self, range: &Range) -> io::Result<()> {
+        let end = range.end.unwrap_or(range.start);
+        let mut track = self.thread(range.tid);
+        // Only pushed ranges are sure to nest with each other and with the thread's calls.
+        if range.kind == "start" {
+            let row = self.rows.place(track, range.start, end);
+            track = self.extra_row(track, row, format_args!("ranges of thread {}", range.tid))?;
+        }
         self.events.slice(&Slice {
             category: "user_annotation",
             name: &range.name,
-            track: self.thread(range.tid),
+            track,
             start: range.start,
-            end: range.end.unwrap_or(range.start),
+            end,
             args: record! { closed: range.end.is_some() },
         })
     }
@@ -239,8 +290,20 @@ impl<W: Write> ProcessWriter<'_, W> {
         };
         let args = [
             // Kineto counts a grid in workgroups, where HSA counts work-items.
-            ("grid", Value::list(launch.workgroups())),
-            ("block", Value::list(launch.packet.workgroup)),
+            (
+                "grid",
+                launch
+                    .has_sizes()
+                    .then(|| Value::list(launch.workgroups()))
+                    .into(),
+            ),
+            (
+                "block",
+                launch
+                    .has_sizes()
+                    .then(|| Value::list(launch.packet.workgroup))
+                    .into(),
+            ),
             ("shared memory", launch.packet.lds.into()),
             ("cluster", cluster.into()),
         ];
@@ -277,12 +340,22 @@ impl<W: Write> ProcessWriter<'_, W> {
             return Ok(());
         };
         let origin = work.origin;
-        let track = self.stream_track(work)?;
+        let stream_track = self.stream_track(work)?;
+        let stream = stream_track.tid;
+        // The branches of a graph run side by side, though they came from one stream.
+        let track = match self.rows.place(stream_track, start, end) {
+            0 => stream_track,
+            row => self.extra_row(
+                stream_track,
+                row,
+                format_args!("stream {stream}, row {}", row + 1),
+            )?,
+        };
 
         let replay = work.site.replay.as_ref();
         let shared_args = [
             ("device", work.gpu.into()),
-            ("stream", track.tid.into()),
+            ("stream", stream.into()),
             ("correlation", origin.call.into()),
             ("graph id", replay.and_then(|replay| replay.graph).into()),
             (
@@ -341,11 +414,33 @@ impl<W: Write> ProcessWriter<'_, W> {
         Ok(Track { pid, tid })
     }
 
+    /// The track of one more row of another. The first use names it in the file.
+    fn extra_row(&mut self, of: Track, row: usize, name: fmt::Arguments) -> io::Result<Track> {
+        let new_tid = FIRST_EXTRA_TID + self.extra_rows.len() as u64;
+        let tid = *self.extra_rows.entry((of, row)).or_insert(new_tid);
+        let track = Track { pid: of.pid, tid };
+        if tid == new_tid {
+            self.events.name_thread(track, name.to_string())?;
+        }
+        Ok(track)
+    }
+
     fn thread(&self, tid: u32) -> Track {
         Track {
             pid: self.id_offset + u64::from(self.process.about.pid),
             tid: self.id_offset + u64::from(tid),
         }
+    }
+}
+
+/// The name by which HolisticTraceAnalysis knows a call that submits work. It knows no others.
+fn cuda_name_of(call: &Call) -> Option<&'static str> {
+    let function = call.function;
+    match function.role {
+        Role::Launch | Role::GraphLaunch => Some("cudaLaunchKernel"),
+        Role::Transfer if function.name.contains("Memset") => Some("cudaMemsetAsync"),
+        Role::Transfer => Some("cudaMemcpyAsync"),
+        _ => None,
     }
 }
 

@@ -69,7 +69,7 @@ impl<'a> ProcessWriter<'a> {
             process,
             id_offset,
             track_ids: FxHashMap::default(),
-            rows: RowChooser::default(),
+            rows: RowChooser::without_limit(),
             cache: FieldCache::default(),
             symbolizer: Symbolizer::default(),
             stacks: FxHashMap::default(),
@@ -141,6 +141,7 @@ impl<'a> ProcessWriter<'a> {
     pub fn write_copy(&mut self, copy: &Transfer, site: &Site) {
         self.packets
             .add_interned_name(copy.direction.unwrap_or("copy"));
+        self.packets.add_category("copy");
         self.packets.add_argument("bytes", &copy.bytes.into());
         self.packets.add_argument("GB/s", &copy.bandwidth().into());
         self.packets.add_argument("engine", &copy.engine.into());
@@ -157,6 +158,7 @@ impl<'a> ProcessWriter<'a> {
         };
 
         self.packets.add_name(&range.name);
+        self.packets.add_category("range");
         if range.kind == "mark" {
             self.packets.instant(track, range.start);
         } else {
@@ -353,6 +355,7 @@ fn may_submit_work(call: &Call) -> bool {
 #[inline]
 fn add_call_fields(packets: &mut Packets, call: &Call) {
     packets.add_interned_name(&call.function.name);
+    packets.add_category(&call.function.api);
     for (name, value) in call.args() {
         packets.add_argument(name, &value);
     }
@@ -367,6 +370,7 @@ fn add_launch_fields(
 ) {
     let packet = &launch.packet;
     packets.add_interned_name(short_name);
+    packets.add_category("kernel");
     packets.add_argument("grid", &Value::list(packet.grid));
     packets.add_argument("workgroup", &Value::list(packet.workgroup));
     if let Some(cluster) = launch.cluster() {

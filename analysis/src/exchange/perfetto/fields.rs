@@ -19,6 +19,7 @@ pub mod trace_packet {
 }
 
 pub mod track_event {
+    pub const CATEGORY_IIDS: u64 = 3;
     pub const DEBUG_ANNOTATIONS: u64 = 4;
     pub const TYPE: u64 = 9;
     pub const NAME_IID: u64 = 10;
@@ -49,12 +50,13 @@ pub mod debug_annotation {
 }
 
 pub mod interned_data {
+    pub const EVENT_CATEGORIES: u64 = 1;
     pub const EVENT_NAMES: u64 = 2;
     pub const DEBUG_ANNOTATION_NAMES: u64 = 3;
     pub const DEBUG_ANNOTATION_STRING_VALUES: u64 = 29;
 }
 
-/// `EventName`, `DebugAnnotationName` and `InternedString` have the same fields.
+/// `EventCategory`, `EventName`, `DebugAnnotationName` and `InternedString` have the same fields.
 pub mod interned_name {
     pub const IID: u64 = 1;
     pub const NAME: u64 = 2;

@@ -106,6 +106,13 @@ impl Packets {
         self.event.number(track_event::NAME_IID, id);
     }
 
+    /// Gives the event a category. The text must stay where it is until the export ends.
+    #[inline]
+    pub fn add_category(&mut self, category: &str) {
+        let id = self.intern(interned_data::EVENT_CATEGORIES, category);
+        self.event.number(track_event::CATEGORY_IIDS, id);
+    }
+
     /// Names the event with text that may not last.
     pub fn add_name(&mut self, name: &str) {
         self.event.text(track_event::NAME, name);

@@ -42,10 +42,11 @@ listing! {
         symbol Text: launch.mangled(),
         /// The kernel's demangled name.
         name Text: launch.name(),
-        /// The size of the grid in work-items, not in workgroups, as `[x, y, z]`.
-        grid Nested: Value::list(packet.grid),
-        /// The size of a workgroup in work-items, as `[x, y, z]`.
-        workgroup Nested: Value::list(packet.workgroup),
+        /// The size of the grid in work-items, not in workgroups, as `[x, y, z]`, or null if an
+        /// imported file lacks it.
+        grid Nested: launch.has_sizes().then(|| Value::list(packet.grid)),
+        /// The size of a workgroup in work-items, as `[x, y, z]`, or null if an imported file lacks it.
+        workgroup Nested: launch.has_sizes().then(|| Value::list(packet.workgroup)),
         /// The bytes of LDS (shared memory) for each workgroup, static and dynamic together.
         lds Integer: packet.lds,
         /// The bytes of scratch (private memory) for each work-item.
@@ -99,6 +100,22 @@ listing! {
         captured_by Integer: replay.and_then(|replay| replay.captured_by),
         /// The innermost ROCTx range that was open when that graph was launched.
         replay_range Text: replay.and_then(|replay| replay.range.as_deref()),
+        /// The values of hardware counters by name, or null unless it was imported with some.
+        counters Nested: counters_value(launch, site),
+    }
+}
+
+/// A launch's counters by name, or null if it has none.
+fn counters_value<'a>(launch: &Launch<'a>, site: &Site) -> Value<'a> {
+    let mut fields = Vec::new();
+    for (id, value) in site.counters() {
+        let name = launch.process.text(id).unwrap_or("?");
+        fields.push((name.into(), Value::Float(value)));
+    }
+    if fields.is_empty() {
+        Value::Null
+    } else {
+        Value::Fields(fields)
     }
 }
 

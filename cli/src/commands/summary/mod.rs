@@ -42,7 +42,7 @@ enum Format {
 #[derive(Args)]
 #[command(after_long_help = columns_help())]
 pub struct Arguments {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     trace: PathBuf,
     /// How to print
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]

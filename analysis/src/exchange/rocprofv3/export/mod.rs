@@ -264,7 +264,7 @@ fn agent_name(gpu: Option<&Agent>) -> String {
 
 /// What rocprofv3 has in the column `Domain` for a function.
 #[inline]
-fn api_domain_of(function: &str) -> &'static str {
+pub fn api_domain_of(function: &str) -> &'static str {
     const BY_PREFIX: [(&str, &str); 6] = [
         ("nccl", "RCCL_API"),
         ("__hip", "HIP_COMPILER_API_EXT"),

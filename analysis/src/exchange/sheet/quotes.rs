@@ -11,6 +11,8 @@ pub struct EscapedQuotes<R> {
     input: R,
     /// The line that is being handed out.
     line: Cursor<Vec<u8>>,
+    /// Whether what has been read ends in the middle of a line.
+    is_mid_line: bool,
 }
 
 impl<R: BufRead> EscapedQuotes<R> {
@@ -18,7 +20,12 @@ impl<R: BufRead> EscapedQuotes<R> {
         Self {
             input,
             line: Cursor::default(),
+            is_mid_line: false,
         }
+    }
+
+    pub fn is_mid_line(&self) -> bool {
+        self.is_mid_line
     }
 
     fn read_next_line(&mut self) -> io::Result<()> {
@@ -29,6 +36,9 @@ impl<R: BufRead> EscapedQuotes<R> {
             .by_ref()
             .take(LINE_LIMIT)
             .read_until(b'\n', line)?;
+        if let Some(last) = line.last() {
+            self.is_mid_line = !b"\r\n".contains(last);
+        }
         if let Some(escaped) = escape_message(line) {
             *line = escaped.into_bytes();
         }
