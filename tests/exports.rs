@@ -101,7 +101,11 @@ fn perfetto_has_every_event_with_flows_arguments_and_memory() {
         pick(on_tracks("calls"), &["/start", "/categories/0"]),
         pick(&calls, &["/start_ns", "/api"]),
     );
-    for (part, category) in [("stream", "kernel"), ("copies", "copy"), ("ranges", "range")] {
+    for (part, category) in [
+        ("stream", "kernel"),
+        ("copies", "copy"),
+        ("ranges", "range"),
+    ] {
         assert!(on_tracks(part).all(|slice| slice["categories"] == json!([category])));
     }
     assert_same_rows(
@@ -240,7 +244,10 @@ fn chrome_json_is_in_kinetos_dialect() {
         fs::create_dir(case.path("for-hta")).unwrap();
         case.hsatap("export t --to hta -o for-hta/trace.json").ok();
         let calls_with_statistics = consume(&case, "read.py", &["hta_launches", "for-hta"]);
-        assert_same_rows(pick(list(&calls_with_statistics), &[""]), pick(&kernels, &["/call"]));
+        assert_same_rows(
+            pick(list(&calls_with_statistics), &[""]),
+            pick(&kernels, &["/call"]),
+        );
     }
 }
 
@@ -260,23 +267,37 @@ fn tracelens_makes_its_report_of_the_chrome_export() {
     let mut kernels = case.rows("kernels");
     kernels.retain(|kernel| !text(&kernel["name"]).starts_with(HIP_KERNEL_PREFIX));
     let busy_ms = column(&kernels, "total_ns").iter().sum::<i64>() as f64 / 1e6;
-    assert!(found["busy_ms"].as_f64().unwrap() >= busy_ms - 1e-6, "{found}");
-    assert!(int(&found["rows"]["kernel_summary"]) >= kernels.len() as i64, "{found}");
+    assert!(
+        found["busy_ms"].as_f64().unwrap() >= busy_ms - 1e-6,
+        "{found}"
+    );
+    assert!(
+        int(&found["rows"]["kernel_summary"]) >= kernels.len() as i64,
+        "{found}"
+    );
 }
 
 #[test]
 fn the_branches_of_a_graph_overlap_on_no_track() {
     let case = Case::new(ROCM_6_4).with("HSATAP_VGPU_OVERLAP", 1);
-    case.record("--kernel-time 90ms,50ms", "@graph_nodes.cpp branches").ok();
+    case.record("--kernel-time 90ms,50ms", "@graph_nodes.cpp branches")
+        .ok();
     case.hsatap("export t --to chrome -o out.json").ok();
     case.hsatap("export t --to perfetto -o out").ok();
 
     let file: Value = serde_json::from_slice(&fs::read(case.path("out.json")).unwrap()).unwrap();
     let nanoseconds = |time: &Value| (time.as_f64().unwrap() * 1000.0).round() as i64;
     let mut in_chrome = Vec::new();
-    for event in list(&file["traceEvents"]).iter().filter(|event| event["cat"] == "kernel") {
+    for event in list(&file["traceEvents"])
+        .iter()
+        .filter(|event| event["cat"] == "kernel")
+    {
         let start = nanoseconds(&event["ts"]);
-        in_chrome.push([int(&event["tid"]), start, start + nanoseconds(&event["dur"])]);
+        in_chrome.push([
+            int(&event["tid"]),
+            start,
+            start + nanoseconds(&event["dur"]),
+        ]);
     }
     let found = consume(&case, "read.py", &["perfetto", "out"]);
     let slices = list(&found["slices"]).iter();

@@ -10,14 +10,18 @@ use crate::support::*;
 fn every_reading_command_takes_another_tools_file_and_leaves_nothing() {
     let case = Case::new(ROCM_6_4);
     case.record("--kernel-time 100us", "@decode_loop.cpp").ok();
-    case.hsatap("export t --to chrome -o run.pt.trace.json").ok();
+    case.hsatap("export t --to chrome -o run.pt.trace.json")
+        .ok();
     run(case.host("gzip").arg("run.pt.trace.json")).ok();
     case.hsatap("export t --to rocpd -o results.db").ok();
     let launch_count = case.rows("launches").len();
     fs::create_dir(case.path("scratch")).unwrap();
     let hsatap = |words: &str| {
         let mut command = case.host(HSATAP);
-        run(command.env("TMPDIR", case.path("scratch")).args(words.split(' '))).ok()
+        run(command
+            .env("TMPDIR", case.path("scratch"))
+            .args(words.split(' ')))
+        .ok()
     };
 
     for file in ["run.pt.trace.json.gz", "results.db"] {
@@ -27,11 +31,19 @@ fn every_reading_command_takes_another_tools_file_and_leaves_nothing() {
         hsatap(&format!("summary {file}")).says("GPU times are virtual");
         hsatap(&format!("report {file} -o {file}.html"));
     }
-    assert_eq!(hsatap("launches results.db --format json").rows().len(), launch_count);
+    assert_eq!(
+        hsatap("launches results.db --format json").rows().len(),
+        launch_count
+    );
 
     // One file has mangled names, and the other demangled ones.
     let mut changes = hsatap("diff run.pt.trace.json.gz results.db --format json").rows();
-    changes.retain(|change| !change["name"].as_str().unwrap().starts_with("__amd_rocclr_"));
+    changes.retain(|change| {
+        !change["name"]
+            .as_str()
+            .unwrap()
+            .starts_with("__amd_rocclr_")
+    });
     assert!(!changes.is_empty());
     for change in changes {
         assert_eq!(change["verdict"], "within noise", "{change}");
@@ -46,7 +58,9 @@ fn a_trace_remembers_that_its_file_was_cut_short() {
     let file = File::options().write(true).open(case.path("killed.json"));
     file.unwrap().set_len(9000).unwrap();
 
-    case.hsatap("import killed.json -o t").ok().says("killed.json: it is cut short");
+    case.hsatap("import killed.json -o t")
+        .ok()
+        .says("killed.json: it is cut short");
     case.check().says("killed.json is cut short");
     assert_eq!(case.summary()["complete"], false);
 }
@@ -92,7 +106,11 @@ fn a_large_file_imports_in_bounded_memory() {
     let count = write_kineto_file(&case.path("large.json"), size);
 
     let import = [HSATAP, "import", "large.json", "-o", "t"];
-    run(case.host("prlimit").arg(format!("--data={MEMORY_LIMIT}")).args(import)).ok();
+    run(case
+        .host("prlimit")
+        .arg(format!("--data={MEMORY_LIMIT}"))
+        .args(import))
+    .ok();
 
     let [kernel] = &case.rows("kernels")[..] else {
         panic!("expected one kernel");
@@ -122,7 +140,11 @@ fn real_files_give_the_counts_and_times_of_an_independent_query() {
         let sum_of = |key| column(&kernels, key).iter().sum::<i64>();
 
         let expected = consume(&case, "peers.py", &["kernels", file.to_str().unwrap()]);
-        assert_eq!(json!([sum_of("calls"), sum_of("total_ns")]), expected, "{file:?}");
+        assert_eq!(
+            json!([sum_of("calls"), sum_of("total_ns")]),
+            expected,
+            "{file:?}"
+        );
         case.hsatap("summary t").ok();
         case.hsatap("report t -o report.html").ok();
     }
@@ -139,7 +161,11 @@ fn the_rocpd_export_has_the_schema_of_rocprofv3s_and_works_with_its_views() {
     case.record("--append", "@decode_loop.cpp").ok();
     case.hsatap("export t --to rocpd -o out.db").ok();
 
-    let found = consume(&case, "peers.py", &["rocpd", real.to_str().unwrap(), "out.db"]);
+    let found = consume(
+        &case,
+        "peers.py",
+        &["rocpd", real.to_str().unwrap(), "out.db"],
+    );
     assert_eq!(found["differences"], json!([]));
     assert_eq!(found["kernels"], case.rows("launches").len());
 }

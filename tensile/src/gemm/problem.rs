@@ -69,6 +69,26 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// A plain product of which only M, N, K and the batch count are known, and no strides.
+    pub fn of_sizes([m, n, k]: [u32; 3], batch: u32, trans: [char; 2], types: Types) -> Self {
+        Self {
+            m,
+            n,
+            k: Some(k),
+            batch,
+            trans,
+            types,
+            strides: [None; 4],
+            pointer_array: false,
+            in_place: false,
+            epilogue: Epilogue::default(),
+            has_amax: false,
+            alpha_bits: [1.0, 0.0].map(f64::to_bits),
+            beta_bits: [0; 2],
+            activation_bits: [0; 2],
+        }
+    }
+
     /// The real and imaginary parts of alpha.
     pub fn alpha(&self) -> [f64; 2] {
         self.alpha_bits.map(f64::from_bits)

@@ -74,7 +74,11 @@ pub(super) fn between<'t>(
         let workgroup = side.first.packet.workgroup;
         // Some tools record only the product of the axes.
         let work_items: u64 = workgroup.map(u64::from).iter().product();
-        let text = if are_counted_alike { format!("{workgroup:?}") } else { work_items.to_string() };
+        let text = if are_counted_alike {
+            format!("{workgroup:?}")
+        } else {
+            work_items.to_string()
+        };
         side.first.has_sizes().then_some(text)
     });
     differences.compare("spills to scratch, bytes", |side| {
@@ -85,7 +89,9 @@ pub(super) fn between<'t>(
 
     if are_counted_alike {
         differences.compare("registers", |side| side.first.metadata()?.vgprs);
-        differences.compare("LDS", |side| side.first.has_sizes().then_some(side.first.packet.lds));
+        differences.compare("LDS", |side| {
+            side.first.has_sizes().then_some(side.first.packet.lds)
+        });
     }
     if are_counted_alike && !is_other_kernel {
         differences.compare("other code object, bytes", |side| {

@@ -13,6 +13,7 @@ use hsatap_trace::launch::Launch;
 use hsatap_trace::site::Site;
 use rustc_hash::FxHashMap;
 
+use super::operators::{OperatorCall, OperatorCalls};
 use super::{Coverage, Decoded, Gemm, GemmStacks, group_of};
 use crate::answers::kernels::{self, LoadedKernel};
 use crate::answers::statistics::Distribution;
@@ -66,6 +67,8 @@ struct MainLaunch<'t> {
     problem: Decoded,
     /// The problems of a grouped GEMM.
     group: Option<Vec<Problem>>,
+    /// What is known of an operator's kernel, which need not be Tensile's.
+    name: Option<Box<Name<'t>>>,
 }
 
 /// The launches of one call so far.
@@ -115,6 +118,7 @@ impl<'t> OpenCall<'t> {
             tuning,
             group: problem.is_err().then(|| group_of(launch, name)).flatten(),
             problem,
+            name: None,
         });
         call
     }
@@ -180,6 +184,7 @@ pub struct Gemms<'t> {
     /// Each kernel's name is parsed once.
     parts: FxHashMap<LoadedKernel, Part<'t>>,
     open_calls: FxHashMap<Submitter, OpenCall<'t>>,
+    operator_calls: OperatorCalls<'t>,
     all: Vec<Gemm<'t>>,
     /// Where each GEMM is in `all`.
     indices: FxHashMap<Identity<'t>, usize>,
@@ -205,6 +210,11 @@ impl<'t> Gemms<'t> {
     pub fn add_at(&mut self, launch: &Launch<'t>, site: &Site) -> Option<Problem> {
         let duration = launch.ending.duration().unwrap_or(0);
         self.coverage.count(duration);
+        if let Some(product) = site.product() {
+            let previous = self.operator_calls.add(launch, site, *product)?;
+            self.close_operator(previous);
+            return None;
+        }
         let symbol = launch.symbol()?;
         let submitter = Submitter::of(launch);
         let part = self
@@ -241,6 +251,29 @@ impl<'t> Gemms<'t> {
             self.close(previous);
         }
         problem
+    }
+
+    #[cold]
+    fn close_operator(&mut self, call: OperatorCall<'t>) {
+        let time = call.time.unwrap_or(0);
+        let Some((name, problem)) = call.describe() else {
+            return self.coverage.count_undecoded("PyTorch", time);
+        };
+        let (tuning, _no_problem) = decode(&name, None, &[], call.main.workgroups());
+        self.close(OpenCall {
+            before: None,
+            main: Some(MainLaunch {
+                launch: call.main,
+                tuning,
+                problem: Ok(problem),
+                group: None,
+                name: Some(name.into()),
+            }),
+            stack: call.stack,
+            launches: call.launches,
+            time,
+            lacks_times: call.time.is_none(),
+        });
     }
 
     /// Counts a call. Helpers with no main kernel are no GEMM.
@@ -293,12 +326,14 @@ impl<'t> Gemms<'t> {
             Entry::Vacant(new) => new,
         };
 
-        let Part::Main(name) = self.parts.get(&LoadedKernel::of(&main.launch))? else {
-            return None;
+        let name = match (main.name, self.parts.get(&LoadedKernel::of(&main.launch))) {
+            (Some(name), _) => *name,
+            (None, Some(Part::Main(name))) => name.clone(),
+            _ => return None,
         };
         self.all.push(Gemm {
             problem: main.problem,
-            name: name.clone(),
+            name,
             tuning: main.tuning,
             first: main.launch,
             calls: 0,
@@ -324,6 +359,9 @@ impl<'t> Gemms<'t> {
     pub fn finish_with_coverage(mut self) -> (Vec<Gemm<'t>>, GemmStacks<'t>, Coverage) {
         for call in std::mem::take(&mut self.open_calls).into_values() {
             self.close(call);
+        }
+        for call in std::mem::take(&mut self.operator_calls).into_calls() {
+            self.close_operator(call);
         }
         self.all.sort_by_key(|gemm| {
             let total_time = gemm.durations.tally.total;

@@ -25,6 +25,7 @@ impl Gemm<'_> {
             ));
         }
         if let Some(gpu) = self.first.gpu
+            && self.first.has_sizes()
             && let Some(hint) = idle_compute_units(self.workgroups(), gpu.compute_units.into())
         {
             hints.push(hint);

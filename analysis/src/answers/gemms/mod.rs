@@ -7,6 +7,7 @@ mod collector;
 mod coverage;
 mod hints;
 mod kept;
+mod operators;
 mod overrides;
 mod roofline;
 mod solutions;
@@ -57,6 +58,17 @@ pub struct Gemm<'t> {
 }
 
 impl Gemm<'_> {
+    /// Whether its sizes come from the shapes of a PyTorch operator. Nothing else of its problem is
+    /// then known: no strides, scalars or epilogue.
+    pub fn is_from_shapes(&self) -> bool {
+        self.problem.is_ok() && self.first.process.is_imported()
+    }
+
+    /// `N`, `T` or `C` for A or for B, counted from 0, if that is known.
+    pub fn transpose(&self, matrix: usize) -> Option<char> {
+        Some(self.name.trans[matrix]).filter(|letter| *letter != operators::UNKNOWN_TRANSPOSE)
+    }
+
     /// The problems of a grouped GEMM, if the host passed their sizes.
     pub fn group(&self) -> Option<Vec<Problem>> {
         group_of(&self.first, &self.name)
@@ -134,6 +146,7 @@ impl Gemm<'_> {
     /// The problem in its bench tool's terms, pinned to its solution if that is known.
     pub fn bench(&self) -> Option<Bench> {
         let mut bench = match &self.problem {
+            Ok(_) if self.is_from_shapes() => return None,
             Ok(problem) => Bench::new(problem, &self.name, &self.tuning)?,
             Err(_) => Bench::of_group(&self.group()?, &self.name, &self.tuning)?,
         };

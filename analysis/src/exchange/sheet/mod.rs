@@ -104,7 +104,9 @@ impl<R: BufRead> Sheet<R> {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
             let added = row.check_width().and_then(|()| add(&row));
-            if let Err(cause) = added && !row.is_footer() {
+            if let Err(cause) = added
+                && !row.is_footer()
+            {
                 if is_open_ended && cells.iter().next_back().is_some_and(<[u8]>::is_empty) {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }

@@ -51,11 +51,16 @@ pub fn real(cell: &str, is_point_decimal: bool) -> Result<f64, String> {
     let text = without_text_guard(cell);
     let refusal = || format!("`{cell}` is not a number");
     let Some((before, after)) = text.rsplit_once(DECIMAL_MARKS) else {
-        return text.replace(GROUP_SEPARATORS, "").parse().map_err(|_| refusal());
+        return text
+            .replace(GROUP_SEPARATORS, "")
+            .parse()
+            .map_err(|_| refusal());
     };
     let mark = &text[before.len()..][..1];
     if before.contains(mark) {
-        return whole(text).map(|number| number as f64).map_err(|_| refusal());
+        return whole(text)
+            .map(|number| number as f64)
+            .map_err(|_| refusal());
     }
 
     let could_be_a_group = after.len() == GROUP_LEN && before.len() <= GROUP_LEN && before != "0";
@@ -71,7 +76,9 @@ pub fn real(cell: &str, is_point_decimal: bool) -> Result<f64, String> {
 
 /// `'123` and `="123"` are the ways to keep digits as text.
 fn without_text_guard(cell: &str) -> &str {
-    cell.trim().trim_start_matches(['=', '\'']).trim_matches('"')
+    cell.trim()
+        .trim_start_matches(['=', '\''])
+        .trim_matches('"')
 }
 
 fn without_zero_decimals(text: &str) -> &str {

@@ -196,7 +196,10 @@ impl<'a> Row<'a> {
 
     /// A number that need not be whole, unless its cell is empty.
     pub fn real_at(&self, column: usize) -> io::Result<Option<f64>> {
-        let number = self.cell(column).map(|cell| real(&cell, !self.header.has_other_delimiter)).transpose();
+        let number = self
+            .cell(column)
+            .map(|cell| real(&cell, !self.header.has_other_delimiter))
+            .transpose();
         let heading = &self.header.headings[column];
         number.map_err(|cause| io::Error::other(format!("{heading}: {cause}")))
     }

@@ -32,6 +32,7 @@ listing! {
 
     pub fn gemm_row_with<'a>(gemm: &'a Gemm, peaks: &Peaks, stacks: &GemmStacks, symbolizer: &mut Symbolizer) {
         let problem = gemm.problem.as_ref().ok();
+        let whole_problem = problem.filter(|_| !gemm.is_from_shapes());
         let solutions = gemm.solutions.as_ref();
         let types = problem.map_or(gemm.name.types, |problem| problem.types);
         let occupancy = gemm.occupancy();
@@ -46,9 +47,9 @@ listing! {
         /// How many products one call computes.
         batch Integer: problem.map(|problem| problem.batch),
         /// How A is used: `N` as it is, `T` transposed, or `C` transposed and conjugated.
-        trans_a Text: gemm.name.trans[A].to_string(),
+        trans_a Text: gemm.transpose(A).map(String::from),
         /// How B is used, in the same letters.
-        trans_b Text: gemm.name.trans[B].to_string(),
+        trans_b Text: gemm.transpose(B).map(String::from),
         /// The type of A's elements, such as `f16`.
         a_type Text: types.a.name,
         /// The type of B's elements.
@@ -76,9 +77,9 @@ listing! {
         /// Whether the kernel takes a batch as arrays of pointers.
         pointer_array Flag: problem.map_or(gemm.name.has("GB"), |problem| problem.pointer_array),
         /// The factor of A × B, as a number or, for a complex type, as `[real, imaginary]`.
-        alpha Any: problem.map(|problem| scalar(problem, problem.alpha())),
+        alpha Any: whole_problem.map(|problem| scalar(problem, problem.alpha())),
         /// The factor of C, in the same form.
-        beta Any: problem.map(|problem| scalar(problem, problem.beta())),
+        beta Any: whole_problem.map(|problem| scalar(problem, problem.beta())),
         /// The type of the bias that is added to the result, or null if there is none.
         bias Text: problem.and_then(|problem| problem.epilogue.bias).map(|element| element.name),
         /// The activation function that is applied to the result, or null if there is none.
@@ -100,7 +101,7 @@ listing! {
         /// The share of the tiles' area that lies outside D, from 0 to 1.
         edge_waste Real: gemm.edge_waste(),
         /// How many workgroups the main kernel has.
-        workgroups Integer: gemm.workgroups(),
+        workgroups Integer: gemm.first.has_sizes().then(|| gemm.workgroups()),
         /// How many compute units the GPU has.
         compute_units Integer: gemm.first.gpu.map(|gpu| gpu.compute_units),
         /// How many workgroups share each sum.
@@ -142,6 +143,9 @@ listing! {
         roofline_limit Text: roofline.map(|roofline| roofline.limit),
         /// The GPU time that all its calls would save at the roofline.
         roofline_saving_ns Integer: roofline.map(|roofline| roofline.saving),
+        /// Where its sizes come from: the kernel's `arguments`, the `shapes` of a PyTorch operator in
+        /// an imported trace, or null if they are unknown.
+        sizes_from Text: source_of_sizes(gemm),
     }
 }
 
@@ -153,6 +157,15 @@ pub fn gemm_row<'a>(gemm: &'a Gemm) -> Row<'a> {
         &GemmStacks::default(),
         &mut Symbolizer::default(),
     )
+}
+
+fn source_of_sizes(gemm: &Gemm) -> Option<&'static str> {
+    gemm.problems().first()?;
+    Some(if gemm.is_from_shapes() {
+        "shapes"
+    } else {
+        "arguments"
+    })
 }
 
 fn sizes_of(problem: &Problem) -> Value<'static> {

@@ -30,7 +30,11 @@ struct Item<'a> {
 impl Tuner {
     /// What tells a problem from others in this tuner's file, if it can be in it.
     fn text_of(self, gemm: &Gemm) -> Option<String> {
-        let problem = gemm.problem.as_ref().ok()?;
+        let problem = gemm
+            .problem
+            .as_ref()
+            .ok()
+            .filter(|_| !gemm.is_from_shapes())?;
         match self {
             Self::Tunableop => tunable_op::line(problem, &gemm.name),
             _ => Some(gemm.bench()?.yaml()),

@@ -238,7 +238,18 @@ fn print_gemms(
 
 fn say_what_is_lacking(gemms: &[Gemm]) {
     // rocRoller's kernels are made while the program runs, and are in no library.
-    let is_unsolved = |gemm: &&Gemm| gemm.solutions.is_none() && !gemm.name.is_roller();
+    let is_unsolved = |gemm: &&Gemm| {
+        gemm.solutions.is_none() && !gemm.name.is_roller() && !gemm.first.process.is_imported()
+    };
+    if gemms.iter().any(Gemm::is_from_shapes) {
+        say(
+            "sizes come from the shapes of PyTorch's operators; M counts the result's columns, as in BLAS",
+        );
+    } else if gemms.iter().any(|gemm| gemm.first.process.is_imported()) {
+        say(
+            "an import has sizes only from PyTorch's profiler, with record_shapes=True and outside graphs",
+        );
+    }
     let unsolved = gemms.iter().filter(is_unsolved).count();
     if gemms.is_empty() {
         say("no Tensile GEMM kernel was launched; `hsatap kernels` lists those that were");
@@ -273,7 +284,10 @@ fn table_row(gemm: &Gemm, peaks: &Peaks, name: &str) -> Vec<String> {
         or_dash(roofline.map(|roofline| format!("{:.0}%", roofline.share * 100.0))),
         or_dash(roofline.map(|roofline| time(roofline.saving))),
         or_dash(waste),
-        format!("{}/{compute_units}", gemm.workgroups()),
+        format!(
+            "{}/{compute_units}",
+            or_dash(gemm.first.has_sizes().then(|| gemm.workgroups()))
+        ),
         gemm.tuning.split_k,
         or_dash(waves),
         name,

@@ -180,7 +180,11 @@ fn choose<'a>(gemms: &'a [Gemm], arguments: &Arguments) -> Result<Vec<Chosen<'a>
 
 impl<'a> Chosen<'a> {
     fn of(gemm: &'a Gemm) -> Option<Self> {
-        let problem = gemm.problem.as_ref().ok()?;
+        let problem = gemm
+            .problem
+            .as_ref()
+            .ok()
+            .filter(|_| !gemm.is_from_shapes())?;
         Some(Self {
             gemm,
             problem,

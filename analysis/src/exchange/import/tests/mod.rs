@@ -53,7 +53,9 @@ fn columns(trace: &Trace, listing: &str, names: &str) -> Vec<Value> {
 }
 
 fn refusal_of(name: &str, bytes: impl AsRef<[u8]>) -> String {
-    let refused = Imported::of(&[(name, bytes)]).err().expect("it was imported");
+    let refused = Imported::of(&[(name, bytes)])
+        .err()
+        .expect("it was imported");
     refused.to_string()
 }
 
@@ -64,12 +66,23 @@ fn a_foreign_file_is_named_with_what_it_seems_to_be() {
         ("a.csv", b"a,b\n1,2\n", "text, with no header"),
         ("a.json", b"", "empty"),
         ("a.json", b"{\"model\": [1]}", "JSON, but not"),
-        ("a.json", b"{\"traceEvents\": [{\"ph\": \"B\"}]}", "a Chrome trace"),
-        ("a.rpd", b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
+        (
+            "a.json",
+            b"{\"traceEvents\": [{\"ph\": \"B\"}]}",
+            "a Chrome trace",
+        ),
+        (
+            "a.rpd",
+            b"version https://git-lfs.github.com/spec/v1",
+            "Git LFS",
+        ),
         ("a.pftrace", b"\n\x02\x50\x01", "a Perfetto trace"),
     ] {
         let message = refusal_of(name, bytes);
-        assert!(message.contains(name) && message.contains(kind), "{message}");
+        assert!(
+            message.contains(name) && message.contains(kind),
+            "{message}"
+        );
     }
 }
 
@@ -79,6 +92,9 @@ fn progress_adds_up_to_the_size_of_the_files() {
     let path = folder.path().join("kernel_trace.csv");
     fs::write(&path, rocprofv3::KERNELS).unwrap();
     let sum = std::cell::Cell::new(0);
-    super::import(&[path], &folder.path().join("t"), &|bytes| sum.set(sum.get() + bytes)).unwrap();
+    super::import(&[path], &folder.path().join("t"), &|bytes| {
+        sum.set(sum.get() + bytes)
+    })
+    .unwrap();
     assert_eq!(sum.get(), rocprofv3::KERNELS.len() as u64);
 }

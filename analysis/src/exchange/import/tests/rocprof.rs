@@ -32,8 +32,14 @@ fn rocprofs_json_is_read_to_the_nanosecond() {
         event("<barrier packet>", 4001, ("dev-id", "4")),
     ]});
     let imported = Imported::of(&[("results.json", file.to_string())]).unwrap();
-    assert_eq!(imported.columns("calls", "pid name end_ns"), json!([[7, "hipLaunchKernel", 1078]]));
-    assert_eq!(imported.columns("copies", "direction start_ns"), json!([["host_to_device", 2001]]));
+    assert_eq!(
+        imported.columns("calls", "pid name end_ns"),
+        json!([[7, "hipLaunchKernel", 1078]])
+    );
+    assert_eq!(
+        imported.columns("copies", "direction start_ns"),
+        json!([["host_to_device", 2001]])
+    );
     assert_eq!(
         imported.columns("launches", "pid name grid start_ns"),
         json!([[7, "Copy_rows(float*)", null, 3001]])
@@ -63,16 +69,23 @@ fn a_kernel_that_rocprofv2_lists_twice_counts_once() {
     ]);
     let imported = imported.unwrap();
     assert_eq!(imported.trace.processes.len(), 1);
-    assert_eq!(imported.columns("launches", "name gpu submit_ns end_ns"), json!([["k()", 4, 200, 400]]));
-    assert_eq!(imported.columns("copies", "direction"), json!([["device_to_host"]]));
+    assert_eq!(
+        imported.columns("launches", "name gpu submit_ns end_ns"),
+        json!([["k()", 4, 200, 400]])
+    );
+    assert_eq!(
+        imported.columns("copies", "direction"),
+        json!([["device_to_host"]])
+    );
 }
 
 #[test]
 fn rocprofv2s_json_ties_kernels_to_calls() {
-    let event = |cat: &str, name: &str, tid: u32, time: &str| {
-        json!({"args": {"cid": 5}, "cat": cat, "dur": "2", "name": name, "ph": "X", "tid": tid, "ts": time})
-    };
-    let events = [event("CPU", "hipLaunchKernel", 9, "10"), event("GPU", "scale", 3, "20")];
+    let event = |cat: &str, name: &str, tid: u32, time: &str| json!({"args": {"cid": 5}, "cat": cat, "dur": "2", "name": name, "ph": "X", "tid": tid, "ts": time});
+    let events = [
+        event("CPU", "hipLaunchKernel", 9, "10"),
+        event("GPU", "scale", 3, "20"),
+    ];
     let file = json!({"traceEvents": events});
     let imported = Imported::of(&[("a_output.json", file.to_string())]).unwrap();
     assert_eq!(

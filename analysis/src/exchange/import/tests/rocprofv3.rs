@@ -41,8 +41,20 @@ fn the_files_of_one_process_are_joined_and_the_others_are_named() {
     assert_eq!(call("hsa_signal_store_screlease")["parent"], *launch_call);
     let counters = json!({"SQ_WAVES": 16.0, "L2CacheHit": 96.5});
     assert_eq!(
-        imported.columns("launches", "pid gpu call name grid start_ns end_ns counters"),
-        json!([[7, 1, launch_call, "scale", [1024, 1, 1], 2500, 2900, counters]])
+        imported.columns(
+            "launches",
+            "pid gpu call name grid start_ns end_ns counters"
+        ),
+        json!([[
+            7,
+            1,
+            launch_call,
+            "scale",
+            [1024, 1, 1],
+            2500,
+            2900,
+            counters
+        ]])
     );
     assert_eq!(
         imported.columns("ranges", "name start_ns end_ns"),
@@ -80,7 +92,10 @@ fn a_bad_cell_is_named_with_its_file_line_and_column() {
 fn a_title_a_fence_and_a_total_around_the_table_change_nothing() {
     let sheet = format!("My run\n```csv\n{KERNELS}Total;;;;;;400\n```");
     let imported = Imported::of(&[("kernel_trace.csv", sheet)]).unwrap();
-    assert_eq!(imported.columns("launches", "name duration_ns"), json!([["scale", 400]]));
+    assert_eq!(
+        imported.columns("launches", "name duration_ns"),
+        json!([["scale", 400]])
+    );
     assert_eq!(imported.remarks, [""; 0]);
 }
 
@@ -112,7 +127,8 @@ fn a_row_that_is_cut_short_is_left_out_and_one_with_no_line_end_is_not() {
 fn json_is_read_in_any_order_of_its_keys_with_messages_and_counters() {
     let times = |start: u64| json!({"correlation_id": {"internal": start}, "start_timestamp": start, "end_timestamp": start + 5});
     let mut dispatch = times(20);
-    dispatch["dispatch_info"] = json!({"agent_id": {"handle": 9}, "kernel_id": 3, "dispatch_id": 1});
+    dispatch["dispatch_info"] =
+        json!({"agent_id": {"handle": 9}, "kernel_id": 3, "dispatch_id": 1});
     let value = |value: f64| json!({"counter_id": {"handle": 4}, "value": value});
     let file = json!({"rocprofiler-sdk-tool": [{
         "buffer_records": {"kernel_dispatch": [dispatch], "marker_api": [times(10)]},
@@ -130,5 +146,8 @@ fn json_is_read_in_any_order_of_its_keys_with_messages_and_counters() {
         imported.columns("launches", "pid name start_ns counters"),
         json!([[7, "scale()", 20, {"SQ_WAVES": 3.5}]])
     );
-    assert_eq!(imported.columns("ranges", "name end_ns"), json!([["step", 15]]));
+    assert_eq!(
+        imported.columns("ranges", "name end_ns"),
+        json!([["step", 15]])
+    );
 }

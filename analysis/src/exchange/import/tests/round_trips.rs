@@ -44,9 +44,18 @@ fn random_thread(random: &mut Rng, process: &mut ProcessBuilder) {
                 let is_graph = kind == 5;
                 process.use_queue(random.u32(1..=2));
                 process.use_stream(random.choice([0, 0x100]).unwrap());
-                let function = if is_graph { "hipGraphLaunch" } else { "hipLaunchKernel" };
+                let function = if is_graph {
+                    "hipGraphLaunch"
+                } else {
+                    "hipLaunchKernel"
+                };
                 process.enter(function, start, &[1]);
-                process.call("hsa_signal_store_screlease", start + 1..start + 4, &[1, 1], &[]);
+                process.call(
+                    "hsa_signal_store_screlease",
+                    start + 1..start + 4,
+                    &[1, 1],
+                    &[],
+                );
                 for _ in 0..if is_graph { 4 } else { 1 } {
                     let key = process.dispatch(random.choice(KERNELS).unwrap(), start + 5);
                     let began = start + random.u64(..2000) - 200;
@@ -76,7 +85,11 @@ fn random_trace(seed: u64) -> Trace {
 fn launches_and_calls(trace: &Trace) -> Vec<String> {
     let calls = columns(trace, "calls", "id api pid tid name depth start_ns end_ns");
     let mut rows = Vec::new();
-    for mut launch in columns(trace, "launches", "call pid tid gpu name grid workgroup start_ns end_ns") {
+    for mut launch in columns(
+        trace,
+        "launches",
+        "call pid tid gpu name grid workgroup start_ns end_ns",
+    ) {
         let call = calls.iter().find(|call| call[0] == launch[0]);
         launch[0] = call.map_or(Value::Null, |call| call[6].clone());
         rows.push(launch.to_string());
@@ -98,7 +111,9 @@ fn an_export_imports_as_the_same_launches_and_calls() {
             let folder = tempfile::tempdir().unwrap();
             let path = folder.path().join("out");
             let exporter = Exporter::named(format).unwrap();
-            exporter.export(&original, &Filter::default(), &path).unwrap();
+            exporter
+                .export(&original, &Filter::default(), &path)
+                .unwrap();
 
             let found = launches_and_calls(&Imported::of_path(&path).unwrap().trace);
             for (found, expected) in found.iter().zip(&expected) {
@@ -127,14 +142,20 @@ fn slices_on_a_track_of_the_chrome_export_nest_and_kernels_follow_each_other() {
             extra_row_count += usize::from(is_kernel && event["tid"] != event["args"]["stream"]);
             let start = nanoseconds(&event["ts"]);
             let track = format!("{is_kernel} {} {}", event["pid"], event["tid"]);
-            tracks.entry(track).or_default().push((start, start + nanoseconds(&event["dur"])));
+            tracks
+                .entry(track)
+                .or_default()
+                .push((start, start + nanoseconds(&event["dur"])));
         }
         for (track, slices) in tracks {
             for (index, (start, end)) in slices.iter().enumerate() {
                 for (other_start, other_end) in &slices[..index] {
                     let are_apart = end <= other_start || other_end <= start;
                     let do_nest = (start - other_start) * (end - other_end) <= 0;
-                    assert!(are_apart || (do_nest && track.starts_with("false")), "seed {seed}, {track}");
+                    assert!(
+                        are_apart || (do_nest && track.starts_with("false")),
+                        "seed {seed}, {track}"
+                    );
                 }
             }
         }
