@@ -10,10 +10,11 @@ use crate::support::*;
 fn every_reading_command_takes_another_tools_file_and_leaves_nothing() {
     let case = Case::new(ROCM_6_4);
     case.record("--kernel-time 100us", "@decode_loop.cpp").ok();
-    case.hsatap("export t --to chrome -o run.pt.trace.json")
+    case.hsatap("export t --api hip --to chrome -o run.pt.trace.json")
         .ok();
     run(case.host("gzip").arg("run.pt.trace.json")).ok();
-    case.hsatap("export t --to rocpd -o results.db").ok();
+    case.hsatap("export t --api hip --to rocpd -o results.db")
+        .ok();
     let launch_count = case.rows("launches").len();
     fs::create_dir(case.path("scratch")).unwrap();
     let hsatap = |words: &str| {

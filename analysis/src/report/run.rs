@@ -90,7 +90,7 @@ impl<'t> Run<'t> {
                 writer.add_call(call)?;
             }
             Event::Launch(launch) if filter.work(&launch.origin, launch.ending) => {
-                let problem = gemms.add(launch);
+                let problem = gemms.add_at(launch, site);
                 writer.add_launch(launch, site, problem)?;
             }
             Event::Transfer(copy) if filter.work(&copy.origin, copy.ending) => {

@@ -34,7 +34,7 @@ pub struct Arguments {
 /// A trace, and the part of it that a page shows.
 #[derive(Args)]
 pub struct Source {
-    /// The trace folder
+    /// The trace folder, or another tool's file or folder
     trace: PathBuf,
     #[command(flatten)]
     processes: Processes,

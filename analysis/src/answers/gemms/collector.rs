@@ -211,9 +211,10 @@ impl<'t> Gemms<'t> {
         let duration = launch.ending.duration().unwrap_or(0);
         self.coverage.count(duration);
         if let Some(product) = site.product() {
-            let previous = self.operator_calls.add(launch, site, *product)?;
-            self.close_operator(previous);
-            return None;
+            if let Some(previous) = self.operator_calls.add(launch, site, *product) {
+                self.close_operator(previous);
+            }
+            return self.operator_calls.problem_of(launch);
         }
         let symbol = launch.symbol()?;
         let submitter = Submitter::of(launch);

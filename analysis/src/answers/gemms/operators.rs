@@ -129,6 +129,13 @@ impl<'t> OperatorCalls<'t> {
         self.0.insert(thread, call)
     }
 
+    /// The problem of a launch that has just been added, if it is its call's main one so far.
+    pub fn problem_of(&self, launch: &Launch) -> Option<Problem> {
+        let call = self.0.get(&(launch.process.index, launch.origin.tid))?;
+        let (_name, problem) = call.describe()?;
+        (call.main.packet.key == launch.packet.key).then_some(problem)
+    }
+
     pub fn into_calls(self) -> impl Iterator<Item = OperatorCall<'t>> {
         self.0.into_values()
     }

@@ -129,6 +129,22 @@ impl Run {
     }
 }
 
+/// A rank that is profiled again and again has a file for each time, which each count collectives
+/// from 1. This gives the groups of each time IDs of their own, so that only the same ones meet.
+pub(super) fn tell_profiles_apart(runs: &mut [Run]) {
+    let mut with_groups = Vec::from_iter(runs.iter_mut().filter(|run| !run.groups.is_empty()));
+    with_groups.sort_by_key(|run| run.start().saturating_add(run.time_base));
+    let mut counts_by_rank: BTreeMap<Vec<String>, u64> = BTreeMap::new();
+    for run in with_groups {
+        let earlier_count = counts_by_rank.entry(run.environment.clone()).or_default();
+        for group in &mut run.groups {
+            // Listings show the first digits of an ID.
+            group.id ^= earlier_count.reverse_bits();
+        }
+        *earlier_count += 1;
+    }
+}
+
 /// The PCI address of an agent as a trace has it, from the two parts that rocprofv3 gives.
 pub fn pci_address(domain: u32, location: u32) -> u64 {
     (u64::from(domain) << u32::BITS) | u64::from(location)

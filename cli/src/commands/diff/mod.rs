@@ -126,7 +126,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let mut processes = traces.iter().flat_map(|trace| &trace.processes);
     if processes.any(|process| process.is_imported()) {
-        say("an imported trace has no GEMM sizes, so GEMMs are matched by their kernels");
+        say("an imported trace has no kernel arguments, so GEMMs are matched by their kernels");
     }
 
     let notice = traces.iter().find_map(Opened::virtual_notice);

@@ -230,6 +230,11 @@ fn ranks_meet_in_their_collectives_and_share_no_gpu() {
     assert_eq!(communicators[0], communicators[2]);
     let devices = imported.columns("launches", "device");
     assert_ne!(devices[0], devices[2]);
+
+    let later = file(0).replace(&BASE.to_string(), &(BASE + 9_000_000).to_string());
+    let twice = Imported::of(&[("0.json", file(0)), ("0-later.json", later)]).unwrap();
+    let communicators = twice.columns("collectives", "comm");
+    assert_ne!(communicators[0], communicators[2]);
 }
 
 #[test]

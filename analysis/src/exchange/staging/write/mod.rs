@@ -26,7 +26,7 @@ use self::process::ProcessWriter;
 use self::thread::ThreadWriter;
 use super::join::join;
 use super::progress::Progress;
-use super::run::Run;
+use super::run::{Run, tell_profiles_apart};
 use super::stage::Stage;
 use super::steps::{Place, SortedSteps, Step};
 
@@ -35,6 +35,7 @@ pub fn write(mut stage: Stage, folder: &Path, progress: &Progress) -> io::Result
     for run in &mut stage.runs {
         run.settle_pid();
     }
+    tell_profiles_apart(&mut stage.runs);
     join(
         stage.by_correlation,
         &stage.runs,
