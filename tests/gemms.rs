@@ -231,17 +231,30 @@ fn varied_rows(rows: &[Value]) -> Vec<&Value> {
     varied
 }
 
+/// What a row's bench line says of its problem, as far as the tools can repeat it.
+fn problem_in_bench_line(row: &Value) -> Vec<String> {
+    let words = Vec::from_iter(row["bench"].as_str().unwrap_or_default().split(' '));
+    let as_repeated = |pair: &[&str]| match pair[0] {
+        // Several solutions can have one kernel, and `hipblaslt-bench` gives D the stride of C.
+        "--solution_index" | "--stride_d" => String::new(),
+        // It also reads these as f32.
+        "--alpha" | "--beta" => pair[1].parse::<f32>().unwrap().to_string(),
+        _ => pair[1].into(),
+    };
+    words.windows(2).map(as_repeated).collect()
+}
+
 /// Runs the bench line of a row, and expects the same kernel on the same problem.
 pub fn assert_bench_line_repeats(case: &Case, row: &Value) {
-    const KEYS: &str = "symbol m n k batch lda ldb ldc ldd alpha beta split_k bias activation \
-        gradient a_scale b_scale group pointer_array bench";
+    const KEYS: &str = "symbol m n k batch split_k bias activation gradient a_scale b_scale group";
     let line = row["bench"].as_str().unwrap();
     case.record("", &format!("{line} -i 1 -j 0")).ok();
 
     let is_the_same = |again: &Value| {
         let solutions = again["solutions"].as_array().unwrap();
-        let mut keys = KEYS.split_whitespace();
-        keys.all(|key| again[key] == row[key]) && solutions.contains(&row["solutions"][0])
+        KEYS.split(' ').all(|key| again[key] == row[key])
+            && solutions.contains(&row["solutions"][0])
+            && problem_in_bench_line(again) == problem_in_bench_line(row)
     };
     let found = case.rows("gemms");
     assert!(found.iter().any(is_the_same), "{row} gave {found:?}");
