@@ -371,6 +371,35 @@ fn csv_rows(file: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_query_gets_the_columns_that_it_reads_without_naming_them() {
+    let case = Case::new(ROCM_7_2);
+    case.record("", "@hundred.cpp").ok();
+    let rows_of = |query: &str| {
+        case.hsatap(&format!("sql t --format json '{query}'"))
+            .ok()
+            .rows()
+    };
+    let count_of =
+        |source: &str| int(&rows_of(&format!("SELECT count(*) AS n FROM {source}"))[0]["n"]);
+
+    let calls = rows_of("SELECT * FROM calls");
+    assert_eq!(count_of("calls"), calls.len() as i64);
+    assert_eq!(
+        rows_of("SELECT ARGS FROM calls")[0]["args"],
+        calls[0]["args"]
+    );
+    assert!(calls[0]["args"].is_string());
+    assert_eq!(
+        count_of("calls JOIN calls AS other USING (id)"),
+        calls.len() as i64
+    );
+    assert_eq!(
+        count_of("calls NATURAL JOIN (SELECT min(id) AS id FROM calls)"),
+        1
+    );
+}
+
+#[test]
 fn sql_only_reads_and_keeps_text_as_text() {
     let case = Case::new(ROCM_6_4);
     case.record("", "@markers.cpp libroctx64.so ranges").ok();
