@@ -372,8 +372,8 @@ fn csv_rows(file: &str) -> Vec<String> {
 
 #[test]
 fn a_query_gets_the_columns_that_it_reads_without_naming_them() {
-    let case = Case::new(ROCM_7_2);
-    case.record("", "@hundred.cpp").ok();
+    let case = Case::new(ROCM_6_4);
+    case.record("", "@markers.cpp libroctx64.so ranges").ok();
     let rows_of = |query: &str| {
         case.hsatap(&format!("sql t --format json '{query}'"))
             .ok()

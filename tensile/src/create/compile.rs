@@ -30,6 +30,8 @@ const FLAGS: [&str; 9] = [
 const TO_OBJECT: [&str; 3] = ["-S", "-Xclang", "-emit-obj"];
 /// Puts the names of the parameters into the metadata, where hipBLASLt's own kernels have them.
 const KEEP_NAMES: &str = "-fno-discard-value-names";
+/// The variables that add to the flags of hipcc and of Clang.
+const FLAG_VARIABLES: [&str; 2] = ["HIPCC_COMPILE_FLAGS_APPEND", "CCC_OVERRIDE_OPTIONS"];
 /// The folder, within that of the build, in which the compiler works.
 const SCRATCH: &str = "kernels";
 /// The source with which the compiler is made to link.
@@ -65,14 +67,14 @@ impl Compiler<'_> {
         let scratch = self.build.join(SCRATCH);
         fs::create_dir(&scratch).map_err(about(&scratch))?;
         fs::write(scratch.join(EMPTY_SOURCE), "").map_err(about(&scratch))?;
-        let version = self.run(Command::new(&self.settings.compiler).arg("--version"))?;
+        let identity = self.identity()?;
 
         let mut pieces = BTreeMap::new();
         let mut contents = Vec::new();
         for unit in units {
             let mut keys = Vec::new();
             for definition in &unit.definitions {
-                let key = self.key_of(&version.stdout, &unit.target, definition);
+                let key = self.key_of(&identity, &unit.target, definition);
                 let piece = pieces.entry(key.clone()).or_insert(Piece {
                     unit,
                     definition,
@@ -98,10 +100,25 @@ impl Compiler<'_> {
         Ok(reused.iter().sum())
     }
 
-    /// A name for all that an object depends on.
-    fn key_of(&self, version: &[u8], target: &Target, definition: &str) -> String {
+    /// A hash of what tells this compiler from others. A script that wraps one has its version.
+    fn identity(&self) -> Result<Vec<u8>> {
+        let program = &self.settings.compiler;
         let mut hash = Sha256::new();
-        hash.update(version);
+        hash.update(self.run(Command::new(program).arg("--version"))?.stdout);
+        hash.update(program.as_os_str().as_encoded_bytes());
+        if program.is_absolute() {
+            hash.update(fs::read(program).map_err(about(program))?);
+        }
+        for name in FLAG_VARIABLES {
+            hash.update(format!("{:?}", std::env::var_os(name)));
+        }
+        Ok(hash.finalize().to_vec())
+    }
+
+    /// A name for all that an object depends on.
+    fn key_of(&self, identity: &[u8], target: &Target, definition: &str) -> String {
+        let mut hash = Sha256::new();
+        hash.update(identity);
         hash.update(self.flags(target).join(" "));
         hash.update(source::templates(self.caller));
         hash.update(definition);

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `registry` | Finds our state for a queue |
 //! | `queue`, `shadow` | Stands between the program and a queue, with a write index of its own |
+//! | `graph_launches` | Whether dispatches must be recorded in the order of their doorbells |
 //! | `publisher` | Goes through the new packets of a ring |
 //! | `reservations` | Which call wrote each packet |
 //! | `dispatcher` | What happens to each packet |
@@ -22,6 +23,7 @@ mod busy;
 mod clock;
 pub mod copies;
 mod dispatcher;
+mod graph_launches;
 mod in_flight;
 mod poller;
 mod publisher;
@@ -31,6 +33,7 @@ mod reservations;
 mod shadow;
 mod signal_pool;
 
+pub use graph_launches::GraphLaunch;
 pub use queue::Queue;
 pub use registry::QueueKind;
 

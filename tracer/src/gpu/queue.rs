@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 use super::Gpus;
 use super::busy::BusyFlag;
 use super::dispatcher::Dispatcher;
+use super::graph_launches::GraphLaunch;
 use super::publisher::Publisher;
 use super::reservations::{self, Reservations};
 use super::shadow::ShadowIndex;
@@ -146,6 +147,8 @@ impl Queue {
                     self.publish(state, self.reserved_until().max(end));
                 });
             }
+            // The holder serves the request before it unlocks.
+            Attempt::Requested if GraphLaunch::is_any_open() => self.with_lock(|_| {}),
             Attempt::Requested => {}
             Attempt::Abandoned => {
                 self.switch_to(Mode::Untouched);

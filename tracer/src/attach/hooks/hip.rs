@@ -7,6 +7,7 @@ use crate::code::modules::{self, record_name};
 use crate::emit;
 use crate::emit::call::note_graph_change;
 use crate::emit::groups;
+use crate::gpu::GraphLaunch;
 use crate::os::memory::peek;
 use crate::recorder::window;
 
@@ -21,6 +22,10 @@ pub fn add(hooks: &mut Vec<Hook>) {
 
     hook!(hooks, [hipConfigureCall], |call| {
         emit::call::configure_stream(call.stream);
+        call.forward()
+    });
+    hook!(hooks, [hipGraphLaunch, hipGraphLaunch_spt], |call| {
+        let _launch = GraphLaunch::begin();
         call.forward()
     });
     hook!(hooks, [hipMemcpyAsync], |call| {
