@@ -67,6 +67,14 @@ impl Format {
         }
     }
 
+    /// The variable that names the folder of the library whose solutions the file means.
+    pub const fn library_variable(self) -> &'static str {
+        match self {
+            Self::Rocblas => "ROCBLAS_TENSILE_LIBPATH",
+            Self::Hipblaslt => "HIPBLASLT_TENSILE_LIBPATH",
+        }
+    }
+
     /// How a file starts. hipBLASLt ignores one that does not have its own `revision`.
     pub fn preamble(self, revision: &str) -> String {
         match self {

@@ -4,7 +4,7 @@ use hsatap_trace::value::Value;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, Statement, params_from_iter};
 
-use crate::tables::{Listing, Row};
+use crate::tables::{Listing, Row, Wanted};
 
 const BATCH_ROWS: usize = 64;
 
@@ -47,11 +47,9 @@ impl<'d> Inserter<'d> {
     pub fn new(
         database: &'d Connection,
         listing: &'static Listing,
-        columns: Option<&[&str]>,
+        wanted: Wanted,
     ) -> rusqlite::Result<Self> {
-        let is_wanted = |place: &usize| {
-            *place == 0 || columns.is_none_or(|names| names.contains(&listing.columns[*place].0))
-        };
+        let is_wanted = |place: &usize| *place == 0 || wanted.has(listing.columns[*place].0);
         let places = Vec::from_iter((0..listing.columns.len()).filter(is_wanted));
         Ok(Self {
             database,

@@ -23,7 +23,7 @@ pub(super) static EXPORTER: Exporter = Exporter {
 
 fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
     let database = create_database(path)?;
-    fill(&database, &Scope::new(trace, filter.clone()), TABLES, None)
+    fill(&database, &Scope::new(trace, filter.clone()), TABLES)
 }
 
 /// The statements that make the tables.
@@ -55,8 +55,8 @@ pub fn query_within<T>(
     check_is_select(&database, sql)?;
     let tables = tables_read_by(&database, sql).map_err(database_error)?;
     let columns = columns_named_by(sql);
-    let scope = Scope::new(trace, filter.clone()).with_columns(columns.clone());
-    fill(&database, &scope, &tables, columns.as_deref())?;
+    let scope = Scope::new(trace, filter.clone()).with_columns(columns);
+    fill(&database, &scope, &tables)?;
 
     let mut statement = database.prepare(sql).map_err(database_error)?;
     let column_count = statement.column_count();
@@ -111,16 +111,12 @@ fn create_database(path: &Path) -> Result<Connection> {
     Ok(database)
 }
 
-/// Fills some tables. With `columns`, those of other names stay null.
-fn fill(
-    database: &Connection,
-    scope: &Scope,
-    tables: &[&Table],
-    columns: Option<&[&str]>,
-) -> Result {
+/// Fills some tables. The columns that the scope does not want stay null.
+fn fill(database: &Connection, scope: &Scope, tables: &[&Table]) -> Result {
+    let wanted = scope.wanted();
     let mut inserters = Vec::new();
     for table in tables {
-        inserters.push(Inserter::new(database, table.listing(), columns).map_err(database_error)?);
+        inserters.push(Inserter::new(database, table.listing(), wanted).map_err(database_error)?);
     }
 
     database.execute_batch("BEGIN").map_err(database_error)?;
@@ -133,7 +129,7 @@ fn fill(
     database.execute_batch("COMMIT").map_err(database_error)?;
 
     // Launches, copies and nested calls all refer to a call by its ID.
-    if columns.is_none_or(|names| names.contains(&"id")) {
+    if wanted.has("id") {
         let index = "CREATE INDEX calls_by_id ON calls (id)";
         database.execute_batch(index).map_err(database_error)?;
     }

@@ -33,6 +33,7 @@ mod summary;
 mod table;
 mod text;
 
+pub(crate) use columns::Wanted;
 pub(crate) use columns::listing;
 pub use columns::{Definition, Kind, Listing, Row};
 pub use of_trace::TABLES;

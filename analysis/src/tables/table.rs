@@ -98,7 +98,7 @@ impl<'t> Scope<'t> {
         Self { columns, ..self }
     }
 
-    pub(super) fn wanted(&self) -> Wanted<'_> {
+    pub(crate) fn wanted(&self) -> Wanted<'_> {
         self.columns.as_deref().map_or(Wanted::All, Wanted::Only)
     }
 

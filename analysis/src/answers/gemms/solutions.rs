@@ -7,6 +7,7 @@ use hsatap_format::entry::Agent;
 use hsatap_tensile::data_type::DataType;
 use hsatap_tensile::library::{Library, Numbering};
 use hsatap_tensile::lookup::{self, Candidates, Launched};
+use hsatap_tensile::overrides::Format;
 use hsatap_trace::Error;
 use hsatap_trace::code::Kernel;
 use hsatap_trace::process::Process;
@@ -40,11 +41,11 @@ struct Blas {
 const BLAS_LIBRARIES: [Blas; 2] = [
     Blas {
         name: "rocblas",
-        variable: "ROCBLAS_TENSILE_LIBPATH",
+        variable: Format::Rocblas.library_variable(),
     },
     Blas {
         name: "hipblaslt",
-        variable: "HIPBLASLT_TENSILE_LIBPATH",
+        variable: Format::Hipblaslt.library_variable(),
     },
 ];
 

@@ -12,6 +12,7 @@ use hsatap_analysis::filter::Filter;
 use hsatap_analysis::units::count;
 use hsatap_codeobj::target::Target;
 use hsatap_tensile::create::{Caller, Creation, Options, Settings, logic_files};
+use hsatap_tensile::overrides::Format;
 
 use crate::interrupt;
 use crate::launch::libraries::user_cache;
@@ -206,7 +207,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         } else {
             name.into()
         };
-        let variable = format!("{}_TENSILE_LIBPATH", name.to_uppercase());
+        let variable = Format::of(caller == Caller::Hipblaslt).library_variable();
         let path = shell(&[output.to_string_lossy()]);
         say(format_args!("{loader} loads it with {variable}={path}"));
     }

@@ -90,10 +90,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let mut journal = output.clone().into_os_string();
     journal.push(JOURNAL_ENDING);
-    let variable = match format {
-        Format::Rocblas => "ROCBLAS_TENSILE_LIBPATH",
-        Format::Hipblaslt => "HIPBLASLT_TENSILE_LIBPATH",
-    };
+    let variable = format.library_variable();
     let folder = path::absolute(&library.folder)?;
     let mut timer = Timer::open(
         journal.as_ref(),
