@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import maturin  # type: ignore[import-untyped]
+import maturin
 
 # `tool.maturin.data` in pyproject.toml. What is in it goes into the wheel.
 STAGE = Path("target/wheel-data")
