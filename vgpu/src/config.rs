@@ -29,6 +29,9 @@ pub struct Config {
     /// Whether a compute queue stops at the packet that its doorbell names, and not at its write
     /// index.
     pub has_exact_doorbell: bool,
+    /// Whether the host's accesses to kernels' arguments and rings in device memory are slow, and its
+    /// reads are logged.
+    pub has_slow_bus: bool,
     pub clock: GpuClock,
     /// How much too early kernels' times are reported. The runtime corrects drift, but not this.
     pub skew_ns: u64,
@@ -88,6 +91,7 @@ impl Config {
                 .map_or(Ok(Vec::new()), |list| parse_named_times(&list))?,
             overlaps: is_on("OVERLAP"),
             has_exact_doorbell: is_on("EXACT_DOORBELL"),
+            has_slow_bus: is_on("SLOW_BUS"),
             clock: GpuClock { drift_ppm },
             skew_ns: text("SKEW_NS").map_or(Ok(0), |text| parse_number("SKEW_NS", &text))?,
             hanging_kernels: text("HANG"),

@@ -75,6 +75,7 @@ impl AllocArgs {
             pinned_address: is_pinned.then_some(self.mmap_offset),
             gpu: config.gpu_index(self.gpu_id)? as usize,
             is_vram: self.flags & FLAG_VRAM != 0,
+            may_be_slow: config.has_slow_bus && self.flags & FLAG_VRAM != 0,
         })
     }
 

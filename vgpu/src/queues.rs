@@ -79,7 +79,6 @@ pub fn doorbell_file_offset(map_offset: u64) -> Option<u64> {
 struct Queue {
     ring: Ring,
     engine: Engine,
-    doorbell: &'static AtomicU64,
     last_doorbell: u64,
     is_active: bool,
 }
@@ -87,7 +86,7 @@ struct Queue {
 impl Queue {
     /// `take_gpu` locks the GPU's memory, which an idle queue has no need of.
     fn step<'a>(&mut self, take_gpu: impl Fn() -> Gpu<'a>) -> Progress {
-        let doorbell = self.doorbell.load(Acquire);
+        let doorbell = self.ring.doorbell.load(Acquire);
         let was_rung = doorbell != self.last_doorbell;
         if !was_rung && !self.ring.has_packets() && !self.engine.has_running_kernels() {
             return Progress::Idle;
@@ -146,9 +145,8 @@ impl Queues {
         let doorbell = &self.doorbells[first_doorbell as usize + id as usize];
         doorbell.store(NEVER_RUNG, Release);
         let queue = Queue {
-            ring: Ring::new(gpu, id, layout),
+            ring: Ring::new(gpu, id, layout, doorbell),
             engine,
-            doorbell,
             last_doorbell: NEVER_RUNG,
             is_active: true,
         };

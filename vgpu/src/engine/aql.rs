@@ -58,6 +58,11 @@ impl ComputeQueue {
             let Some(waited) = self.imitate(gpu, &dispatch) else {
                 return progress;
             };
+            if gpu.config.has_slow_bus {
+                for address in [dispatch.kernarg, ring.layout.address] {
+                    gpu.memory.slow_down(address, ring.doorbell, log::host_read);
+                }
+            }
             let metadata_event = take_metadata(gpu, ring);
             let kernel = kernel::launch(gpu, ring, &dispatch, self.kernels_launched, waited);
             log::dispatch(gpu, ring, &dispatch, kernel.times, metadata_event);

@@ -49,7 +49,7 @@ impl Fixture {
             events: Events::default(),
             memory,
             engine,
-            ring: Ring::new(0, 0, layout),
+            ring: Ring::new(0, 0, layout, Box::leak(Box::default())),
             bytes_submitted: 0,
         }
     }

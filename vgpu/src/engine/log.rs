@@ -1,4 +1,4 @@
-//! The log: a line for each packet of a compute queue, and for each copy of a DMA queue.
+//! The log: a line for each packet of a compute queue, each copy of a DMA queue, and each slow read.
 //!
 //! A line is a word for its kind, and then `key=value` words.
 
@@ -10,6 +10,7 @@ use super::packets::{Dispatch, Packet};
 use super::ring::Ring;
 use super::signal::Times;
 use super::{Gpu, symbols};
+use crate::config;
 
 fn write_line(mut file: &File, kind: &str, ring: &Ring, details: Arguments) {
     let line = format!(
@@ -91,4 +92,13 @@ pub fn copy(gpu: &Gpu, ring: &Ring, kind: &str, source: u64, destination: u64, b
         ring,
         format_args!("kind={kind} source={source:#x} destination={destination:#x} bytes={bytes}"),
     );
+}
+
+/// Logs a load by the host from device memory, and the last packet that the memory's queue was rung for.
+pub fn host_read(address: u64, doorbell: u64) {
+    if let Some(mut file) = config::get().log.as_ref() {
+        let pid = std::process::id();
+        let line = format!("read pid={pid} address={address:#x} doorbell={doorbell}\n");
+        let _ = file.write_all(line.as_bytes());
+    }
 }

@@ -1,5 +1,7 @@
 //! The ring of packets of one queue, and the GPU's place in it.
 
+use std::sync::atomic::AtomicU64;
+
 use super::Gpu;
 use crate::raw::Shared;
 
@@ -21,6 +23,7 @@ pub struct Ring {
     pub gpu: u32,
     pub queue_id: u32,
     pub layout: RingLayout,
+    pub doorbell: &'static AtomicU64,
     /// The position of the next packet.
     pub position: u64,
     /// The position up to which the doorbell has announced packets.
@@ -28,11 +31,12 @@ pub struct Ring {
 }
 
 impl Ring {
-    pub fn new(gpu: u32, queue_id: u32, layout: RingLayout) -> Self {
+    pub fn new(gpu: u32, queue_id: u32, layout: RingLayout, doorbell: &'static AtomicU64) -> Self {
         Self {
             gpu,
             queue_id,
             layout,
+            doorbell,
             position: 0,
             announced: 0,
         }

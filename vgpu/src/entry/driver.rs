@@ -148,7 +148,10 @@ unsafe fn map(
     unsafe {
         match file_offset {
             Some(offset) => os::map(address, len, protection, flags, fd, offset),
-            None => os::map_anonymous(address, len, flags & libc::MAP_FIXED),
+            None => {
+                let is_shared = config::get().has_slow_bus;
+                os::map_anonymous(address, len, flags & libc::MAP_FIXED, is_shared)
+            }
         }
     }
 }

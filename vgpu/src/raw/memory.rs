@@ -7,8 +7,9 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use super::{Backing, Shared, os};
+use super::{Backing, ReadHandler, Shared, bus, os};
 use crate::models::GPU_LIMIT;
 use crate::{Errno, Status};
 
@@ -28,6 +29,8 @@ pub struct Allocation {
     /// The index of the GPU that owns it.
     pub gpu: usize,
     pub is_vram: bool,
+    /// Whether [`Memory::slow_down`] acts on it.
+    pub may_be_slow: bool,
 }
 
 impl Allocation {
@@ -83,7 +86,9 @@ impl Memory {
 
         if address != 0 && allocation.pinned_address.is_none() {
             // SAFETY: the caller gives this range up.
-            let mapped = unsafe { os::map_anonymous(address, size, libc::MAP_FIXED) };
+            let mapped = unsafe {
+                os::map_anonymous(address, size, libc::MAP_FIXED, allocation.may_be_slow)
+            };
             if mapped == libc::MAP_FAILED {
                 return Err(libc::ENOMEM);
             }
@@ -108,11 +113,39 @@ impl Memory {
     pub fn free(&mut self, handle: u64) -> Status {
         let allocation = self.allocations.remove(&handle).ok_or(libc::EINVAL)?;
         self.vram_used[allocation.gpu] -= allocation.vram_bytes();
-        self.buffers.remove(&(allocation.address, handle));
+        let buffer = self.buffers.remove(&(allocation.address, handle));
+        if let Some(buffer) = buffer.filter(|_| allocation.may_be_slow) {
+            // SAFETY: the buffer is gone, and no `Shared` of it outlives a borrow.
+            unsafe { bus::release(buffer.address, buffer.cpu_address) };
+        }
         self.backings.remove(&handle);
         self.forget_recent();
         self.free_count += 1;
         Ok(())
+    }
+
+    /// Slows the host's accesses to the buffer around an address, if it was allocated for that.
+    /// `on_read` hears of each read, and of what `doorbell` holds then.
+    pub fn slow_down(&mut self, address: u64, doorbell: &'static AtomicU64, on_read: ReadHandler) {
+        let nearest = self.buffers.range_mut(..=(address, u64::MAX)).next_back();
+        let Some(((_, handle), buffer)) = nearest.filter(|(_, buffer)| buffer.holds(address))
+        else {
+            return;
+        };
+        if !self
+            .allocations
+            .get(handle)
+            .is_some_and(|found| found.may_be_slow)
+        {
+            return;
+        }
+        // SAFETY: such an allocation is one shared mapping until it is freed, and the GPU gets the new
+        // address here. No `Shared` of the old one outlives a borrow.
+        if let Some(alias) = unsafe { bus::attach(buffer.address, buffer.size, doorbell, on_read) }
+        {
+            buffer.cpu_address = alias;
+            self.forget_recent();
+        }
     }
 
     pub fn free_count(&self) -> u64 {

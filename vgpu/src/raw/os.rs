@@ -113,12 +113,17 @@ pub unsafe fn map(
 }
 
 /// Maps memory that is readable and writable whatever the runtime asked for, because the GPU
-/// reaches it through the same mapping.
+/// reaches it through the same mapping. Only shared memory can be mapped a second time.
 ///
 /// # Safety
 /// With `MAP_FIXED`, the range must be the caller's to replace.
-pub unsafe fn map_anonymous(address: u64, len: u64, flags: c_int) -> *mut c_void {
-    let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+pub unsafe fn map_anonymous(address: u64, len: u64, flags: c_int, is_shared: bool) -> *mut c_void {
+    let sharing = if is_shared {
+        libc::MAP_SHARED
+    } else {
+        libc::MAP_PRIVATE
+    };
+    let flags = flags | sharing | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: the caller may replace the range.
     unsafe { map(address, len, READ_WRITE, flags, -1, 0) }
 }
