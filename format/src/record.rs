@@ -42,6 +42,9 @@ pub const OPERATION: u16 = CHUNK + 7;
 /// The op of the key of a dispatch or copy whose end can no longer be learnt, because the program has
 /// destroyed its queue or its signal.
 pub const ABANDONED: u16 = CHUNK + 8;
+/// The op of the fixed words of a [`Dispatch`] whose arguments are read after its doorbell. The same
+/// thread then records the whole dispatch, unless the process ends first.
+pub const ANNOUNCED: u16 = CHUNK + 9;
 /// The op of the hardware counters of an imported dispatch: its key, and then for each counter the ID
 /// of its [`Text`](crate::note::Text) and the bits of its value, which is an `f64`.
 pub const COUNTER_VALUES: u16 = CHUNK + 16;

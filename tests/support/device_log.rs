@@ -17,6 +17,12 @@ fn parse(line: &str) -> Line {
         .collect()
 }
 
+/// The lines of one kind in some of a log's text.
+pub fn lines_of(kind: &str, text: &str) -> Vec<Line> {
+    let is_of_kind = |line: &&str| line.split(' ').next() == Some(kind);
+    text.lines().filter(is_of_kind).map(parse).collect()
+}
+
 /// A value of a line that is a decimal number.
 pub fn number(line: &Line, key: &str) -> i64 {
     line[key].parse().unwrap()
@@ -42,11 +48,9 @@ impl Case {
     /// The logged dispatches, without the runtime's nameless uploads, which no tool can see.
     pub fn dispatches(&self, file: &str) -> Vec<Line> {
         let text = std::fs::read_to_string(self.path(file)).unwrap();
-        text.lines()
-            .filter(|line| line.starts_with("dispatch "))
-            .map(parse)
-            .filter(|line| line["name"] != "?")
-            .collect()
+        let mut lines = lines_of("dispatch", &text);
+        lines.retain(|line| line["name"] != "?");
+        lines
     }
 
     /// Asserts that the trace's launches are the log's, and returns them.

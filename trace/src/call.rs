@@ -146,6 +146,17 @@ impl<'a> Call<'a> {
         Some(self.end?.saturating_sub(self.start))
     }
 
+    /// How many calls it stands for. That is more than 1 only for a run of identical polls, which
+    /// starts with the first and ends with the last.
+    #[inline]
+    pub fn count(&self) -> u64 {
+        // The count follows the result, where other functions have what their pointers lead to.
+        match self.exit {
+            [_result, count] if self.function.can_be_folded => (*count).clamp(1, u32::MAX.into()),
+            _ => 1,
+        }
+    }
+
     /// Its status, if it returned one.
     #[inline]
     pub fn status(&self) -> Option<u32> {

@@ -99,6 +99,9 @@ impl Function {
     }
 }
 
+/// A value for each op of a function.
+pub type ByOp<T> = [T; OP_LIMIT as usize];
+
 /// Gives the function of an op.
 pub type Identify = Box<dyn Fn(u16) -> Option<ApiId> + Send>;
 
@@ -106,6 +109,8 @@ pub type Identify = Box<dyn Fn(u16) -> Option<ApiId> + Send>;
 pub struct Functions {
     identify: Identify,
     known: Vec<Option<Function>>,
+    /// Whether each is known to be [`Rule::Plain`].
+    pub are_plain: Box<ByOp<bool>>,
 }
 
 impl Functions {
@@ -113,6 +118,7 @@ impl Functions {
         Self {
             identify,
             known: vec![None; OP_LIMIT.into()],
+            are_plain: Box::new([false; OP_LIMIT as usize]),
         }
     }
 
@@ -121,7 +127,11 @@ impl Functions {
         let Some(place) = self.known.get_mut(op as usize) else {
             return Function::UNKNOWN;
         };
-        let look_up = || (self.identify)(op as u16).map_or(Function::UNKNOWN, Function::new);
+        let look_up = || {
+            let function = (self.identify)(op as u16).map_or(Function::UNKNOWN, Function::new);
+            self.are_plain[op as usize] = function.rule == Rule::Plain;
+            function
+        };
         *place.get_or_insert_with(look_up)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::functions::{Function, Rule};
+use super::functions::{ByOp, Function, Rule};
 use super::ranges::{OPEN_LIMIT, OpenRange};
 use super::shared::{Happening, Shared};
 use crate::checkpoint::{Coded, KeptCall, KeptWork, RingCut, StreamUse, UNKNOWN_OP};
@@ -162,6 +162,30 @@ impl Ring {
     }
 }
 
+/// Most calls make no other and have no effect, so they need no frame. Returns the records after a row
+/// of such calls, and how many those were. It is kept out of line, so that its loop stays in registers.
+#[inline(never)]
+fn skip_whole_calls<'w>(
+    mut records: Records<'w>,
+    until: u64,
+    are_plain: &ByOp<bool>,
+) -> (Records<'w>, u64) {
+    let mut count = 0;
+    loop {
+        let mut rest = records.clone();
+        let is_plain = |entry: &Record| are_plain.get(usize::from(entry.op)) == Some(&true);
+        let Some(entry) = rest.next().filter(is_plain) else {
+            return (records, count);
+        };
+        let is_its_exit = |exit: Record| exit.op == entry.op + EXIT && exit.time <= until;
+        if !rest.next().is_some_and(is_its_exit) {
+            return (records, count);
+        }
+        records = rest;
+        count += 1;
+    }
+}
+
 impl Thread {
     /// Returns the records that are left.
     fn follow<'w>(
@@ -172,11 +196,15 @@ impl Thread {
     ) -> Records<'w> {
         let first_call = self.last_call;
         loop {
+            let skipped;
+            (records, skipped) = skip_whole_calls(records, until, &shared.functions.are_plain);
+            self.last_call = self.last_call.wrapping_add(skipped);
+
             let mut rest = records.clone();
             let Some(record) = rest.next().filter(|record| record.time <= until) else {
                 break;
             };
-            records = rest.clone();
+            records = rest;
             if record.op >= OP_LIMIT {
                 self.follow_other(record, shared);
                 continue;
@@ -184,13 +212,7 @@ impl Thread {
 
             self.last_call = self.last_call.wrapping_add(1);
             let function = shared.functions.get(record.op.into());
-            // Most calls make no other and have no effect, so they need no frame.
-            let is_exit = |next: Record| next.op == record.op + EXIT && next.time <= until;
-            if function.rule == Rule::Plain && rest.next().is_some_and(is_exit) {
-                records = rest;
-            } else {
-                self.enter(record, function, shared);
-            }
+            self.enter(record, function, shared);
         }
         shared.totals.calls += self.last_call.wrapping_sub(first_call);
         records

@@ -107,6 +107,8 @@ pub struct Function {
     pub(crate) graph_role: Option<GraphRole>,
     /// Whether a walk has anything to follow when it returns.
     pub(crate) has_effect: bool,
+    /// Whether one record can stand for a run of its calls.
+    pub(crate) can_be_folded: bool,
     makes_stream_wait: bool,
     blocks: bool,
     pub(crate) result: Arc<Type>,
@@ -262,6 +264,9 @@ fn always_blocks(name: &str, role: Role) -> bool {
     role == Role::Wait || is_synchronous_copy || name == "hipFree"
 }
 
+/// The functions whose runs of identical calls the tracer folds.
+const POLLS: &str = "hsa_queue_load_read_index_* hsa_signal_load_*";
+
 fn role_of(function: &str) -> Role {
     // HIP's variants for a per-thread default stream do what the plain functions do.
     let name = function.trim_end_matches("_spt");
@@ -302,6 +307,7 @@ impl Function {
                 || changes_memory_handles
                 || graph_role.is_some()
                 || bears_on_rccl,
+            can_be_folded: matches_any(POLLS, &function.name),
             blocks: always_blocks(&function.name, role),
             makes_stream_wait: matches_any(MAKING_STREAM_WAIT, &function.name),
             has_status: STATUS_TYPES.contains(&function.result.as_str()),

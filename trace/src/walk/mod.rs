@@ -15,6 +15,7 @@
 //! | `collectives` | Ties RCCL's kernels to the operations that they carry out |
 //! | `graphs` | Ties what a graph replays to the calls that captured it |
 //! | `call_stack` | The calls of one thread that have not returned yet |
+//! | `announced` | Dispatches whose arguments were yet to be read |
 //! | `ranges` | Pairs the calls that open and close ROCTx ranges |
 //! | `stream_lives` | Follows which streams exist, and numbers them |
 //! | `pending` | Holds kernels and copies from their submission until their times arrive |
@@ -23,6 +24,7 @@
 //! | `prefetch` | Decodes chunks on a thread of its own |
 //! | `event` | What a walk yields |
 
+mod announced;
 mod call_stack;
 mod collectives;
 mod cursor;

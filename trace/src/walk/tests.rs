@@ -223,6 +223,34 @@ mod gpu_work {
     }
 
     #[test]
+    fn an_announced_dispatch_is_one_launch_whether_or_not_its_arguments_came() {
+        use hsatap_format::record::{ANNOUNCED, DISPATCH, Dispatch, work_key};
+
+        let packet = |serial, args_len| {
+            let dispatch = Dispatch {
+                key: work_key(1, serial),
+                args_len,
+                ..Default::default()
+            };
+            dispatch.to_words().to_vec()
+        };
+        let mut process = new_process();
+        process.record(ANNOUNCED, 50, &packet(1, 0));
+        process.record(ANNOUNCED, 50, &packet(2, 0));
+        process.record(DISPATCH, 50, &[packet(1, 8), vec![7]].concat());
+        let trace = trace_of([process]);
+
+        let launches = launches(&trace);
+        let found = launches
+            .iter()
+            .map(|launch| (launch.packet.key, launch.kernarg.len()));
+        assert_eq!(
+            Vec::from_iter(found),
+            [(work_key(1, 1), 8), (work_key(1, 2), 0)]
+        );
+    }
+
+    #[test]
     fn a_stream_is_not_its_handle() {
         let mut process = new_process();
         process.use_stream(0x5000);

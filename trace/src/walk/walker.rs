@@ -7,11 +7,12 @@ use std::sync::Arc;
 use hsatap_format::checkpoint::{Checkpoint, RingCut};
 use hsatap_format::ops::OP_LIMIT;
 use hsatap_format::record::{
-    CHUNK, COPY, COUNTER_VALUES, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT,
+    ANNOUNCED, CHUNK, COPY, COUNTER_VALUES, ChunkStart, Copy, DISPATCH, DONE, Dispatch, Done, EXIT,
     GRAPH_CHANGED, MATRIX_PRODUCT, MatrixProduct, OPERATION, Record, Records, STACK, STACK_ID,
     cluster_of,
 };
 
+use super::announced::Announced;
 use super::call_stack::{CallStack, Entered};
 use super::cursor::{Cursor, ticks_of_first};
 use super::effects::Effects;
@@ -33,6 +34,7 @@ struct Thread<'t> {
     last_call: u64,
     /// Its name at the start of its latest chunk, or `None` before its first.
     name: Option<[u8; 16]>,
+    announced: Announced,
 }
 
 /// A thread's next record. They sort by time.
@@ -64,6 +66,7 @@ impl<'t> Walker<'t> {
             calls: CallStack::new(process),
             last_call: 0,
             name: None,
+            announced: Announced::default(),
         };
 
         let mut walker = Self {
@@ -171,7 +174,10 @@ impl<'t> Walker<'t> {
     /// Yields the calls, work and ranges that were not seen to end.
     pub fn finish(mut self, visit: &mut impl Visitor<'t>) -> Result<Outcome<'t>> {
         self.resume(visit)?;
-        for thread in &self.threads {
+        for thread in &mut self.threads {
+            for (ticks, words) in thread.announced.take() {
+                self.reader.read_dispatch(ticks, &words, thread, visit)?;
+            }
             self.reader.yield_open_calls(thread, visit)?;
         }
         let process = self.process();
@@ -258,6 +264,7 @@ impl<'t> RecordReader<'t> {
                 self.effects.count_lost_calls(lost);
             }
             self.yield_open_calls(thread, visit)?;
+            thread.announced.take();
             thread.calls.restart(depth);
             thread.last_call = start.last_call;
         }
@@ -436,16 +443,8 @@ impl<'t> RecordReader<'t> {
                     self.effects.sites.graphs.forget(*executable);
                 }
             }
-            DISPATCH => {
-                if let Some((packet, arguments)) = Dispatch::from_words(record.body) {
-                    if let Some(cluster) = cluster_of(record.body) {
-                        self.process.clusters.insert(packet.key, cluster);
-                    }
-                    let time = self.time(record.time);
-                    self.effects
-                        .dispatch(thread.index, time, packet, arguments, visit)?;
-                }
-            }
+            ANNOUNCED => thread.announced.add(record),
+            DISPATCH => self.read_dispatch(record.time, record.body, thread, visit)?,
             COPY => {
                 if let Some(copy) = Copy::from_words(record.body) {
                     let time = self.time(record.time);
@@ -461,6 +460,26 @@ impl<'t> RecordReader<'t> {
             _ => {}
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn read_dispatch(
+        &mut self,
+        ticks: u64,
+        body: &[u64],
+        thread: &mut Thread<'t>,
+        visit: &mut impl Visitor<'t>,
+    ) -> Result {
+        let Some((packet, arguments)) = Dispatch::from_words(body) else {
+            return Ok(());
+        };
+        thread.announced.remove(packet.key);
+        if let Some(cluster) = cluster_of(body) {
+            self.process.clusters.insert(packet.key, cluster);
+        }
+        let time = self.time(ticks);
+        self.effects
+            .dispatch(thread.index, time, packet, arguments, visit)
     }
 
     #[cold]

@@ -16,6 +16,7 @@ use super::slot::{next_address, real_address};
 use super::{HookBody, HookedCall, Signature};
 use crate::config::mask;
 use crate::emit::call::{self, Function, Stream, Words, Writer};
+use crate::emit::pace::Pace;
 use crate::os::memory::peek;
 
 /// Whether a status says that the call's outputs were written.
@@ -81,6 +82,11 @@ macro_rules! wrapper {
                 fn put(&self, _writer: &mut Writer) {
                     $(self.$param.put(_writer);)*
                 }
+
+                #[inline(always)]
+                fn first_word(&self) -> u64 {
+                    [$(self.$param.first_word(),)* 0][0]
+                }
             }
 
             impl Signature for Args {
@@ -143,6 +149,7 @@ macro_rules! wrapper {
                 unsafe {
                     call::record(
                         FUNCTION,
+                        const { Pace::of($id) },
                         Args { $($param),* },
                         $stream,
                         #[inline(always)]

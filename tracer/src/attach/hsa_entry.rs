@@ -18,6 +18,7 @@ use crate::api::hsa::{MemoryFault, Runtime};
 use crate::api::{Hook, functions, hook};
 use crate::config::mask;
 use crate::emit::call::{self, Stream};
+use crate::emit::pace::Pace;
 use crate::os::{ErrnoGuard, Once, failure, libraries, process};
 use crate::{code, emit, gpu, recorder};
 
@@ -67,7 +68,15 @@ unsafe extern "C-unwind" fn init_for_caller(caller: usize) -> u32 {
         mask::flags(FUNCTION.id) & mask::RECORD != 0
     };
     if is_first && on_slow_path(is_wanted) == Some(true) {
-        call::record(FUNCTION, Args {}, Stream::None, init, 0, |_, _| {})
+        call::record(
+            FUNCTION,
+            Pace::Timed,
+            Args {},
+            Stream::None,
+            init,
+            0,
+            |_, _| {},
+        )
     } else {
         init()
     }
@@ -175,7 +184,7 @@ fn start_following(runtime: Runtime) {
 
     // Exit handlers run in reverse order, so this one runs before the runtime's destructors.
     extern "C" fn at_exit() {
-        gpu::collect_finished();
+        gpu::collect_at_last();
     }
     static REGISTERED: Once<()> = Once::new();
     REGISTERED.get_or_init(|| process::at_exit(at_exit));
@@ -186,7 +195,7 @@ fn on_event(fault: Option<MemoryFault>) {
     if let Some(fault) = fault {
         on_slow_path(|| code::agents::record_fault(&fault));
     }
-    gpu::collect_finished();
+    gpu::collect_at_last();
 }
 
 /// The runtime is still usable here. Afterwards every handle is stale.

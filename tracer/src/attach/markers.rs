@@ -15,6 +15,7 @@ use crate::api::functions::{
 };
 use crate::config::mask;
 use crate::emit::call::{self, Function, Stream, Words};
+use crate::emit::pace::Pace;
 use crate::recorder::{self, window};
 
 /// ROCTx counts its own started ranges from 1, and never gets this far.
@@ -57,6 +58,7 @@ fn emit<Args: Words + Copy, R: Words + Copy>(
         }
         call::record(
             function,
+            Pace::Timed,
             args,
             Stream::None,
             body,

@@ -23,14 +23,16 @@ const ELF_HEADER_LEN: usize = 64;
 /// A compiler that runs in the program makes objects far smaller than this.
 const CHECKSUM_LIMIT: u64 = 1 << 20;
 const DESCRIPTOR_LEN: usize = 64;
-/// How the names of Tensile's kernels start, and those of HIP's own, which copy and fill memory.
+/// How the names of HIP's own kernels start, which copy and fill memory.
+const RUNTIME_PREFIX: &str = "__amd_rocclr_";
+/// How the names of those and of Tensile's kernels start.
 const DECODED_PREFIXES: [&str; 6] = [
     "Cijk_",
     "Dijk_",
     "Custom_Cijk_",
     "DGEMM_",
     "RR_GEMM_",
-    "__amd_rocclr_",
+    RUNTIME_PREFIX,
 ];
 
 /// What a dispatch needs to know about its kernel.
@@ -42,6 +44,8 @@ pub struct LaunchInfo {
     pub args_len: u32,
     /// Whether it is TensileLite's, and so may be launched for a group of problems.
     pub takes_groups: bool,
+    /// Whether it is one of HIP's own.
+    pub is_of_runtime: bool,
 }
 
 struct LoadedKernel {
@@ -216,6 +220,7 @@ impl LoadedObject {
             id,
             args_len,
             takes_groups: name.contains("_UserArgs_"),
+            is_of_runtime: name.starts_with(RUNTIME_PREFIX),
         };
         Some(*self.kernels.get_mut(&address)?.info.insert(info))
     }

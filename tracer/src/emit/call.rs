@@ -1,12 +1,15 @@
 //! One call: its two records, and the plugins' callbacks around it.
 //!
-//! The entry is written before the runtime runs, so that a call that hangs is in the trace.
+//! The entry is written before the runtime runs, so that a call that hangs is in the trace. Only a
+//! brief call inside another is written as it returns.
 
 use hsatap_format::record::{EXIT, GRAPH_CHANGED, NO_STREAM, OPERATION};
 
+use super::pace::Pace;
 use crate::config::mask;
-use crate::os::clock;
+use crate::os::{clock, memory};
 pub use crate::plugins::calls::Function;
+use crate::recorder::polls::Poll;
 pub use crate::recorder::thread::Writer;
 use crate::recorder::thread::{self, Thread};
 use crate::{emit, plugins, recorder};
@@ -17,6 +20,8 @@ const HIP_ERROR_ILLEGAL_STATE: u32 = 401;
 /// The room that an entry leaves for the record of its stack, which the reader looks for in the
 /// same chunk.
 const STACK_RECORD_WORDS: usize = 3;
+/// The header and the time of a record.
+const RECORD_START_WORDS: usize = 2;
 
 /// A value that a record holds in whole words.
 pub trait Words: Sized {
@@ -25,6 +30,12 @@ pub trait Words: Sized {
     const REFUSAL: Option<Self> = None;
 
     fn put(&self, writer: &mut Writer);
+
+    /// The first word of a scalar or of a struct of arguments. Any other value gives 0.
+    #[inline(always)]
+    fn first_word(&self) -> u64 {
+        0
+    }
 }
 
 /// Implements [`Words`] for scalars, each of which is padded with zeroes to one word.
@@ -36,8 +47,13 @@ macro_rules! one_word {
 
             #[inline(always)]
             fn put(&self, writer: &mut Writer) {
+                writer.put(self.first_word());
+            }
+
+            #[inline(always)]
+            fn first_word(&self) -> u64 {
                 let $value = *self;
-                writer.put($word);
+                $word
             }
         }
     )*};
@@ -124,11 +140,37 @@ pub fn watch<A, R: Words + Copy>(
     plugins::calls::watch(function, args, stream.handle(), R::REFUSAL, real)
 }
 
+/// The words at an address that a call was given, if they can be read.
+pub fn read_words<const COUNT: usize>(address: u64) -> Option<[u64; COUNT]> {
+    let mut words = [0; COUNT];
+    let mut places = words.iter_mut();
+    with_passed_bytes(address, COUNT * size_of::<u64>(), |word| {
+        if let Some(place) = places.next() {
+            *place = word;
+        }
+    })?;
+    Some(words)
+}
+
+/// Appends the bytes at such an address as words, if they can be read.
+pub fn copy_words(address: u64, len: usize, words: &mut Vec<u64>) {
+    with_passed_bytes(address, len, |word| words.push(word));
+}
+
+fn with_passed_bytes(address: u64, len: usize, take: impl FnMut(u64)) -> Option<()> {
+    thread::with(|thread| {
+        memory::with_bytes_often_on(&thread.stack, address, len, |bytes| {
+            bytes.map(|bytes| bytes.read_words(take))
+        })
+    })
+}
+
 /// Calls `real` between the records of its entry and its return. After the result, `put_pointees`
 /// may add up to `pointee_words` words.
 #[inline(always)]
 pub fn record<A: Words, R: Words>(
     function: Function,
+    pace: Pace,
     args: A,
     stream: Stream,
     real: impl FnOnce() -> R,
@@ -138,15 +180,63 @@ pub fn record<A: Words, R: Words>(
     thread::with(
         #[inline(always)]
         |thread| {
-            let call = OpenCall::enter(thread, function, &args, stream);
-            let result = real();
-            call.exit(R::WORDS + pointee_words, |writer| {
-                result.put(writer);
-                put_pointees(&result, writer);
-            });
+            let op = function.op;
+            let is_poll = matches!(pace, Pace::SignalPoll | Pace::QueuePoll);
+            let is_nested = pace != Pace::Timed && thread.is_in_runtime();
+            let may_fold = pace == Pace::QueuePoll || (is_poll && is_nested);
+            let poll_of = |result: &R| Poll {
+                op,
+                handle: args.first_word(),
+                value: result.first_word(),
+            };
+
+            if may_fold && thread.has_just_polled(op, args.first_word()) {
+                let result = real();
+                thread.repeat_poll(poll_of(&result));
+                return result;
+            }
+
+            let exit_words = R::WORDS + pointee_words;
+            let result;
+            if is_nested {
+                result = real();
+                record_brief(thread, op, &args, exit_words, |writer| {
+                    result.put(writer);
+                    put_pointees(&result, writer);
+                });
+            } else {
+                let call = OpenCall::enter(thread, function, &args, stream);
+                result = real();
+                call.exit(exit_words, |writer| {
+                    result.put(writer);
+                    put_pointees(&result, writer);
+                });
+            }
+            if may_fold {
+                thread.note_poll(poll_of(&result));
+            }
             result
         },
     )
+}
+
+/// Records the entry and the return of a call together, at the time of the thread's latest record.
+#[inline(always)]
+fn record_brief<A: Words>(
+    thread: &Thread,
+    op: u16,
+    args: &A,
+    exit_words: usize,
+    put_exit: impl FnOnce(&mut Writer),
+) {
+    if let Some(mut writer) = thread.begin(A::WORDS + RECORD_START_WORDS + exit_words) {
+        let time = thread.latest_time();
+        args.put(&mut writer);
+        let mut writer = writer.commit_and_go_on(op, time);
+        put_exit(&mut writer);
+        writer.commit(op + EXIT, time);
+    }
+    thread.count_call();
 }
 
 /// A call whose entry has been recorded. It is dropped only if an exception passes through it.
@@ -162,7 +252,7 @@ impl<'a> OpenCall<'a> {
         let op = function.op;
         if let Some(mut writer) = thread.begin(A::WORDS + STACK_RECORD_WORDS) {
             args.put(&mut writer);
-            writer.commit(op, clock::ticks());
+            writer.commit(op, clock::stamp());
         }
         let is_of_library = function.domain.is_library();
         let is_outermost = if is_of_library {
@@ -191,7 +281,7 @@ impl<'a> OpenCall<'a> {
 
     #[inline(always)]
     fn exit(self, body_words: usize, put_body: impl FnOnce(&mut Writer)) {
-        let time = clock::ticks();
+        let time = clock::stamp();
         let call = std::mem::ManuallyDrop::new(self);
         if let Some(mut writer) = call.thread.begin(body_words) {
             put_body(&mut writer);

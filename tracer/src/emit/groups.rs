@@ -17,8 +17,8 @@ const TABLE_LIMIT: usize = 48 << 10;
 const KEPT_LIMIT: usize = 64;
 /// The top two bits of a launch's first argument, if the library made a table.
 const LIBRARY_TABLE: u32 = 1;
-/// Where the table's address is among those arguments.
-const ADDRESS_OFFSET: u64 = 16;
+/// Which word of those arguments is the table's address.
+const ADDRESS_WORD: usize = 2;
 /// Where the upper halves of the addresses of D and A are in a record.
 const UPPER_HALVES: [usize; 2] = [20, 36];
 
@@ -63,15 +63,15 @@ fn has_records(bytes: &[u8]) -> bool {
     })
 }
 
-/// Whether a GEMM's first argument says that the library made a table.
-#[inline]
-pub fn has_table(first_word: u32) -> bool {
-    first_word >> 30 == LIBRARY_TABLE
+/// The address on the GPU of the table that a GEMM's arguments name, if the library made one.
+pub fn table_address(arguments: &[u64]) -> Option<u64> {
+    let first_argument = *arguments.first()? as u32;
+    let address = *arguments.get(ADDRESS_WORD)?;
+    (first_argument >> 30 == LIBRARY_TABLE).then_some(address)
 }
 
-/// Runs `job` on the table that some arguments point to, which is empty if it was not kept.
-pub fn with_table(args_address: u64, job: impl FnOnce(&Readable)) {
-    let on_gpu = memory::peek(args_address + ADDRESS_OFFSET);
+/// Runs `job` on the table with this address, which is empty if it was not kept.
+pub fn with_table(on_gpu: u64, job: impl FnOnce(&Readable)) {
     let tables = TABLES.try_lock();
     let mut all = tables.iter().flat_map(|tables| tables.iter());
     match all.find(|(address, _)| *address == on_gpu) {

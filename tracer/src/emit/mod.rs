@@ -2,7 +2,7 @@
 //!
 //! | Event | Goes through |
 //! |---|---|
-//! | A call | [`call`] |
+//! | A call | [`call`], at its function's [`pace`] |
 //! | Its stack | [`stacks`] |
 //! | A dispatch or a copy, and its end | [`work`] |
 //! | The sizes of a grouped GEMM | [`groups`], and then [`work`] |
@@ -12,6 +12,7 @@
 pub mod call;
 pub mod groups;
 pub mod libraries;
+pub mod pace;
 pub mod stacks;
 pub mod work;
 

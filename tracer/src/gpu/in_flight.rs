@@ -8,13 +8,18 @@ use super::Gpus;
 use super::borrowed::Borrowed;
 use super::clock::GpuClock;
 use super::signal_pool::SignalPool;
-use crate::api::hsa::{Agent, OwnSignal, Packet, PacketSignal, Signal, Ticks};
+use crate::api::hsa::{
+    Agent, KernelLaunch, OwnSignal, Packet, PacketSignal, Signal, SignalWatch, Ticks,
+};
 use crate::emit;
 use crate::emit::work::PendingRecord;
 use crate::os::{self, ErrnoGuard, clock};
 
 /// How far ahead signals are fetched while kernels are collected. Each is a cache miss.
 const LOOK_AHEAD: usize = 8;
+/// How many unfinished kernels are looked past for one that has overtaken them. A GPU runs fewer
+/// kernels of one queue at once.
+const LOOK_PAST: usize = 64;
 
 /// How a kernel's end is learnt.
 enum Timing {
@@ -41,9 +46,7 @@ impl Timing {
     #[inline]
     fn has_ended(&self) -> bool {
         match self {
-            Self::Pooled(own) | Self::Relayed { own, .. } => {
-                own.is_complete() || own.ticks().end != 0
-            }
+            Self::Pooled(own) | Self::Relayed { own, .. } => own.has_ended(),
             Self::Borrowed(borrowed) => borrowed.is_finished(),
         }
     }
@@ -75,19 +78,22 @@ pub struct InFlight {
     /// large, so they are kept apart from the kernels.
     plugin_records: VecDeque<(u64, PendingRecord)>,
     signals: SignalPool,
+    /// The signal of the oldest kernel, if no other can finish before it.
+    oldest: &'static SignalWatch,
     clock: GpuClock,
     /// Whether the GPU may have read a packet before we gave it a signal.
-    pub may_be_outrun: bool,
+    may_be_outrun: bool,
 }
 
 impl InFlight {
-    pub fn new(gpus: &'static Gpus, agent: Agent) -> Self {
+    pub fn new(gpus: &'static Gpus, agent: Agent, oldest: &'static SignalWatch) -> Self {
         Self {
             gpus,
             agent,
             kernels: VecDeque::new(),
             plugin_records: VecDeque::new(),
             signals: SignalPool::default(),
+            oldest,
             clock: GpuClock::default(),
             may_be_outrun: false,
         }
@@ -100,20 +106,65 @@ impl InFlight {
 
     /// Starts to follow a kernel. Returns the signal that its packet must have, or
     /// `None` if it cannot be timed.
-    #[inline(always)]
-    pub fn follow(&mut self, key: u64, packet: &Packet, is_recorded: bool) -> Option<PacketSignal> {
+    pub fn follow(
+        &mut self,
+        key: u64,
+        packet: &Packet,
+        launch: &KernelLaunch,
+        is_recorded: bool,
+    ) -> Option<PacketSignal> {
         let timing = match packet.signal(self.agent.runtime()) {
             None => Timing::Pooled(self.take_signal()?),
             Some(program) => self.time_with(program)?,
         };
+        Some(self.add(key, timing, launch, is_recorded))
+    }
+
+    /// The same for a recorded kernel with no signal, if the pool has one.
+    #[inline(always)]
+    pub fn follow_if_stocked(&mut self, key: u64, launch: &KernelLaunch) -> Option<PacketSignal> {
+        let timing = Timing::Pooled(self.signals.take()?);
+        Some(self.add(key, timing, launch, true))
+    }
+
+    #[inline(always)]
+    fn add(
+        &mut self,
+        key: u64,
+        timing: Timing,
+        launch: &KernelLaunch,
+        is_recorded: bool,
+    ) -> PacketSignal {
         let signal = timing.signal();
         self.kernels.push_back(Kernel {
             key,
             timing,
-            waits_for_earlier: packet.waits_for_earlier(),
+            waits_for_earlier: launch.waits_for_earlier(),
             is_recorded,
         });
-        Some(signal)
+        if self.kernels.len() <= 2 {
+            self.watch_oldest();
+        }
+        signal
+    }
+
+    #[inline(never)]
+    fn watch_oldest(&self) {
+        let holds_up_others = self
+            .kernels
+            .get(1)
+            .is_none_or(|next| next.waits_for_earlier);
+        let signal = match self.kernels.front().map(|first| &first.timing) {
+            Some(Timing::Pooled(own)) if holds_up_others && !self.may_be_outrun => Some(own),
+            _ => None,
+        };
+        self.oldest.set(signal);
+    }
+
+    /// From now on the GPU may read a packet before we have given it a signal.
+    pub fn allow_for_outrunning(&mut self) {
+        self.may_be_outrun = true;
+        self.oldest.set(None);
     }
 
     pub fn keep_for_plugins(&mut self, key: u64, record: PendingRecord) {
@@ -161,12 +212,14 @@ impl InFlight {
             .front()
             .is_some_and(|first| first.timing.is_finished())
         {
+            self.oldest.set(None);
             self.collect_in_order(*now.insert(clock::ticks()));
         }
 
         // Behind an unfinished kernel, only those that do not wait for it can have finished.
         let mut index = 1;
-        while let Some(kernel) = self.kernels.get(index)
+        while index < LOOK_PAST
+            && let Some(kernel) = self.kernels.get(index)
             && !kernel.waits_for_earlier
         {
             if !kernel.timing.is_finished() {
@@ -179,6 +232,7 @@ impl InFlight {
         if self.may_be_outrun {
             self.collect_overtaken();
         }
+        self.watch_oldest();
     }
 
     #[inline]
@@ -298,6 +352,7 @@ impl InFlight {
     /// The program is about to destroy a signal, whether or not its kernel has finished.
     pub fn forget_signal(&mut self, handle: u64) {
         self.collect();
+        self.oldest.set(None);
         for _ in 0..self.kernels.len() {
             let Some(mut kernel) = self.kernels.pop_front() else {
                 return;
@@ -321,6 +376,7 @@ impl InFlight {
     /// Gives up on what is unfinished, which the trace then shows as such.
     pub fn close(mut self) {
         self.collect();
+        self.oldest.set(None);
         for kernel in &self.kernels {
             self.release(&kernel.timing);
             emit::work::abandoned(kernel.key, kernel.is_recorded);

@@ -8,23 +8,24 @@
 //! |---|---|
 //! | `registry` | Finds our state for a queue |
 //! | `queue`, `shadow` | Stands between the program and a queue, with a write index of its own |
-//! | `graph_launches` | Whether dispatches must be recorded in the order of their doorbells |
 //! | `publisher` | Goes through the new packets of a ring |
 //! | `reservations` | Which call wrote each packet |
 //! | `dispatcher` | What happens to each packet |
+//! | `arguments`, `launch_calls` | Where a kernel's arguments are taken from, and what HIP's call says of that |
 //! | `in_flight`, `signal_pool` | A queue's unfinished kernels, and the signals that time them |
 //! | `clock` | Turns a GPU's ticks into host time |
 //! | [`copies`] | DMA copies |
 //! | `borrowed` | The program's signals whose times are yet to be read |
 //! | `poller`, `busy` | The thread that collects what nobody waits for, and whether there is any |
 
+mod arguments;
 mod borrowed;
 mod busy;
 mod clock;
 pub mod copies;
 mod dispatcher;
-mod graph_launches;
 mod in_flight;
+mod launch_calls;
 mod poller;
 mod publisher;
 mod queue;
@@ -33,9 +34,9 @@ mod reservations;
 mod shadow;
 mod signal_pool;
 
-pub use graph_launches::GraphLaunch;
+pub use launch_calls::{LaunchCall, forget_nodes};
 pub use queue::Queue;
-pub use registry::QueueKind;
+pub use registry::{QueueKind, queue_with_doorbell};
 
 use crate::os::{PerProcess, failure};
 
@@ -60,29 +61,37 @@ pub fn existing() -> Option<&'static Gpus> {
     GPUS.existing()
 }
 
-/// The queue with this doorbell, if it is followed.
-#[inline]
-pub fn queue_with_doorbell(doorbell: u64) -> Option<&'static Queue> {
-    existing()?.queues.with_doorbell(doorbell)
-}
-
 /// Reports every kernel and copy that has finished. It is called before the program can learn that
 /// anything has, so that a kill right after a synchronise loses no times.
 #[inline(always)]
 pub fn collect_finished() {
     if busy::is_anything_busy() {
-        collect_everywhere();
+        collect_everywhere(Queue::collect);
     }
 }
 
+/// The program is about to learn the value of a signal. One that is still 1 says that nothing has
+/// finished, so a poll costs the same however much is in flight.
+#[inline(always)]
+pub fn collect_if_news(value: i64) {
+    // The program may be polling for a completion that is ours to pass on.
+    let is_relaying = || existing().is_some_and(|gpus| gpus.poller.is_relaying());
+    if busy::is_anything_busy() && (value != 1 || is_relaying()) {
+        collect_everywhere(Queue::collect);
+    }
+}
+
+/// The process is about to end. This also waits for the dispatches that other threads are recording.
+pub fn collect_at_last() {
+    collect_everywhere(Queue::lock_and_collect);
+}
+
 #[inline(never)]
-fn collect_everywhere() {
+fn collect_everywhere(collect: impl Fn(&Queue)) {
     let Some(gpus) = existing() else {
         return;
     };
-    for queue in gpus.queues.all() {
-        queue.collect();
-    }
+    gpus.queues.visit_busy(collect);
     failure::guard(|| gpus.copies.collect_oldest(gpus));
 }
 
@@ -108,5 +117,8 @@ pub fn shut_down() {
 
 /// A child cannot use its parent's queues.
 pub fn forget_after_fork() {
+    if existing().is_some() {
+        registry::Registry::empty_buckets();
+    }
     GPUS.forget();
 }

@@ -2,7 +2,7 @@
 
 use super::dispatcher::Dispatcher;
 use super::reservations::{Reservation, Reservations};
-use crate::api::hsa::HsaQueue;
+use crate::api::hsa::{HsaQueue, Packet};
 use crate::emit;
 use crate::emit::work::Origin;
 use crate::os::sync::this_thread;
@@ -24,16 +24,18 @@ pub struct Publisher {
     reservation: Reservation,
     ringers: Ringers,
     has_missed_packets: bool,
+    is_ring_on_device: bool,
 }
 
 impl Publisher {
-    pub fn new(dispatcher: Dispatcher) -> Self {
+    pub fn new(dispatcher: Dispatcher, is_ring_on_device: bool) -> Self {
         Self {
             dispatcher,
             room_until: 0,
             reservation: Reservation::NONE,
             ringers: Ringers::None,
             has_missed_packets: false,
+            is_ring_on_device,
         }
     }
 
@@ -47,9 +49,19 @@ impl Publisher {
         index < self.room_until
     }
 
+    /// The packet with this index, if it has been written.
+    fn read(&self, queue: HsaQueue, reservations: &Reservations, index: u64) -> Option<Packet> {
+        let slot = queue.slot(index);
+        if self.is_ring_on_device {
+            slot.read_across_bus(reservations.is_own(index, &self.reservation))
+        } else {
+            slot.read()
+        }
+    }
+
     /// Submits the packets from `start` up to `limit`, none of which the GPU can see. It stops at
     /// the first that is not written yet, and returns that index.
-    #[inline(never)]
+    #[inline(always)]
     pub fn submit_hidden(
         &mut self,
         queue: HsaQueue,
@@ -59,21 +71,56 @@ impl Publisher {
     ) -> u64 {
         let mut index = start;
         while index < limit && self.has_room_for(queue, index) {
-            let slot = queue.slot(index);
-            let Some(packet) = slot.read() else {
+            let is_submitted = self.submit_if_usual(queue, reservations, index).is_some()
+                || self.submit_any(queue, reservations, index).is_some();
+            if !is_submitted {
                 break;
-            };
-            let origin = reservations.origin_of(index, &mut self.reservation);
-            let origin = origin.unwrap_or(Origin::UNKNOWN);
-            self.dispatcher
-                .submit(&packet, &origin, |signal| slot.set_signal(signal));
+            }
             index += 1;
         }
         index
     }
 
+    /// Nearly every packet is a plain kernel's with no signal, in host memory. The benchmark of launches
+    /// shows that their path is short and in one piece: HIP's own code pushes it out of the cache.
+    #[inline(always)]
+    fn submit_if_usual(
+        &mut self,
+        queue: HsaQueue,
+        reservations: &Reservations,
+        index: u64,
+    ) -> Option<()> {
+        if self.is_ring_on_device {
+            return None;
+        }
+        let slot = queue.slot(index);
+        // Our lock waits for the program's stores to a packet, so they had better not miss the cache.
+        slot.prefetch_ahead();
+        let launch = slot.read()?.plain_launch_without_signal()?;
+        let origin = reservations.origin_of(index, &mut self.reservation)?;
+        self.dispatcher
+            .submit_if_usual(&launch, origin, |signal| slot.set_signal(signal))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn submit_any(
+        &mut self,
+        queue: HsaQueue,
+        reservations: &Reservations,
+        index: u64,
+    ) -> Option<()> {
+        let packet = self.read(queue, reservations, index)?;
+        let origin = reservations.origin_of(index, &mut self.reservation);
+        let origin = origin.unwrap_or(&Origin::UNKNOWN);
+        let set_signal = |signal| queue.slot(index).set_signal(signal);
+        self.dispatcher.submit(&packet, origin, set_signal);
+        Some(())
+    }
+
     /// The same for packets that are under the real write index already. The GPU has not been told
     /// of them, but it reads that index whenever it takes the queue up again.
+    #[cold]
     #[inline(never)]
     pub fn submit_visible(
         &mut self,
@@ -82,11 +129,11 @@ impl Publisher {
         start: u64,
         limit: u64,
     ) -> u64 {
-        self.dispatcher.in_flight.may_be_outrun = true;
+        self.dispatcher.in_flight.allow_for_outrunning();
         let mut index = start;
         while index < limit && self.has_room_for(queue, index) {
             let slot = queue.slot(index);
-            let packet = slot.read();
+            let packet = self.read(queue, reservations, index);
             // This is read second, so that a packet of the next lap is never taken for this one.
             let read_index = queue.read_index();
             if read_index > index {
@@ -98,7 +145,7 @@ impl Publisher {
                 break;
             };
             let origin = reservations.origin_of(index, &mut self.reservation);
-            let origin = origin.unwrap_or_else(|| self.origin_by_doorbell());
+            let origin = origin.copied().unwrap_or_else(|| self.origin_by_doorbell());
             let set_signal = |signal| slot.replace_signal(packet.signal_handle(), signal);
             self.dispatcher.submit(&packet, &origin, set_signal);
             index += 1;

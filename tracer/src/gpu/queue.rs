@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 use super::Gpus;
 use super::busy::BusyFlag;
 use super::dispatcher::Dispatcher;
-use super::graph_launches::GraphLaunch;
+use super::launch_calls;
 use super::publisher::Publisher;
+use super::registry::Registry;
 use super::reservations::{self, Reservations};
 use super::shadow::ShadowIndex;
-use crate::api::hsa::{HsaQueue, Packet, QueueCell};
+use crate::api::hsa::{HsaQueue, Packet, QueueCell, SignalWatch};
 use crate::emit;
 use crate::emit::work::Origin;
 use crate::os::request_lock::{Attempt, Guard};
@@ -32,25 +33,34 @@ enum Mode {
 type State = Option<Publisher>;
 
 /// It is never freed, but serves one queue after another, so a stale reference does no harm.
+/// The fields that each launch needs come first, in one cache line.
+#[repr(C, align(64))]
 pub struct Queue {
-    gpus: &'static Gpus,
-    /// A doorbell that finds this locked asks the holder to publish again.
-    state: RequestLock<State>,
+    /// It is 0 while no program has the queue.
+    pub(super) doorbell: AtomicU64,
     real: QueueCell,
-    mode: AtomicU8,
     shadow: ShadowIndex,
     /// The index after the last packet that the GPU has been told of.
     published: AtomicU64,
     /// The index after the last packet that the program has rung for.
     rung: AtomicU64,
+    gpus: &'static Gpus,
+    /// Its place in the registry.
+    pub(super) place: usize,
+    mode: AtomicU8,
     is_busy: BusyFlag,
+    /// A doorbell that finds this locked asks the holder to publish again.
+    state: RequestLock<State>,
     reservations: Reservations,
+    /// While this waits, none of its kernels has finished. Other threads read it, so it has a line of its own.
+    pub(super) oldest: SignalWatch,
 }
 
 /// Its life, as the registry drives it.
 impl Queue {
-    pub(super) fn new(gpus: &'static Gpus) -> Self {
+    pub(super) fn new(gpus: &'static Gpus, place: usize) -> Self {
         Self {
+            doorbell: AtomicU64::new(0),
             gpus,
             state: RequestLock::new(None),
             real: QueueCell::default(),
@@ -59,12 +69,23 @@ impl Queue {
             published: AtomicU64::new(0),
             rung: AtomicU64::new(0),
             is_busy: BusyFlag::default(),
+            place,
+            oldest: SignalWatch::default(),
             reservations: Reservations::default(),
         }
     }
 
-    pub(super) fn open(&self, dispatcher: Dispatcher) {
-        self.with_lock(|state| *state = Some(Publisher::new(dispatcher)));
+    #[inline(always)]
+    pub(super) fn has_doorbell(&self, doorbell: u64) -> bool {
+        doorbell != 0 && self.doorbell.load(Acquire) == doorbell
+    }
+
+    pub(super) fn registry(&self) -> &'static Registry {
+        &self.gpus.queues
+    }
+
+    pub(super) fn open(&self, publisher: Publisher) {
+        self.with_lock(|state| *state = Some(publisher));
     }
 
     /// Gets between the program and a hardware queue that nobody is writing to.
@@ -124,19 +145,38 @@ impl Queue {
 
     /// The program rings the doorbell for the packet with this index. Returns `false` if the caller
     /// must ring the real one itself.
-    #[inline]
+    #[inline(never)]
     pub fn ring(&self, index: u64) -> bool {
-        let mode = self.checked_mode();
+        let end = index.wrapping_add(1);
+        if self.checked_mode() == Mode::Shadowed
+            && let Some(guard) = self.state.try_lock()
+        {
+            self.note_rung(end);
+            self.run_and_unlock(
+                guard,
+                #[inline(always)]
+                |state| self.publish_inline(state, self.reserved_until().max(end)),
+            );
+        } else if !self.ring_unusually(end) {
+            return false;
+        }
+        if self.is_busy.get() || self.published.load(Relaxed) < end {
+            self.gpus.poller.notice_work();
+        }
+        true
+    }
+
+    /// The same where another thread has the lock, or the queue has no shadow.
+    #[cold]
+    #[inline(never)]
+    fn ring_unusually(&self, end: u64) -> bool {
+        let mode = self.mode();
         if mode == Mode::Untouched {
             return false;
         }
-        let end = index.wrapping_add(1);
-        // Only the poller goes by this, so a lost race costs less than a locked instruction.
-        if end > self.rung.load(Relaxed) {
-            self.rung.store(end, Relaxed);
-        }
-
-        match self.lock_for_doorbell(mode, end) {
+        let attempt = self.lock_for_doorbell(mode, end);
+        self.note_rung(end);
+        match attempt {
             Attempt::Locked(guard) => {
                 self.run_and_unlock(guard, |state| {
                     if mode == Mode::Direct
@@ -148,17 +188,23 @@ impl Queue {
                 });
             }
             // The holder serves the request before it unlocks.
-            Attempt::Requested if GraphLaunch::is_any_open() => self.with_lock(|_| {}),
+            Attempt::Requested if launch_calls::is_any_graph_open() => self.with_lock(|_| {}),
             Attempt::Requested => {}
             Attempt::Abandoned => {
                 self.switch_to(Mode::Untouched);
                 return false;
             }
         }
-        if self.is_busy.get() || self.published.load(Relaxed) < end {
-            self.gpus.poller.notice_work();
-        }
         true
+    }
+
+    /// Only the poller goes by this, so a lost race costs less than a locked instruction. It comes
+    /// after the lock, so that the poller does not publish what a thread is waiting to.
+    #[inline(always)]
+    fn note_rung(&self, end: u64) {
+        if end > self.rung.load(Relaxed) {
+            self.rung.store(end, Relaxed);
+        }
     }
 
     #[inline]
@@ -166,7 +212,8 @@ impl Queue {
         // A holder that has lost its core must not be outrun so far that reservations are forgotten.
         let unpublished = end.saturating_sub(self.published.load(Relaxed));
         let is_far_behind = unpublished >= reservations::REMEMBERED as u64 / 2;
-        if is_far_behind || mode == Mode::Direct {
+        // Only this thread has the host's copy of such a call's arguments.
+        if is_far_behind || mode == Mode::Direct || emit::work::is_in_launch_call() {
             self.state
                 .lock()
                 .map_or(Attempt::Abandoned, Attempt::Locked)
@@ -184,6 +231,8 @@ impl Queue {
                     packet.set_signal(signal)
                 });
             }
+            // The runtime writes the packets only when its handler has returned them.
+            dispatcher.after_doorbell();
         });
         self.gpus.poller.notice_work();
     }
@@ -191,16 +240,22 @@ impl Queue {
 
 /// Collecting its kernels.
 impl Queue {
+    /// It takes the lock only if a kernel may have finished.
     #[inline]
     pub(super) fn collect(&self) {
-        if self.is_busy.get() {
-            self.with_dispatcher(|dispatcher| dispatcher.in_flight.collect());
+        if !self.oldest.is_waiting() {
+            self.lock_and_collect();
         }
+    }
+
+    /// It also waits for the thread that is recording a dispatch.
+    pub(super) fn lock_and_collect(&self) {
+        self.with_lock(collect_in);
     }
 
     /// For callers that hold another queue's lock, and so must not wait.
     pub(super) fn collect_if_free(&self) {
-        if self.is_busy.get()
+        if !self.oldest.is_waiting()
             && let Some(guard) = self.state.try_lock()
         {
             self.run_and_unlock(guard, collect_in);
@@ -253,23 +308,46 @@ impl Queue {
     }
 
     /// Runs `job`, then publishes for the doorbells that were rung meanwhile, and unlocks.
-    #[inline]
+    #[inline(always)]
     fn run_and_unlock(&self, mut guard: Guard<State>, job: impl FnOnce(&mut State)) {
         self.run_guarded(&mut guard, job);
-        guard.unlock(|state| {
-            self.run_guarded(state, |state| self.publish(state, self.reserved_until()));
-        });
+        guard.unlock(|state| self.serve_request(state));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn serve_request(&self, state: &mut State) {
+        self.run_guarded(state, |state| self.publish(state, self.reserved_until()));
     }
 
     /// After a panic the GPU still gets every packet, and the kernels in flight are still collected.
-    #[inline]
+    #[inline(always)]
     fn run_guarded(&self, state: &mut State, job: impl FnOnce(&mut State)) {
-        if failure::guard(|| job(state)).is_none() {
+        if failure::guard(
+            #[inline(always)]
+            || job(state),
+        )
+        .is_none()
+        {
             self.switch_to(Mode::Untouched);
         }
         let is_busy = state
             .as_ref()
             .is_some_and(|publisher| publisher.dispatcher.in_flight.is_busy());
+        self.set_busy(is_busy);
+    }
+
+    #[inline]
+    fn set_busy(&self, is_busy: bool) {
+        if self.is_busy.get() != is_busy {
+            self.change_busy(is_busy);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn change_busy(&self, is_busy: bool) {
+        self.gpus.queues.busy.set(self.place, is_busy);
         self.is_busy.set(is_busy);
     }
 
@@ -277,8 +355,16 @@ impl Queue {
     fn mode(&self) -> Mode {
         match self.mode.load(Acquire) {
             mode if mode == Mode::Shadowed as u8 => Mode::Shadowed,
-            mode if mode == Mode::Direct as u8 => Mode::Direct,
-            _ => Mode::Untouched,
+            mode => Self::other_mode(mode),
+        }
+    }
+
+    #[cold]
+    fn other_mode(mode: u8) -> Mode {
+        if mode == Mode::Direct as u8 {
+            Mode::Direct
+        } else {
+            Mode::Untouched
         }
     }
 
@@ -358,8 +444,14 @@ impl Queue {
     }
 
     /// Hands the GPU the packets before `limit`, up to the first that is not yet written.
-    #[inline]
+    #[inline(never)]
     fn publish(&self, state: &mut State, limit: u64) {
+        self.publish_inline(state, limit);
+    }
+
+    /// The same, for the doorbell.
+    #[inline(always)]
+    fn publish_inline(&self, state: &mut State, limit: u64) {
         let (Some(publisher), Some(real)) = (state, self.real.get()) else {
             return;
         };
@@ -375,11 +467,12 @@ impl Queue {
             return;
         }
         // A wait that these packets end must find the queue busy.
-        self.is_busy.set(publisher.dispatcher.in_flight.is_busy());
+        self.set_busy(publisher.dispatcher.in_flight.is_busy());
         self.published.store(end, Release);
         if mode == Mode::Shadowed {
             real.store_write_index(end);
         }
         real.ring_doorbell(end);
+        publisher.dispatcher.after_doorbell();
     }
 }

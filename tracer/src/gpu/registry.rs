@@ -4,20 +4,25 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use hsatap_format::entry;
 
+use super::busy::{BusyPlaces, QUEUE_LIMIT as LIMIT};
 use super::dispatcher::Dispatcher;
+use super::publisher::Publisher;
 use super::{Gpus, Queue};
 use crate::api::hsa::{Agent, HsaQueue};
 use crate::emit;
-use crate::os::Once;
 use crate::os::sync::lock;
+use crate::os::{AtomicRef, Once, hash};
 
-/// The most queues at one time. Programs have a few for each GPU.
-const LIMIT: usize = 1024;
+/// Doorbells are hashed to so many buckets that two seldom share one.
+const BUCKET_COUNT: usize = 4096;
 
+/// Each has one of the queues whose doorbells it is for. It is not in the registry, since the benchmark
+/// of launches shows each pointer that leads to a queue.
+static BUCKETS: [AtomicRef<Queue>; BUCKET_COUNT] = [const { AtomicRef::none() }; BUCKET_COUNT];
 static LAST_ID: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,13 +37,6 @@ pub enum QueueKind {
     /// The same, but another tool gets the packets after us. It may move a kernel's signal to a
     /// packet of its own, so that signal's times cannot be trusted.
     InterceptedFirst,
-}
-
-#[derive(Default)]
-struct Place {
-    /// It is 0 while no program has the queue.
-    doorbell: AtomicU64,
-    queue: Once<Queue>,
 }
 
 /// The slow path's account of a place that is taken.
@@ -57,55 +55,94 @@ pub struct Leaving {
 }
 
 pub struct Registry {
-    places: Box<[Place]>,
+    places: Box<[Once<Queue>]>,
     /// How many places have ever been used.
     used: AtomicUsize,
+    pub(super) busy: BusyPlaces,
     accounts: Mutex<Vec<Option<Account>>>,
 }
 
 impl Default for Registry {
     fn default() -> Self {
         Self {
-            places: (0..LIMIT).map(|_| Place::default()).collect(),
+            places: (0..LIMIT).map(|_| Once::new()).collect(),
             used: AtomicUsize::new(0),
+            busy: BusyPlaces::default(),
             accounts: Mutex::new(vec![None; LIMIT]),
         }
     }
 }
 
+#[inline(always)]
+fn bucket_of(doorbell: u64) -> &'static AtomicRef<Queue> {
+    &BUCKETS[hash::mix(doorbell, 0) as usize % BUCKET_COUNT]
+}
+
+/// The queue with this doorbell, if it is followed.
+#[inline(always)]
+pub fn queue_with_doorbell(doorbell: u64) -> Option<&'static Queue> {
+    let queue = bucket_of(doorbell).get()?;
+    if queue.has_doorbell(doorbell) {
+        Some(queue)
+    } else {
+        queue.registry().search(doorbell)
+    }
+}
+
 impl Registry {
     #[inline]
-    fn used_places(&self) -> &[Place] {
+    fn used_places(&self) -> &[Once<Queue>] {
         let used = self.used.load(Acquire);
         self.places.get(..used).unwrap_or_default()
     }
 
     #[inline]
     pub(super) fn all(&self) -> impl Iterator<Item = &Queue> {
-        self.used_places()
-            .iter()
-            .filter_map(|place| place.queue.get())
+        self.used_places().iter().filter_map(Once::get)
     }
 
+    /// Visits the queues that have kernels in flight.
     #[inline]
-    fn index_of(&self, doorbell: u64) -> Option<usize> {
-        let is_match = |place: &Place| doorbell != 0 && place.doorbell.load(Acquire) == doorbell;
-        self.used_places().iter().position(is_match)
+    pub(super) fn visit_busy(&self, visit: impl Fn(&Queue)) {
+        let places = self.used_places();
+        self.busy.visit(places.len(), |index| {
+            if let Some(queue) = places.get(index).and_then(Once::get) {
+                visit(queue);
+            }
+        });
     }
 
-    #[inline]
-    pub(super) fn with_doorbell(&self, doorbell: u64) -> Option<&Queue> {
-        self.places.get(self.index_of(doorbell)?)?.queue.get()
+    #[cold]
+    #[inline(never)]
+    fn search(&self, doorbell: u64) -> Option<&Queue> {
+        self.all().find(|queue| queue.has_doorbell(doorbell))
+    }
+
+    /// A queue has got or lost this doorbell. The caller has the lock on the accounts.
+    fn update_bucket(&'static self, doorbell: u64) {
+        let bucket = bucket_of(doorbell);
+        let is_in_bucket = |queue: &&Queue| {
+            let other = queue.doorbell.load(Relaxed);
+            other != 0 && std::ptr::eq(bucket_of(other), bucket)
+        };
+        bucket.set(self.all().find(is_in_bucket));
+    }
+
+    /// In a child of `fork`, whose queues these are not.
+    pub(super) fn empty_buckets() {
+        for bucket in BUCKETS.iter().filter(|bucket| bucket.get().is_some()) {
+            bucket.set(None);
+        }
     }
 
     /// Takes in a queue that the runtime has just given the program. Returns it if it is new.
     pub fn add(
-        &self,
+        &'static self,
         gpus: &'static Gpus,
         agent: Agent,
         real: HsaQueue,
         kind: QueueKind,
-    ) -> Option<&Queue> {
+    ) -> Option<&'static Queue> {
         let doorbell = real.doorbell();
         let mut accounts = lock(&self.accounts);
         for (index, account) in accounts.iter_mut().enumerate() {
@@ -137,9 +174,10 @@ impl Registry {
             address: real.address(),
             size: real.size(),
         });
-        let queue = self.places[index].queue.get_or_init(|| Queue::new(gpus));
+        let queue = self.places[index].get_or_init(|| Queue::new(gpus, index));
         let can_time = kind != QueueKind::InterceptedFirst;
-        queue.open(Dispatcher::new(gpus, id, agent, can_time));
+        let dispatcher = Dispatcher::new(gpus, id, agent, can_time, &queue.oldest);
+        queue.open(Publisher::new(dispatcher, real.has_ring_on(agent)));
         accounts[index] = Some(Account {
             doorbell,
             kind,
@@ -150,35 +188,34 @@ impl Registry {
         Some(queue)
     }
 
-    fn attach(&self, index: usize, real: HsaQueue, kind: QueueKind) {
-        let place = &self.places[index];
+    fn attach(&'static self, index: usize, real: HsaQueue, kind: QueueKind) {
+        let Some(queue) = self.places[index].get() else {
+            return;
+        };
         real.enable_timing();
-        if matches!(kind, QueueKind::Plain | QueueKind::Counted)
-            && let Some(queue) = place.queue.get()
-        {
+        if matches!(kind, QueueKind::Plain | QueueKind::Counted) {
             queue.attach(real);
         }
-        place.doorbell.store(real.doorbell(), Release);
+        queue.doorbell.store(real.doorbell(), Release);
         self.used.fetch_max(index + 1, Release);
+        self.update_bucket(real.doorbell());
     }
 
-    fn detach(&self, index: usize) {
-        let place = &self.places[index];
-        if let Some(queue) = place.queue.get() {
-            queue.detach();
-        }
-        place.doorbell.store(0, Release);
+    fn detach(&'static self, queue: &Queue) {
+        queue.detach();
+        self.update_bucket(queue.doorbell.swap(0, Release));
     }
 
     /// The program is about to destroy or release a handle of the queue with this doorbell.
-    pub fn begin_removal(&self, doorbell: u64) -> Option<Leaving> {
+    pub fn begin_removal(&'static self, doorbell: u64) -> Option<Leaving> {
         let mut accounts = lock(&self.accounts);
-        let index = self.index_of(doorbell)?;
+        let queue = self.search(doorbell)?;
+        let index = queue.place;
         let account = accounts[index].as_mut()?;
         account.users -= 1;
         let was_last_user = account.users == 0;
         if was_last_user {
-            self.detach(index);
+            self.detach(queue);
         }
         Some(Leaving {
             index,
@@ -193,7 +230,7 @@ impl Registry {
         // A counted queue keeps its ID and its kernels, which may still be running.
         let is_gone = account.is_some_and(|account| account.kind != QueueKind::Counted);
         if leaving.was_last_user && is_gone {
-            if let Some(queue) = self.places[leaving.index].queue.get() {
+            if let Some(queue) = self.places[leaving.index].get() {
                 queue.close();
             }
             *account = None;
@@ -201,7 +238,7 @@ impl Registry {
     }
 
     /// The runtime has refused, so the program still has the handle.
-    pub fn undo_removal(&self, leaving: Leaving, real: HsaQueue) {
+    pub fn undo_removal(&'static self, leaving: Leaving, real: HsaQueue) {
         if let Some(account) = &mut lock(&self.accounts)[leaving.index] {
             account.users += 1;
             if account.users == 1 {
@@ -210,14 +247,12 @@ impl Registry {
         }
     }
 
-    pub(super) fn close_all(&self) {
+    pub(super) fn close_all(&'static self) {
         let mut accounts = lock(&self.accounts);
-        for (index, place) in self.used_places().iter().enumerate() {
-            self.detach(index);
-            if let Some(queue) = place.queue.get() {
-                queue.close();
-            }
-            accounts[index] = None;
+        for queue in self.all() {
+            self.detach(queue);
+            queue.close();
+            accounts[queue.place] = None;
         }
     }
 }

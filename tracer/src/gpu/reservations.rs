@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::emit::work::{Origin, PluginContext};
+use crate::os;
 use crate::os::sync::this_thread;
 
 /// How many reservations are remembered. A later one overwrites the one this many packets before it.
@@ -26,90 +27,131 @@ impl Reservation {
     };
 }
 
-/// A [`Reservation`] in the form that threads share. `first` is written last.
+/// A [`Reservation`] in the form that threads share, in one cache line. `first` is written last.
 #[derive(Default)]
+#[repr(align(64))]
 struct Place {
     first: AtomicU64,
     end: AtomicU64,
     thread: AtomicU64,
     call: AtomicU64,
     stream: AtomicU64,
-    plugin_call: AtomicU64,
-    plugin_stream: AtomicU64,
-    external_id: AtomicU64,
+    launch_call: AtomicU64,
     was_recording: AtomicBool,
+    has_plugin_context: AtomicBool,
+}
+
+/// The rest of it, which only plugins need.
+#[derive(Default)]
+struct PluginPlace {
+    correlation_id: AtomicU64,
+    stream: AtomicU64,
+    external_id: AtomicU64,
 }
 
 /// By the index of their first packets.
-pub struct Reservations([Place; REMEMBERED]);
+pub struct Reservations {
+    places: [Place; REMEMBERED],
+    plugin_places: [PluginPlace; REMEMBERED],
+}
 
 impl Default for Reservations {
     fn default() -> Self {
-        Self(std::array::from_fn(|_| Place::default()))
+        Self {
+            places: std::array::from_fn(|_| Place::default()),
+            plugin_places: std::array::from_fn(|_| PluginPlace::default()),
+        }
     }
 }
 
 impl Reservations {
     pub fn clear(&self) {
-        for place in &self.0 {
+        for place in &self.places {
             place.end.store(0, Relaxed);
         }
     }
 
     /// The calling thread has reserved the packets from `first` up to `end`.
-    #[inline]
+    #[inline(always)]
     pub fn note(&self, first: u64, end: u64, origin: &Origin) {
-        let place = &self.0[first as usize % REMEMBERED];
-        let plugin_context = &origin.plugin_context;
+        let number = first as usize % REMEMBERED;
+        if let Some(context) = origin.plugin_context {
+            self.plugin_places[number].write(context);
+        }
+        let place = &self.places[number];
         place.end.store(end, Relaxed);
         place.thread.store(this_thread(), Relaxed);
         place.call.store(origin.call, Relaxed);
         place.stream.store(origin.stream, Relaxed);
-        place
-            .plugin_call
-            .store(plugin_context.correlation_id, Relaxed);
-        place.plugin_stream.store(plugin_context.stream, Relaxed);
-        place.external_id.store(plugin_context.external_id, Relaxed);
+        place.launch_call.store(origin.launch_call, Relaxed);
         let was_recording = origin.was_recording == Some(true);
         place.was_recording.store(was_recording, Relaxed);
+        let has_plugin_context = origin.plugin_context.is_some();
+        place.has_plugin_context.store(has_plugin_context, Relaxed);
         place.first.store(first, Release);
+        let next = &self.places[end as usize % REMEMBERED];
+        os::prefetch_for_writing(next.first.as_ptr() as u64);
+    }
+
+    /// Whether the calling thread is known to have reserved a packet.
+    pub fn is_own(&self, index: u64, current: &Reservation) -> bool {
+        let mut reservation = *current;
+        self.origin_of(index, &mut reservation).is_some() && reservation.thread == this_thread()
     }
 
     /// Where a packet came from, if its reservation was seen. Packets are asked about in order, and
     /// `current` carries a reservation from its first packet to its last.
-    #[inline]
-    pub fn origin_of(&self, index: u64, current: &mut Reservation) -> Option<Origin> {
-        let place = &self.0[index as usize % REMEMBERED];
-        if place.first.load(Acquire) == index {
-            *current = place.read();
+    ///
+    /// The benchmark of launches shows that the result is lent. A copy would load in wide words what
+    /// has just been stored in narrow ones, and the processor stalls on that.
+    #[inline(always)]
+    pub fn origin_of<'a>(&self, index: u64, current: &'a mut Reservation) -> Option<&'a Origin> {
+        let number = index as usize % REMEMBERED;
+        if self.places[number].first.load(Acquire) == index {
+            self.read(number, current);
         }
         if index >= current.end {
             return None;
         }
         // In a plain HSA program it is the doorbell's call that submits, not the reservation's.
         if !current.origin.is_from_hip() && current.thread == this_thread() {
-            return Some(Origin::here());
+            current.origin.move_here();
         }
-        Some(current.origin)
+        Some(&current.origin)
+    }
+
+    #[inline(always)]
+    fn read(&self, number: usize, reservation: &mut Reservation) {
+        let place = &self.places[number];
+        reservation.end = place.end.load(Relaxed);
+        reservation.thread = place.thread.load(Relaxed);
+
+        let origin = &mut reservation.origin;
+        origin.call = place.call.load(Relaxed);
+        origin.stream = place.stream.load(Relaxed);
+        origin.launch_call = place.launch_call.load(Relaxed);
+        origin.was_recording = Some(place.was_recording.load(Relaxed));
+        origin.plugin_context = None;
+        if place.has_plugin_context.load(Relaxed) {
+            origin.plugin_context = Some(self.plugin_places[number].read());
+        }
     }
 }
 
-impl Place {
-    #[inline]
-    fn read(&self) -> Reservation {
-        Reservation {
-            end: self.end.load(Relaxed),
-            thread: self.thread.load(Relaxed),
-            origin: Origin {
-                call: self.call.load(Relaxed),
-                stream: self.stream.load(Relaxed),
-                plugin_context: PluginContext {
-                    correlation_id: self.plugin_call.load(Relaxed),
-                    stream: self.plugin_stream.load(Relaxed),
-                    external_id: self.external_id.load(Relaxed),
-                },
-                was_recording: Some(self.was_recording.load(Relaxed)),
-            },
+impl PluginPlace {
+    #[cold]
+    fn write(&self, context: PluginContext) {
+        self.correlation_id.store(context.correlation_id, Relaxed);
+        self.stream.store(context.stream, Relaxed);
+        self.external_id.store(context.external_id, Relaxed);
+    }
+
+    #[cold]
+    fn read(&self) -> PluginContext {
+        PluginContext {
+            correlation_id: self.correlation_id.load(Relaxed),
+            stream: self.stream.load(Relaxed),
+            external_id: self.external_id.load(Relaxed),
         }
     }
 }

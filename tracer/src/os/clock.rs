@@ -1,5 +1,6 @@
 //! The ticks that records carry: the TSC where the kernel trusts it, or else nanoseconds.
 
+use std::arch::asm;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hsatap_format::entry::Clock;
@@ -16,14 +17,44 @@ pub fn choose(allows_tsc: bool) {
     USES_TSC.store(allows_tsc && kernel_trusts_tsc, Relaxed);
 }
 
+/// Some ticks, as a record needs them.
+#[derive(Clone, Copy)]
+pub struct Stamp {
+    pub ticks: u64,
+    /// The XOR of their halves, which goes into a check sum.
+    pub sum: u32,
+}
+
+impl From<u64> for Stamp {
+    #[inline(always)]
+    fn from(ticks: u64) -> Self {
+        let sum = ticks as u32 ^ (ticks >> u32::BITS) as u32;
+        Self { ticks, sum }
+    }
+}
+
+/// The processor gives the halves apart. The benchmark of calls shows the cost of joining them first
+/// and parting them again, because the next reading waits for that.
+#[inline(always)]
+pub fn stamp() -> Stamp {
+    if !USES_TSC.load(Relaxed) {
+        return now().into();
+    }
+    let low: u64;
+    let high: u64;
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe {
+        asm!("rdtsc", out("rax") low, out("rdx") high, options(nomem, nostack, preserves_flags))
+    };
+    Stamp {
+        ticks: high << u32::BITS | low,
+        sum: (high ^ low) as u32,
+    }
+}
+
 #[inline(always)]
 pub fn ticks() -> u64 {
-    if USES_TSC.load(Relaxed) {
-        // SAFETY: every x86-64 processor has the instruction.
-        unsafe { std::arch::x86_64::_rdtsc() }
-    } else {
-        now()
-    }
+    stamp().ticks
 }
 
 fn read(clock: libc::clockid_t) -> u64 {

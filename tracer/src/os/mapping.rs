@@ -73,12 +73,6 @@ impl Mapping {
         unsafe { std::slice::from_raw_parts_mut(self.start().cast(), self.len) }
     }
 
-    /// Takes now the page faults that the first stores would take.
-    pub fn prefault(&self) {
-        // SAFETY: the range is ours, and its contents do not change.
-        unsafe { libc::madvise(self.start(), self.len, libc::MADV_POPULATE_WRITE) };
-    }
-
     /// Gives the pages back to the system, if there is a file to keep their contents.
     pub fn release_pages(&self) {
         if self.is_shared {
@@ -99,6 +93,31 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is ours, and no reference into it outlives `self`.
         unsafe { libc::munmap(self.start(), self.len) };
+    }
+}
+
+/// Takes now, and at once, the page faults that the first stores to some whole pages would take.
+pub fn prefault(pages: &[AtomicU64]) {
+    let start = pages.as_ptr().cast_mut().cast();
+    // SAFETY: the range is mapped, and its contents do not change.
+    unsafe { libc::madvise(start, size_of_val(pages), libc::MADV_POPULATE_WRITE) };
+}
+
+/// Copies words that no thread is storing to. If one is, the copy may have any mix of their bytes.
+pub fn copy_words(from: &[AtomicU64], to: &mut Vec<u64>) {
+    to.clear();
+    to.reserve(from.len());
+    // A loop of atomic loads cannot be vectorised. The compiler cannot see that this is `memcpy`, so
+    // it assumes nothing about other threads' stores.
+    let memcpy: unsafe extern "C" fn(_, _, _) -> _ = std::hint::black_box(libc::memcpy);
+    // SAFETY: there is room for the words, and the copy initialises them.
+    unsafe {
+        memcpy(
+            to.as_mut_ptr().cast(),
+            from.as_ptr().cast(),
+            size_of_val(from),
+        );
+        to.set_len(from.len());
     }
 }
 

@@ -56,13 +56,6 @@ impl Readable {
         self.len
     }
 
-    /// Its first four bytes, if it has them.
-    #[inline(always)]
-    pub fn first_word(&self) -> Option<u32> {
-        // SAFETY: the four bytes are within the range.
-        (self.len >= 4).then(|| unsafe { (self.address as *const u32).read_unaligned() })
-    }
-
     /// Passes on the bytes as little-endian words, the last of which is padded with zeroes.
     #[inline(always)]
     pub fn read_words(&self, mut take: impl FnMut(u64)) {

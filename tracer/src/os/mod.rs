@@ -1,6 +1,8 @@
 //! What the tracer needs from the system, in forms that are safe to use and leave no mark on the
 //! program.
 
+mod atomic_ref;
+pub mod bus;
 pub mod clock;
 mod errno;
 pub mod failure;
@@ -14,6 +16,7 @@ mod once;
 mod per_process;
 pub mod process;
 pub mod python;
+pub mod quick_local;
 pub mod request_lock;
 mod stderr;
 pub mod sync;
@@ -22,8 +25,9 @@ pub mod thread;
 pub mod unwind;
 pub mod valgrind;
 
+pub use atomic_ref::AtomicRef;
 pub use errno::{ErrnoGuard, ThreadErrno};
-pub use mapping::{Mapping, prefetch_for_writing};
+pub use mapping::{Mapping, copy_words, prefault, prefetch_for_writing};
 pub use once::Once;
 pub use per_process::PerProcess;
 pub use request_lock::RequestLock;

@@ -17,6 +17,7 @@ const REQUESTED: u64 = 1;
 const ABANDONED: u64 = 2;
 
 #[derive(Default)]
+#[repr(C)]
 pub struct RequestLock<T> {
     /// [`FREE`], or the holder's thread with the two flags in its low bits.
     state: AtomicU64,

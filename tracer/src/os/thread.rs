@@ -5,27 +5,17 @@ use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::{AtomicU32, Ordering::Release};
-use std::thread::LocalKey;
 use std::time::Duration;
 
 use super::syscall::syscall;
 use super::{failure, sync};
-
-/// Like `LocalKey::with`, but `job` is inlined into the caller even where it is large.
-#[inline(always)]
-pub fn with_local<T, R>(key: &'static LocalKey<T>, job: impl FnOnce(&T) -> R) -> R {
-    const { assert!(!std::mem::needs_drop::<T>()) };
-    let value = key.with(std::ptr::from_ref);
-    // SAFETY: a thread-local with no destructor lasts as long as its thread, which is this one.
-    job(unsafe { &*value })
-}
 
 /// How long a thread rests after a panic, so that a lasting fault cannot use up a core.
 const REST_AFTER_PANIC: Duration = Duration::from_millis(100);
 
 type Job = Box<dyn Fn() + Send>;
 
-/// Starts a thread that takes no signals, and says whether it runs. After a panic the job is run
+/// Starts a thread that takes no signals but those of its own faults, and says whether it runs. After a panic the job is run
 /// again, because the program may be waiting for it.
 ///
 /// The standard library's threads need the dynamic loader's lock to start, and a library's
@@ -62,6 +52,10 @@ fn with_signals_blocked<R>(job: impl FnOnce() -> R) -> R {
         let mut all = std::mem::zeroed();
         let mut before = std::mem::zeroed();
         libc::sigfillset(&mut all);
+        // Linux ends the process if an instruction raises one of these while it is blocked. The
+        // program may have a handler that makes the memory accessible.
+        libc::sigdelset(&mut all, libc::SIGSEGV);
+        libc::sigdelset(&mut all, libc::SIGTRAP);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
         let result = job();
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());

@@ -8,6 +8,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | [`thread`] | The hot path: a thread appends a record to its chunk |
+//! | `polls` | Folds a thread's runs of identical polls |
 //! | `ring`, `handoff` | A thread's chunks, and how they pass to the drain |
 //! | `drain`, `segments` | The thread that moves full chunks to files, and those files |
 //! | `following`, `pulse` | What is open or alive, for checkpoints and for `hsatap status` |
@@ -26,6 +27,7 @@ mod folder;
 mod following;
 mod handoff;
 mod names;
+pub mod polls;
 mod pulse;
 mod ring;
 mod segments;
@@ -139,6 +141,7 @@ pub fn note_exit() {
         recorder.discard();
         return;
     }
+    thread::with(thread::Thread::end_run);
     recorder.write(clock::pair());
     // `hsatap record` has yet to hear of a slow range in the last second.
     if !config::triggers().ranges.is_empty() {

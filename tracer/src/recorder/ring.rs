@@ -12,7 +12,7 @@ use hsatap_format::state::Counter;
 use super::Recorder;
 use super::handoff::Handoff;
 use crate::os::sync::lock;
-use crate::os::{Mapping, valgrind};
+use crate::os::{self, Mapping, valgrind};
 
 pub type Chunk = [AtomicU64; CHUNK_WORDS];
 
@@ -82,7 +82,7 @@ impl Ring {
     /// Spares a busy thread the page faults of its first lap.
     pub fn prefault_if_taken(&self) {
         if self.is_taken.load(Acquire) && !self.is_prefaulted.swap(true, Relaxed) {
-            self.mapping.prefault();
+            os::prefault(self.mapping.words());
         }
     }
 
@@ -100,8 +100,7 @@ impl Ring {
 }
 
 fn copy_words(from: &[AtomicU64], to: &mut Vec<u64>) {
-    to.clear();
-    to.extend(from.iter().map(|word| word.load(Relaxed)));
+    os::copy_words(from, to);
     valgrind::mark_defined(to);
 }
 

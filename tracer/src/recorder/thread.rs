@@ -8,13 +8,17 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
+use std::thread::LocalKey;
 
 use hsatap_format::record::{self, CALLS_PER_THREAD, CHUNK, ChunkStart, NO_STREAM};
 use hsatap_format::state::Counter;
 
 use super::Recorder;
+use super::polls::Polls;
 use super::ring::{Chunk, Ring};
+use crate::os::clock::Stamp;
 use crate::os::memory::Readable;
+use crate::os::quick_local::{self, QuickLocal};
 use crate::os::thread::{ExitHandler, StackRange};
 use crate::os::{self, ErrnoGuard, Once, clock, failure};
 
@@ -27,16 +31,23 @@ const PREFETCH_BYTES: u64 = 1024;
 
 /// A thread's state. It has no destructor, so it serves calls from other destructors too.
 pub struct Thread {
-    chunk: Cell<Option<&'static Chunk>>,
+    pub(super) chunk: Cell<Option<&'static Chunk>>,
     /// How many of the chunk's words hold records.
     used: Cell<usize>,
     last_call: Cell<u64>,
+    /// The time of the latest record.
+    latest_time: Cell<u64>,
     /// How many calls are open.
     depth: Cell<u32>,
     /// How many of them are calls of a library on top of HIP. A call inside only those still counts
     /// as outermost.
     library_depth: Cell<u32>,
     outermost: Cell<OpenCall>,
+    /// What tells the open call of a launch function from all others of the process, or 0.
+    pub launch_call: Cell<u64>,
+    /// How many such calls the thread has made.
+    pub launch_call_count: Cell<u64>,
+    pub(super) polls: Polls,
     /// The stream that `hipConfigureCall` was last given.
     pub configured_stream: Cell<u64>,
     pub stack: StackRange,
@@ -67,7 +78,12 @@ thread_local! {
 /// Runs `job` on the calling thread's state.
 #[inline(always)]
 pub fn with<R>(job: impl FnOnce(&Thread) -> R) -> R {
-    os::thread::with_local(&THREAD, job)
+    quick_local::with(job)
+}
+
+impl QuickLocal for quick_local::Word {
+    type Value = Thread;
+    const KEY: &LocalKey<Thread> = &THREAD;
 }
 
 /// A record that is being written.
@@ -112,17 +128,37 @@ impl<'a> Writer<'a> {
     }
 
     #[inline(always)]
-    pub fn commit(self, op: u16, time: u64) {
-        let Some([header_place, time_place, .., next_header_place]) = self.room.get(..=self.len)
-        else {
-            return;
-        };
-        time_place.store(time, Relaxed);
-        next_header_place.store(0, Relaxed);
-        header_place.store(record::header(op, self.len, self.sum ^ time), Release);
+    pub fn commit(self, op: u16, time: impl Into<Stamp>) {
+        let time = time.into();
+        self.store_header(op, time);
         self.thread.used.set(self.start + self.len);
+        self.thread.latest_time.set(time.ticks);
         // The drain has read these lines on another core, so the first store to each would miss.
-        os::prefetch_for_writing(next_header_place.as_ptr() as u64 + PREFETCH_BYTES);
+        os::prefetch_for_writing(self.room.as_ptr() as u64 + PREFETCH_BYTES);
+    }
+
+    #[inline(always)]
+    fn store_header(&self, op: u16, time: Stamp) {
+        if let Some([header_place, time_place, .., next_header_place]) = self.room.get(..=self.len)
+        {
+            let header = record::header(op, self.len, self.sum) ^ u64::from(time.sum) << u32::BITS;
+            time_place.store(time.ticks, Relaxed);
+            next_header_place.store(0, Relaxed);
+            header_place.store(header, Release);
+        }
+    }
+
+    /// Ends this record and starts another, which the room that was asked for must hold too.
+    #[inline(always)]
+    pub fn commit_and_go_on(self, op: u16, time: u64) -> Self {
+        self.store_header(op, time.into());
+        Self {
+            thread: self.thread,
+            room: self.room.get(self.len..).unwrap_or_default(),
+            start: self.start + self.len,
+            len: BODY_START,
+            sum: 0,
+        }
     }
 }
 
@@ -132,6 +168,10 @@ impl Thread {
             chunk: Cell::new(None),
             used: Cell::new(0),
             last_call: Cell::new(0),
+            latest_time: Cell::new(0),
+            launch_call: Cell::new(0),
+            launch_call_count: Cell::new(0),
+            polls: Polls::new(),
             depth: Cell::new(0),
             library_depth: Cell::new(0),
             outermost: Cell::new(OpenCall::NONE),
@@ -150,8 +190,17 @@ impl Thread {
         if let Some(writer) = self.begin_in_chunk(body_words) {
             return Some(writer);
         }
-        self.change_chunk();
+        self.make_room(body_words);
         self.begin_in_chunk(body_words)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&self, body_words: usize) {
+        self.end_run();
+        if self.begin_in_chunk(body_words).is_none() {
+            self.change_chunk();
+        }
     }
 
     #[inline(always)]
@@ -169,7 +218,7 @@ impl Thread {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, op: u16, time: u64, body: &[u64]) {
         if let Some(mut writer) = self.begin(body.len()) {
             writer.put_all(body);
@@ -177,11 +226,28 @@ impl Thread {
         }
     }
 
+    #[inline(always)]
+    pub fn latest_time(&self) -> u64 {
+        self.latest_time.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn last_call(&self) -> u64 {
+        self.last_call.get()
+    }
+
+    /// Counts a call whose entry has been written, and returns its ID.
+    #[inline(always)]
+    pub fn count_call(&self) -> u64 {
+        let id = self.last_call.get() + 1;
+        self.last_call.set(id);
+        id
+    }
+
     /// Counts a call as open, and says whether it is the outermost.
     #[inline(always)]
     pub fn open_call(&self, stream: impl FnOnce() -> u64) -> bool {
-        let id = self.last_call.get() + 1;
-        self.last_call.set(id);
+        let id = self.count_call();
         let depth = self.depth.get();
         self.depth.set(depth + 1);
         let is_outermost = depth == self.library_depth.get();
@@ -195,7 +261,7 @@ impl Thread {
     /// Counts a library's call as open, and says whether the program itself made it.
     #[inline(always)]
     pub fn open_library_call(&self) -> bool {
-        self.last_call.set(self.last_call.get() + 1);
+        self.count_call();
         self.library_depth.set(self.library_depth.get() + 1);
         self.depth.replace(self.depth.get() + 1) == 0
     }
@@ -218,12 +284,18 @@ impl Thread {
         self.depth.set(self.depth.get().saturating_sub(1));
     }
 
+    /// Whether a call of HIP, HSA or ROCTx is open.
+    #[inline(always)]
+    pub fn is_in_runtime(&self) -> bool {
+        self.depth.get() > self.library_depth.get()
+    }
+
     #[inline]
     pub fn outermost_call(&self) -> OpenCall {
-        if self.depth.get() <= self.library_depth.get() {
-            OpenCall::NONE
-        } else {
+        if self.is_in_runtime() {
             self.outermost.get()
+        } else {
+            OpenCall::NONE
         }
     }
 
@@ -269,6 +341,10 @@ impl Thread {
             name: os::thread::name(),
         };
         let chunk = ring.chunk(sequence);
+        // A thread that has filled a chunk is busy, and the drain may be too late to do this for it.
+        if !ring.is_prefaulted() && self.used.get() > chunk.len() / 2 {
+            os::prefault(chunk);
+        }
         // The place still holds an older chunk, which must end before any word of it is overwritten.
         chunk[0].store(0, Relaxed);
         fence(Release);
@@ -303,6 +379,7 @@ impl Thread {
     }
 
     fn give_ring_back(&self) {
+        self.end_run();
         if let Some(recorder) = super::existing() {
             self.hand_over_chunk(recorder);
         }
@@ -313,6 +390,7 @@ impl Thread {
 
     /// In a child of `fork`, where the ring is still the parent's.
     pub(super) fn reset(&self) {
+        self.polls.reset();
         self.chunk.set(None);
         self.ring.set(None);
         self.number.set(None);

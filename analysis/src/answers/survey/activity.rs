@@ -199,7 +199,10 @@ impl<'t> Activity<'t> {
     pub(super) fn add_call(&mut self, call: &Call) {
         let is_in_window = self.window.contains(call.start);
         let calls = &mut self.calls_by_op[usize::from(call.function.op)];
-        calls.count += u64::from(is_in_window);
+        let count = call.count();
+        calls.count = calls
+            .count
+            .saturating_add(if is_in_window { count } else { 0 });
 
         let Some(end) = call.end else {
             self.add_open_call(call);
@@ -208,7 +211,9 @@ impl<'t> Activity<'t> {
         let blocked = self.host.add_call(call, end);
         if call.depth == 0 {
             if is_in_window {
-                calls.outermost.add(end.saturating_sub(call.start));
+                let total = end.saturating_sub(call.start);
+                let max = if count > 1 { total / count } else { total };
+                calls.outermost.merge(&Tally { count, total, max });
                 self.blocking = self.blocking.saturating_add(blocked);
             }
             if Suspects::is_wanted(call) {

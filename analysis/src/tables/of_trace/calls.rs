@@ -50,6 +50,8 @@ listing! {
         process Integer: call.process.index as u64,
         /// How long it took, or null if it was not seen to return.
         duration_ns Integer: call.duration(),
+        /// How many calls it stands for, which is more than 1 only for a run of identical polls.
+        count Integer: call.count(),
     }
 }
 

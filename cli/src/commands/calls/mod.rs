@@ -105,5 +105,13 @@ fn describe(call: &Call) -> String {
         Value::Null => String::new(),
         result => format!(" = {result}"),
     };
-    format!("{}{}{outcome}", indent(call.depth), call.signature())
+    let repeats = match call.count() {
+        1 => String::new(),
+        count => format!(" <{count} times>"),
+    };
+    format!(
+        "{}{}{outcome}{repeats}",
+        indent(call.depth),
+        call.signature()
+    )
 }

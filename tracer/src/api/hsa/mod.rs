@@ -19,9 +19,9 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 pub use agent::{Agent, AgentNumber};
 pub use executable::{CodeObject, Executable, KernelSymbol};
-pub use packet::{Packet, PacketKind};
+pub use packet::{Kernarg, KernelLaunch, Packet, PacketKind};
 pub use queue::{HsaQueue, QueueCell};
-pub use signal::{OwnSignal, PacketSignal, Signal, Ticks};
+pub use signal::{OwnSignal, PacketSignal, Signal, SignalWatch, Ticks};
 
 use super::functions::*;
 

@@ -1,6 +1,8 @@
 //! AQL packets: the 64-byte commands in a queue's ring.
 
 use super::{PacketSignal, Runtime, Signal};
+use crate::emit::work::OpenHipCall;
+use crate::os::{bus, memory};
 
 const TYPE_VENDOR: u8 = 0;
 pub(super) const TYPE_INVALID: u8 = 1;
@@ -56,7 +58,36 @@ pub struct KernelLaunch {
     pub scratch: u32,
     pub lds: u32,
     pub kernel_address: u64,
-    pub args_address: u64,
+    pub kernarg: Kernarg,
+}
+
+impl KernelLaunch {
+    #[inline]
+    pub fn waits_for_earlier(&self) -> bool {
+        self.header & BARRIER_BIT != 0
+    }
+}
+
+/// The address of a packet's arguments, which may be in device memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kernarg(u64);
+
+impl Kernarg {
+    pub fn address(self) -> u64 {
+        self.0
+    }
+
+    /// Appends the kernel's `len` bytes of arguments as words, if the host can read them.
+    ///
+    /// HIP writes arguments from the host, and keeps them at least until its call returns. Anyone
+    /// else's may be out of the host's reach, and to ask takes a system call and a trip over the bus.
+    pub fn copy(self, len: usize, open_call: Option<OpenHipCall>, words: &mut Vec<u64>) {
+        let is_plausible = self.0 != 0 && self.0.is_multiple_of(8);
+        if is_plausible && (open_call.is_some() || memory::can_read(self.0, len)) {
+            // SAFETY: the address is aligned, and the bytes are HIP's or have just been found readable.
+            unsafe { bus::copy_words(self.0, len, words) };
+        }
+    }
 }
 
 impl Packet {
@@ -86,11 +117,6 @@ impl Packet {
         }
     }
 
-    #[inline]
-    pub fn waits_for_earlier(&self) -> bool {
-        self.header & BARRIER_BIT != 0
-    }
-
     /// The handle of its completion signal, or 0.
     #[inline]
     pub fn signal_handle(&self) -> u64 {
@@ -108,8 +134,14 @@ impl Packet {
         self.signal = signal.handle();
     }
 
+    /// What it asks for, if it is a plain dispatch packet with no signal.
+    #[inline(always)]
+    pub fn plain_launch_without_signal(&self) -> Option<KernelLaunch> {
+        (self.header as u8 == TYPE_KERNEL && self.signal == 0).then(|| self.launch())
+    }
+
     /// Only for a packet of the kind [`PacketKind::Kernel`].
-    #[inline]
+    #[inline(always)]
     pub fn launch(&self) -> KernelLaunch {
         let mut launch = KernelLaunch {
             header: self.header,
@@ -119,7 +151,7 @@ impl Packet {
             scratch: self.scratch,
             lds: self.lds,
             kernel_address: self.kernel,
-            args_address: self.kernarg,
+            kernarg: Kernarg(self.kernarg),
         };
         if self.header as u8 == TYPE_VENDOR {
             let [clusters_x, clusters_y_and_z, cluster_size] = self.grid;

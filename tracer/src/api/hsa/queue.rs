@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::packet::{Packet, TYPE_INVALID};
-use super::{PacketSignal, Runtime, Signal};
+use super::{Agent, PacketSignal, Runtime, SUCCESS, Signal};
 use crate::api::functions::*;
-use crate::os::memory;
+use crate::os::{self, bus, memory};
 
 /// The start of `amd_queue_t`, whose layout the GPU's firmware fixes.
 #[repr(C)]
@@ -94,6 +94,18 @@ impl HsaQueue {
         doorbell.hardware_queue().is_some()
     }
 
+    /// Whether its ring is in this GPU's memory.
+    pub fn has_ring_on(self, gpu: Agent) -> bool {
+        /// The words of `hsa_amd_pointer_info_t` up to the owner. The first has their size.
+        const WORDS: usize = 6;
+        let mut info = [0u64; WORDS];
+        info[0] = size_of_val(&info) as u64;
+        let out = info.as_mut_ptr() as u64;
+        // SAFETY: the module's terms, and the runtime writes no more than the size that it is given.
+        let status = unsafe { hsa_amd_pointer_info::real()(self.raw().ring, out, 0, 0, 0) };
+        status == SUCCESS && info[WORDS - 1] == gpu.handle()
+    }
+
     /// How many packets the ring holds. It is a power of two.
     #[inline]
     pub fn size(self) -> u32 {
@@ -163,9 +175,8 @@ pub struct QueueSlot<'a>(&'a [AtomicU64; 8]);
 impl QueueSlot<'_> {
     const SIGNAL_WORD: usize = 7;
 
-    /// The packet, if the program has finished writing it. Each word is read once, because a ring in
-    /// device memory is read across the bus.
-    #[inline]
+    /// The packet, if the program has finished writing it.
+    #[inline(always)]
     pub fn read(&self) -> Option<Packet> {
         let first = self.0[0].load(Acquire);
         if first as u8 == TYPE_INVALID {
@@ -180,6 +191,33 @@ impl QueueSlot<'_> {
         };
         // SAFETY: a packet with a valid header is about to be given to the GPU.
         Some(unsafe { Packet::from_words(std::array::from_fn::<_, 8, _>(word)) })
+    }
+
+    /// The same for a ring in device memory, in as few loads as can be. Only if another thread may be
+    /// writing the packet must its header be read before the rest.
+    pub fn read_across_bus(&self, is_own: bool) -> Option<Packet> {
+        if !is_own && self.0[0].load(Acquire) as u8 == TYPE_INVALID {
+            return None;
+        }
+        let mut words = [0; 8];
+        let mut halves = words.as_chunks_mut().0.iter_mut();
+        let take = |block| {
+            if let Some(half) = halves.next() {
+                *half = block;
+            }
+        };
+        let start = self.0.as_ptr() as u64;
+        // SAFETY: a slot is aligned to its size, and lasts as long as its queue.
+        unsafe { bus::read_blocks(start, start + size_of::<Packet>() as u64, take) };
+        // SAFETY: as in `read`.
+        (words[0] as u8 != TYPE_INVALID).then(|| unsafe { Packet::from_words(words) })
+    }
+
+    /// Starts to fetch a slot that is soon to be written. Near the ring's end that is other memory,
+    /// which does no harm.
+    #[inline]
+    pub fn prefetch_ahead(&self) {
+        os::prefetch_for_writing(self.0.as_ptr() as u64 + 2 * size_of::<Packet>() as u64);
     }
 
     /// For a packet that the GPU cannot see yet.

@@ -2,7 +2,7 @@
 //! `amd_signal_t`, whose layout the GPU's firmware fixes.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Runtime, SUCCESS};
 use crate::api::functions::*;
@@ -153,6 +153,12 @@ impl OwnSignal {
         self.0.value() < 1
     }
 
+    /// Whether the GPU has written to it.
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.is_complete() || self.0.end_tick() != 0
+    }
+
     /// The end is 0 until the GPU has written it.
     #[inline]
     pub fn ticks(&self) -> Ticks {
@@ -162,12 +168,37 @@ impl OwnSignal {
     /// Readies it for another kernel.
     #[inline]
     pub fn rearm(&self) {
-        self.0.word(END_TICK).store(0, Relaxed);
-        self.0.word(VALUE).store(1, Relaxed);
+        self.0.word(END_TICK).store(0, Release);
+        self.0.word(VALUE).store(1, Release);
     }
 
     pub fn destroy(self) {
         // SAFETY: the module's terms, and this is the only value with its handle.
         unsafe { hsa_signal_destroy::real()(self.0.handle()) };
+    }
+}
+
+/// One of the tracer's signals or none, which any thread can look at without a lock. It must be cleared
+/// before that signal is readied for another kernel.
+#[derive(Default)]
+pub struct SignalWatch(AtomicU64);
+
+impl SignalWatch {
+    #[inline]
+    pub fn set(&self, signal: Option<&OwnSignal>) {
+        let handle = signal.map_or(0, |signal| signal.0.handle());
+        // A store of the same value would still take the line from the threads that look.
+        if self.0.load(Relaxed) != handle {
+            self.0.store(handle, Release);
+        }
+    }
+
+    /// Whether it has a signal that the GPU has not written to.
+    #[inline]
+    pub fn is_waiting(&self) -> bool {
+        let handle = self.0.load(Acquire);
+        // If the signal has just been destroyed, its memory is still in the runtime's pool. The second
+        // load tells that, and a signal that has been readied again, from one that is still watched.
+        handle != 0 && !OwnSignal(Signal(handle)).has_ended() && self.0.load(Acquire) == handle
     }
 }

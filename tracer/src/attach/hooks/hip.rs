@@ -5,9 +5,8 @@ use crate::api::functions::hipKernelNameRef;
 use crate::api::{self, Hook, hook};
 use crate::code::modules::{self, record_name};
 use crate::emit;
-use crate::emit::call::note_graph_change;
 use crate::emit::groups;
-use crate::gpu::GraphLaunch;
+use crate::gpu::{self, LaunchCall};
 use crate::os::memory::peek;
 use crate::recorder::window;
 
@@ -25,9 +24,24 @@ pub fn add(hooks: &mut Vec<Hook>) {
         call.forward()
     });
     hook!(hooks, [hipGraphLaunch, hipGraphLaunch_spt], |call| {
-        let _launch = GraphLaunch::begin();
+        let _launch = LaunchCall::of_graph(call.graphExec);
         call.forward()
     });
+    hook!(
+        hooks,
+        [
+            hipModuleLaunchKernel,
+            hipDrvLaunchKernelEx,
+            hipExtModuleLaunchKernel,
+            hipExtModuleLaunchKernel_mangled_v5,
+            hipHccModuleLaunchKernel,
+            hipHccModuleLaunchKernel_mangled_v5,
+        ],
+        |call| {
+            let _launch = LaunchCall::of_kernel(call.extra);
+            call.forward()
+        }
+    );
     hook!(hooks, [hipMemcpyAsync], |call| {
         if call.kind == HOST_TO_DEVICE && groups::may_be_table(call.sizeBytes) {
             on_slow_path(|| groups::note_upload(call.dst, call.src, call.sizeBytes as usize));
@@ -121,6 +135,11 @@ fn add_modules(hooks: &mut Vec<Hook>) {
     hook!(hooks, [hipLibraryUnload], |call| {
         after_success(call, |args| modules::record_unload(args.library))
     });
+}
+
+fn note_graph_change(executable: u64) {
+    gpu::forget_nodes();
+    emit::call::note_graph_change(executable);
 }
 
 /// The calls that decide which kernels an executable graph launches.

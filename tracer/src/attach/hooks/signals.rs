@@ -14,6 +14,16 @@ pub fn add(hooks: &mut Vec<Hook>) {
             hsa_signal_load_scacquire,
             hsa_signal_wait_relaxed,
             hsa_signal_wait_scacquire,
+        ],
+        |call| {
+            let value = call.forward();
+            gpu::collect_if_news(value);
+            value
+        }
+    );
+    hook!(
+        hooks,
+        [
             hsa_signal_group_wait_any_relaxed,
             hsa_signal_group_wait_any_scacquire,
             hsa_amd_signal_wait_any,

@@ -1,0 +1,102 @@
+//! Kernels' arguments and rings in device memory, where each read by the host crosses the bus.
+
+use crate::support::device_log::{Line, lines_of, number};
+use crate::support::*;
+
+/// The `m` of each GEMM of `far_arguments.cpp`, and how often it runs.
+fn assert_has_every_gemm(case: &Case) {
+    let mut rows = case.rows("gemms");
+    rows.sort_by_key(|row| int(&row["m"]));
+    assert_eq!(column(&rows, "m"), Vec::from_iter(100..=109));
+    assert_eq!(column(&rows, "calls"), [1, 1, 1, 1, 4, 4, 2, 2, 2, 2]);
+}
+
+fn with_slow_bus(stack: Stack) -> Case {
+    Case::new(stack)
+        .with("HIP_FORCE_DEV_KERNARG", 1)
+        .with("HSATAP_VGPU_SLOW_BUS", 1)
+}
+
+/// How often the host read kernels' arguments in one phase.
+#[derive(Debug, Default, PartialEq)]
+struct Reads {
+    before_doorbell: usize,
+    after_doorbell: usize,
+}
+
+fn address(line: &Line, key: &str) -> u64 {
+    u64::from_str_radix(line[key].trim_start_matches("0x"), 16).unwrap()
+}
+
+fn reads_in(case: &Case, log: &str, phase: &str) -> Reads {
+    let log = std::fs::read_to_string(case.path(log)).unwrap();
+    let (until_end, _) = log.split_once(&format!("phase {phase}\n")).unwrap();
+    let text = until_end.rsplit("phase ").next().unwrap();
+    let dispatches = lines_of("dispatch", text);
+
+    let mut reads = Reads::default();
+    for read in lines_of("read", text) {
+        // A wide load can begin a little before the arguments.
+        let last_byte = address(&read, "address") | 31;
+        let below = dispatches
+            .iter()
+            .filter(|dispatch| address(dispatch, "kernarg") <= last_byte);
+        let dispatch = below.max_by_key(|dispatch| address(dispatch, "kernarg"));
+        if dispatch.is_some_and(|found| number(found, "index") <= number(&read, "doorbell")) {
+            reads.after_doorbell += 1;
+        } else {
+            reads.before_doorbell += 1;
+        }
+    }
+    reads
+}
+
+#[test]
+fn no_arguments_are_read_before_a_doorbell_and_a_gemms_not_at_all() {
+    let case = with_slow_bus(ROCM_7_2);
+    case.untraced("@far_arguments.cpp untraced-log").ok();
+    case.record("", "@far_arguments.cpp log").ok();
+    assert_has_every_gemm(&case);
+    case.launches_as_logged();
+    case.check().ok();
+
+    // HIP itself reads a byte of each launch's arguments back, to know that they have arrived.
+    let untraced = |phase| reads_in(&case, "untraced-log", phase);
+    let traced = |phase| reads_in(&case, "log", phase);
+    assert!(untraced("gemms").before_doorbell > 0);
+    assert_eq!(traced("gemms"), untraced("gemms"));
+    assert_eq!(traced("replays"), untraced("replays"));
+
+    let fills = traced("fills");
+    assert_eq!(fills.before_doorbell, untraced("fills").before_doorbell);
+    assert!((1..=10 * 11).contains(&fills.after_doorbell), "{fills:?}");
+}
+
+#[test]
+fn a_graphs_gemms_are_right_after_it_has_changed_however_hip_launches_it() {
+    // Without captured packets, HIP gives one address to the arguments of one node after another.
+    let case = Case::new(ROCM_6_4).with("DEBUG_CLR_GRAPH_PACKET_CAPTURE", 0);
+    case.record("--domains kernels", "@far_arguments.cpp log")
+        .ok();
+    assert_has_every_gemm(&case);
+}
+
+#[test]
+fn a_packet_in_device_memory_is_read_in_two_loads() {
+    let case = with_slow_bus(ROCM_10);
+    let program = "@rocm10_queues.cpp described @hsa_kernels.cl";
+    case.untraced(program).ok();
+    case.record("", program).ok();
+    assert_eq!(case.launches_as_logged().len(), 200);
+
+    let [untraced, traced] = ["untraced-log", "log"].map(|log| {
+        let text = std::fs::read_to_string(case.path(log)).unwrap();
+        lines_of("read", &text).len()
+    });
+    // The bus is slow from the second of the ring's 100 packets on. Another thread may publish a
+    // packet, and reads its header first.
+    assert!(
+        (198..250).contains(&(traced - untraced)),
+        "{traced}, {untraced}"
+    );
+}
