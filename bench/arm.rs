@@ -19,6 +19,8 @@ pub struct Arm {
     variables: BTreeMap<String, String>,
     /// How long a kernel takes on the virtual GPU.
     pub kernel_ns: u32,
+    /// Variables for the runtime and the virtual GPU.
+    pub settings: &'static [(&'static str, &'static str)],
 }
 
 impl Arm {
@@ -28,6 +30,7 @@ impl Arm {
             flags: None,
             variables: BTreeMap::new(),
             kernel_ns: 200,
+            settings: &[],
         }
     }
 
@@ -65,7 +68,10 @@ impl Arm {
     ) -> (Case, T) {
         let tries = if self.is_peer() { PEER_TRIES } else { 1 };
         for _ in 0..tries {
-            let case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", self.kernel_ns);
+            let mut case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", self.kernel_ns);
+            for (name, value) in self.settings {
+                case = case.with(name, value);
+            }
             let mut command = self.command(&case, &format!("@overhead.cpp {arguments}"));
             match attempt(&mut command) {
                 Ok(started) => return (case, started),

@@ -18,6 +18,10 @@ const TOGGLED_BURSTS: u32 = 150;
 const KINDS: [&str; 2] = ["launch", "graph"];
 const KERNEL_TIMES_NS: [u32; 2] = [3000, 200];
 
+fn kinds(options: &Options) -> impl Iterator<Item = &'static str> {
+    KINDS.into_iter().filter(|kind| options.wants(kind))
+}
+
 fn arms(options: &Options) -> Vec<Arm> {
     let ours = [
         Arm::ours("hsatap", ""),
@@ -49,7 +53,7 @@ fn noun(kind: &str) -> &str {
 
 pub fn held(options: &Options, chart: &mut Chart) {
     for stack in options.stacks() {
-        for kind in KINDS {
+        for kind in kinds(options) {
             held_table(options, stack, kind, chart);
         }
     }
@@ -84,9 +88,48 @@ fn held_table(options: &Options, stack: Stack, kind: &str, chart: &mut Chart) {
     }
 }
 
+/// GEMMs whose arguments are in device memory, which the host reaches only slowly.
+pub fn slow_bus(options: &Options, _: &mut Chart) {
+    let ours = [
+        Arm::ours("hsatap", ""),
+        Arm::ours("hsatap, no arguments", "--kernel-args none"),
+    ];
+    let mut arms = with_controls_and_peers(options, ours);
+    arms.retain(|arm| !arm.is_peer());
+    for arm in &mut arms {
+        arm.settings = &[
+            ("HIP_FORCE_DEV_KERNARG", "1"),
+            ("HSATAP_VGPU_SLOW_BUS", "1"),
+        ];
+    }
+    for stack in options.stacks() {
+        table(
+            &format!(
+                "GEMMs on a held stream of ROCm {}, with a slow bus",
+                stack.name()
+            ),
+            "Kind|Untraced ns|Arm|Added ns|Added %",
+        );
+        for (kind, noun) in [("gemm", "launch"), ("gemmgraph", "graph node")] {
+            let rounds = Rounds::run(options.rounds, stack, &arms, |_| format!("held {kind}"));
+            let untraced = untraced_time(&rounds);
+            for (index, arm) in arms.iter().enumerate().skip(1) {
+                let wall = added(&rounds, index, "wall");
+                row(&[
+                    &noun,
+                    &untraced.show(0),
+                    &arm.name,
+                    &wall.show(0),
+                    &percent(&wall, &untraced),
+                ]);
+            }
+        }
+    }
+}
+
 pub fn launches(options: &Options, _: &mut Chart) {
     for stack in options.stacks() {
-        for kind in KINDS {
+        for kind in kinds(options) {
             for kernel_ns in KERNEL_TIMES_NS {
                 running_table(options, stack, kind, kernel_ns);
             }

@@ -25,11 +25,13 @@ use support::{STACKS, Stack};
 /// Measures something, prints its tables, and may add to the chart.
 type Suite = fn(&Options, &mut Chart);
 
-const SUITES: [(&str, Suite); 15] = [
+const SUITES: [(&str, Suite); 17] = [
     ("calls", overhead::calls),
     ("rccl", overhead::rccl),
     ("launches", launches::launches),
     ("held", launches::held),
+    ("bus", launches::slow_bus),
+    ("backlog", overhead::backlog),
     ("memory", overhead::memory),
     ("plugins", overhead::plugins),
     ("stacks", stacks::stacks),
@@ -50,8 +52,11 @@ pub struct Options {
     #[arg(value_parser = SUITES.map(|(name, _)| name))]
     suites: Vec<String>,
     /// The ROCm versions to measure on
-    #[arg(long, value_delimiter = ',', default_value = "6.4,7.2", value_parser = STACKS.map(Stack::name))]
+    #[arg(long, value_delimiter = ',', default_value = "6.4,7.2,10", value_parser = STACKS.map(Stack::name))]
     rocm: Vec<String>,
+    /// Measure only the functions, kinds of launch and programs whose names hold this
+    #[arg(long, default_value = "")]
+    only: String,
     /// How often each arm runs
     #[arg(long, default_value_t = 11)]
     pub rounds: usize,
@@ -67,6 +72,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether a case with this name is to be measured.
+    pub fn wants(&self, name: &str) -> bool {
+        name.contains(&self.only)
+    }
+
     /// The stacks to measure on.
     pub fn stacks(&self) -> impl Iterator<Item = Stack> {
         STACKS

@@ -105,6 +105,9 @@ pub fn calls(options: &Options, chart: &mut Chart) {
     for stack in options.stacks() {
         table(&format!("A call on ROCm {}", stack.name()), CALL_HEADINGS);
         for callee in [HSA_LOAD, HIP_GET_DEVICE, HIP_FREE] {
+            if !options.wants(callee.function) {
+                continue;
+            }
             let bars = call_rows(options, stack, callee, 1, &all_arms);
             if callee != HIP_GET_DEVICE {
                 let title = format!("Added to {} on ROCm {}", callee.function, stack.name());
@@ -114,6 +117,31 @@ pub fn calls(options: &Options, chart: &mut Chart) {
                 for threads in [2, 64] {
                     call_rows(options, stack, callee, threads, &threaded_arms);
                 }
+            }
+        }
+    }
+}
+
+/// What a look at a signal costs while other work is in flight.
+pub fn backlog(options: &Options, _: &mut Chart) {
+    const LOOKS_IN_A_STEP: u32 = 50_000;
+
+    let mut arms = [Arm::untraced("untraced"), Arm::ours("hsatap", "")];
+    for arm in &mut arms {
+        arm.settings = &[("GPU_MAX_HW_QUEUES", "32")];
+    }
+    for stack in options.stacks() {
+        table(
+            &format!("A look at a signal on ROCm {}", stack.name()),
+            "Signal|Busy queues|Copies in flight|Added CPU ns",
+        );
+        for (mode, signal) in [("poll", "unfinished"), ("hsa", "finished")] {
+            for (queues, copies) in [(1, 0), (32, 0), (1, 20), (1, 500)] {
+                let arguments = format!("behind {queues} {copies} {mode} 1 {LOOKS_IN_A_STEP}");
+                let rounds = Rounds::run(options.rounds, stack, &arms, |_| arguments.clone());
+                let added =
+                    rounds.each(|steps| steps[1]["cpu"].minus(&steps[UNTRACED]["cpu"]).median());
+                row(&[&signal, &queues, &copies, &added.show(0)]);
             }
         }
     }

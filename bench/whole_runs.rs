@@ -18,29 +18,20 @@ struct Program {
     stack: Stack,
     gpu: &'static str,
     command: &'static str,
-    /// The flags of `record`.
-    flags: &'static str,
 }
 
 const GEMM: Program = Program {
     stack: ROCM_6_4,
     gpu: "gfx90a",
     command: "rocblas-bench -f gemm -r f32_r -m 512 -n 384 -k 256",
-    flags: "",
 };
-const PROGRAMS: [Program; 4] = [
+const PROGRAMS: [Program; 3] = [
     Program {
         stack: ROCM_6_4,
         gpu: "gfx1030",
         command: "llama-bench -m tiny.gguf -ngl 99 -r 2",
-        flags: "",
     },
     GEMM,
-    // This leaves out nearly all the calls of the run above.
-    Program {
-        flags: "--functions=-hsa_executable_symbol_get_info",
-        ..GEMM
-    },
     Program {
         stack: ROCM_7_2,
         ..GEMM
@@ -53,7 +44,8 @@ pub fn programs(options: &Options, _: &mut Chart) {
         "Program|ROCm|Untraced s|Untraced again, % more|Traced, % more|Calls|Bytes a call, whole folder",
     );
     for program in PROGRAMS {
-        if options.stacks().any(|stack| stack == program.stack) {
+        let is_on_stack = options.stacks().any(|stack| stack == program.stack);
+        if is_on_stack && options.wants(program.command) {
             program_row(program, options.rounds);
         }
     }
@@ -64,14 +56,13 @@ fn program_row(program: Program, rounds: usize) {
         stack,
         gpu,
         command,
-        flags,
     } = program;
     let case = Case::new(stack).on(gpu);
     fs::write(case.path("tiny.gguf"), llama::model()).expect("the model is written");
     // This fills the page cache.
     timed(&mut case.bare("", command));
 
-    let record = format!("hsatap record -o t --virtual-gpu={gpu} {flags} -- {command}");
+    let record = format!("hsatap record -o t --virtual-gpu={gpu} -- {command}");
     let mut untraced = Sample::default();
     let mut control = Sample::default();
     let mut traced = Sample::default();
@@ -93,7 +84,7 @@ fn program_row(program: Program, rounds: usize) {
     let name = command.split(' ').next().unwrap_or_default();
     let calls = int(&case.summary()["calls"]);
     row(&[
-        &format!("{name} {flags}").trim(),
+        &name,
         &stack.name(),
         &untraced.show(2),
         &percent_more(&control).show(1),

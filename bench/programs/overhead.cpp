@@ -1,6 +1,7 @@
-// usage: overhead [steps] hsa|hip|hipfree|rccl|allreduce THREADS CALLS
+// usage: overhead [steps] hsa|poll|hip|hipfree|rccl|allreduce THREADS CALLS
+//        overhead steps behind QUEUES COPIES hsa|poll THREADS CALLS
 //        overhead launch|graph BURSTS
-//        overhead steps [held] launch|graph
+//        overhead steps [held] launch|graph|gemm|gemmgraph
 //        overhead toggle launch|graph BURSTS
 //        overhead idle
 //
@@ -28,6 +29,7 @@
 extern "C" __attribute__((weak)) int roctxProfilerPause(unsigned long), roctxProfilerResume(unsigned long);
 
 constexpr int kBurst = 256;
+constexpr int kGemmBurst = 32;
 // The bursts that warm the caches at the start of a step, and those that are measured.
 constexpr int kWarmUps = 2;
 constexpr int kBurstsInAStep = 7;
@@ -102,7 +104,7 @@ struct Callers {
     void serve(const std::string& api, double& own) {
         hsa_signal_t signal;
         int device;
-        hsa_signal_create(0, 0, nullptr, &signal);
+        hsa_signal_create(api == "poll" ? 1 : 0, 0, nullptr, &signal);
         // Each step passes the gate twice: at its start and at its end.
         while (true) {
             pthread_barrier_wait(&gate);
@@ -143,7 +145,8 @@ struct Callers {
 };
 
 static bool makes_calls(const std::string& mode) {
-    return mode == "hsa" || mode == "hip" || mode == "hipfree" || mode == "rccl" || mode == "allreduce";
+    return mode == "hsa" || mode == "poll" || mode == "hip" ||
+           mode == "hipfree" || mode == "rccl" || mode == "allreduce";
 }
 
 // Each byte of input asks for one step.
@@ -153,26 +156,70 @@ static void on_request(Step step) {
     while (std::fflush(stdout) == 0 && std::getchar() != EOF) step();
 }
 
+// rocBLAS is opened late, since only the GEMMs' suite needs it. No kernel runs, so one small buffer serves.
+struct Gemm {
+    void* handle;
+    void* data;
+    int (*sgemm)(void* handle, int trans_a, int trans_b, int m, int n, int k, const float* alpha, void* a, int lda,
+                 void* b, int ldb, const float* beta, void* c, int ldc);
+
+    explicit Gemm(hipStream_t stream) {
+        void* library = dlopen("librocblas.so", RTLD_NOW);
+        auto create = reinterpret_cast<int (*)(void**)>(dlsym(library, "rocblas_create_handle"));
+        auto set_stream = reinterpret_cast<int (*)(void*, hipStream_t)>(dlsym(library, "rocblas_set_stream"));
+        sgemm = reinterpret_cast<decltype(sgemm)>(dlsym(library, "rocblas_sgemm"));
+        HIP(hipMalloc(&data, 4096));
+        if (create(&handle) != 0 || set_stream(handle, stream) != 0) _exit(98);
+        launch();
+    }
+
+    void launch() {
+        const int as_stored = 111;
+        const int size = 128;
+        const float one = 1;
+        if (sgemm(handle, as_stored, as_stored, size, size, size, &one, data, size, data, size, &one, data, size) != 0) {
+            _exit(98);
+        }
+    }
+
+    hipGraphExec_t capture(hipStream_t stream) {
+        hipGraph_t graph;
+        hipGraphExec_t replay;
+        HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+        for (int i = 0; i < kGemmBurst; i++) launch();
+        HIP(hipStreamEndCapture(stream, &graph));
+        HIP(hipGraphInstantiate(&replay, graph, nullptr, nullptr, 0));
+        return replay;
+    }
+};
+
 struct Bursts {
     hipStream_t stream;
+    std::optional<Gemm> gemm;
     hipGraphExec_t graph = nullptr;
 
     explicit Bursts(const std::string& kind) {
         HIP(hipStreamCreate(&stream));
         if (kind == "graph") graph = chain(stream, kBurst);
+        if (kind == "gemm" || kind == "gemmgraph") gemm.emplace(stream);
+        if (kind == "gemmgraph") graph = gemm->capture(stream);
         for (int i = 0; i < 20; i++) one();
     }
+
+    int length() const { return gemm ? kGemmBurst : kBurst; }
 
     double submit() {
         double start = now();
         if (graph) {
             HIP(hipGraphLaunch(graph, stream));
+        } else if (gemm) {
+            for (int i = 0; i < kGemmBurst; i++) gemm->launch();
         } else {
             for (int i = 0; i < kBurst; i++) {
                 (void)hipLaunchKernel(empty_function(), dim3(1), dim3(64), nullptr, 0, stream);
             }
         }
-        return (now() - start) / kBurst;
+        return (now() - start) / length();
     }
 
     // The time to submit. The wait that follows is the GPU's.
@@ -231,9 +278,50 @@ struct HeldBursts : Bursts {
         // A synchronise would spin.
         do usleep(1000);
         while (hipEventQuery(end) == hipErrorNotReady);
-        double cpu = (host_cpu() - before) / kBurst;
+        double cpu = (host_cpu() - before) / length();
         HIP(hipStreamSynchronize(stream));
         return {took, cpu};
+    }
+};
+
+// A kernel on each of some queues, and some copies, all of which wait for a host function.
+struct Backlog {
+    sem_t released;
+
+    Backlog(int queue_count, int copy_count) {
+        const size_t copy_bytes = 1 << 20;
+        void* on_host;
+        void* on_device;
+        HIP(hipHostMalloc(&on_host, copy_bytes));
+        HIP(hipMalloc(&on_device, copy_bytes));
+        std::vector<hipStream_t> streams(queue_count);
+        for (hipStream_t& stream : streams) {
+            HIP(hipStreamCreate(&stream));
+            launch_empty(stream);
+        }
+        HIP(hipDeviceSynchronize());
+
+        hipEvent_t event;
+        sem_init(&released, 0, 0);
+        HIP(hipEventCreateWithFlags(&event, hipEventDisableTiming));
+        HIP(hipLaunchHostFunc(streams[0], hold, this));
+        HIP(hipEventRecord(event, streams[0]));
+        for (hipStream_t stream : streams) {
+            HIP(hipStreamWaitEvent(stream, event, 0));
+            launch_empty(stream);
+        }
+        for (int i = 0; i < copy_count; i++) {
+            HIP(hipMemcpyAsync(on_device, on_host, copy_bytes, hipMemcpyHostToDevice, streams[0]));
+        }
+    }
+
+    ~Backlog() {
+        sem_post(&released);
+        HIP(hipDeviceSynchronize());
+    }
+
+    static void hold(void* self) {
+        while (sem_wait(&static_cast<Backlog*>(self)->released) != 0) {}
     }
 };
 
@@ -298,6 +386,10 @@ int main(int, char** argv) {
         watch_idle_threads();
     } else if (mode == "steps" && makes_calls(argv[2])) {
         Callers callers(argv[2], std::atoi(argv[3]), std::atol(argv[4]));
+        on_request([&] { callers.step(); });
+    } else if (mode == "steps" && argv[2] == std::string("behind")) {
+        Backlog backlog(std::atoi(argv[3]), std::atoi(argv[4]));
+        Callers callers(argv[5], std::atoi(argv[6]), std::atol(argv[7]));
         on_request([&] { callers.step(); });
     } else if (mode == "steps" && argv[2] == std::string("held")) {
         step_held_bursts(argv[3]);
