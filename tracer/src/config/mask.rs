@@ -51,6 +51,7 @@ static RECORDS_COPIES: AtomicBool = AtomicBool::new(false);
 static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 /// Set for good when nothing more can be recorded.
 static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+static CHANGES: AtomicU32 = AtomicU32::new(0);
 
 #[inline(always)]
 pub fn flags(id: u16) -> u8 {
@@ -73,6 +74,11 @@ pub fn is_paused() -> bool {
 
 pub fn is_stopped() -> bool {
     IS_STOPPED.load(SeqCst)
+}
+
+/// A number that grows whenever the recording starts, pauses, resumes or stops.
+pub fn changes() -> u32 {
+    CHANGES.load(SeqCst)
 }
 
 /// Switches on what the options select, unless they ask to start paused.
@@ -121,7 +127,6 @@ fn flags_when_recording(options: &Options, id: ApiId) -> u8 {
 /// Brings the mask up to date. There is no lock: a thread that was overtaken by another change goes
 /// over the mask again, so whoever stores last has seen the latest state.
 fn update() {
-    static CHANGES: AtomicU32 = AtomicU32::new(0);
     CHANGES.fetch_add(1, SeqCst);
     loop {
         let changes = CHANGES.load(SeqCst);

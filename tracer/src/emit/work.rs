@@ -48,10 +48,11 @@ impl Origin {
     pub fn here() -> Self {
         let mut origin = Self::UNKNOWN;
         origin.move_here();
+        origin.launch_call = thread::with(|thread| thread.launch_call.get());
         origin
     }
 
-    /// Makes it that, in place.
+    /// Makes it that, in place. It keeps its launch call, whose arguments are no other's.
     #[inline(always)]
     pub fn move_here(&mut self) {
         thread::with(
@@ -60,7 +61,6 @@ impl Origin {
                 let call = thread.outermost_call();
                 self.call = call.id;
                 self.stream = call.stream;
-                self.launch_call = thread.launch_call.get();
             },
         );
         self.was_recording = Some(mask::records_kernels());

@@ -4,13 +4,19 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use crate::config::mask;
 use crate::emit::work::{self, Origin};
 
 /// How many threads are launching a graph. A child of `fork` may inherit too high a count, which only
 /// costs time.
 static OPEN_GRAPHS: AtomicU32 = AtomicU32::new(0);
-/// It grows whenever what was known of any graph's nodes can no longer be relied on.
-static GRAPH_EPOCH: AtomicU64 = AtomicU64::new(0);
+static GRAPH_CHANGES: AtomicU64 = AtomicU64::new(0);
+
+/// A number that grows whenever what was known of any graph's nodes can no longer be relied on. Nodes
+/// are not counted during a pause.
+fn epoch() -> u64 {
+    GRAPH_CHANGES.load(Acquire) + u64::from(mask::changes())
+}
 
 /// One kernel of an executable graph, among those whose arguments are recorded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +60,7 @@ impl LaunchCall {
         Self::begin(Launching::Graph(Node {
             executable,
             place: 0,
-            epoch: GRAPH_EPOCH.load(Acquire),
+            epoch: epoch(),
         }))
     }
 
@@ -86,7 +92,7 @@ pub(super) fn is_any_graph_open() -> bool {
 
 /// A graph has been made or changed, so its nodes may have other arguments.
 pub fn forget_nodes() {
-    GRAPH_EPOCH.fetch_add(1, AcqRel);
+    GRAPH_CHANGES.fetch_add(1, AcqRel);
 }
 
 /// What the calling thread knows of the kernel in a packet. It is asked once for each of the program's
@@ -100,7 +106,7 @@ pub(super) fn next_kernel(origin: &Origin) -> Launching {
         return Launching::Unknown;
     }
     match LAUNCHING.get() {
-        Launching::Graph(node) if node.epoch != GRAPH_EPOCH.load(Acquire) => Launching::Unknown,
+        Launching::Graph(node) if node.epoch != epoch() => Launching::Unknown,
         Launching::Graph(node) => {
             let place = node.place.wrapping_add(1);
             LAUNCHING.set(Launching::Graph(Node { place, ..node }));

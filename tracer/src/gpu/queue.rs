@@ -33,6 +33,7 @@ enum Mode {
 type State = Option<Publisher>;
 
 /// It is never freed, but serves one queue after another, so a stale reference does no harm.
+///
 /// The fields that each launch needs come first, in one cache line.
 #[repr(C, align(64))]
 pub struct Queue {

@@ -177,6 +177,25 @@ mod tests {
     }
 
     #[test]
+    fn a_packet_that_a_later_launch_publishes_is_not_given_that_launchs_arguments() {
+        use crate::emit::work::{begin_launch_call, end_launch_call};
+
+        let reservations = Reservations::default();
+        for index in 0..2 {
+            end_launch_call();
+            begin_launch_call();
+            reservations.note(index, index + 1, &Origin::here());
+        }
+
+        let mut current = Reservation::NONE;
+        let are_of_open_call = [0, 1].map(|index| {
+            let origin = reservations.origin_of(index, &mut current).unwrap();
+            origin.is_in_open_launch_call()
+        });
+        assert_eq!(are_of_open_call, [false, true]);
+    }
+
+    #[test]
     fn a_packet_gets_the_call_that_reserved_it_or_none() {
         let reservations = Reservations::default();
         for (first, end, call) in [(0, 3, 71), (4, 5, 72)] {

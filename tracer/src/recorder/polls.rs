@@ -5,6 +5,7 @@
 //! path, which ends the run, and no other record has to test for one.
 
 use std::cell::Cell;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use hsatap_format::record::EXIT;
 
@@ -96,13 +97,16 @@ impl Thread {
             if now.wrapping_sub(run.first) >= LONGEST_RUN {
                 self.end_run();
             }
-        } else if is_spinning && let Some(chunk) = self.chunk.take() {
+        } else if is_spinning && let Some(chunk) = self.chunk.get() {
             self.polls.run.set(Some(Run {
                 chunk,
                 count: 1,
                 first: now,
                 last: now,
             }));
+            // A signal handler may call ROCm at any moment, and must find the chunk in one of the two.
+            compiler_fence(SeqCst);
+            self.chunk.set(None);
         } else {
             self.record_polls(poll, 1, now, now);
         }
@@ -110,8 +114,10 @@ impl Thread {
 
     /// Writes the run, if there is one.
     pub(super) fn end_run(&self) {
-        if let Some(run) = self.polls.run.take() {
+        if let Some(run) = self.polls.run.get() {
             self.chunk.set(Some(run.chunk));
+            compiler_fence(SeqCst);
+            self.polls.run.set(None);
             self.record_polls(self.polls.latest.get(), run.count, run.first, run.last);
         }
     }
