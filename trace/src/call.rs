@@ -200,6 +200,7 @@ impl<'a> Call<'a> {
     }
 
     /// Its result.
+    #[inline]
     pub fn result(&self) -> Value<'a> {
         self.function.result.decode_words(self.exit)
     }
@@ -217,10 +218,7 @@ impl<'a> Call<'a> {
 
     #[inline]
     fn arguments(&self) -> impl Iterator<Item = Argument<'a>> + use<'a> {
-        // A return has the result, and then an item for each parameter whose target is copied.
-        let result_len = self.function.result.words();
-        let mut items = self.exit.get(result_len..).unwrap_or_default();
-
+        let mut items = self.copied_words();
         self.function.params.iter().map(move |param| {
             let copied = if param.target.is_copied() {
                 Copied::take(&mut items)
@@ -296,6 +294,7 @@ impl<'a> Call<'a> {
     }
 
     /// The host address or handle by which it names a kernel or a variable.
+    #[inline]
     pub fn registered_address(&self) -> Option<u64> {
         self.function
             .params
@@ -312,6 +311,7 @@ impl<'a> Call<'a> {
     }
 
     /// What that address stood for.
+    #[inline]
     pub fn registered_symbol(&self) -> Option<&'a Symbol> {
         self.symbol_at(self.registered_address()?)
     }
@@ -326,6 +326,13 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn exit_words(&self) -> &'a [u64] {
         self.exit
+    }
+
+    /// The part of that after the result: an item for each parameter whose target is copied.
+    #[inline]
+    pub fn copied_words(&self) -> &'a [u64] {
+        let result_len = self.function.result.words();
+        self.exit.get(result_len..).unwrap_or_default()
     }
 
     /// The call as strace would show it. `&` marks what the function wrote.

@@ -215,6 +215,7 @@ impl Type {
     }
 
     /// How many words of a record it takes.
+    #[inline]
     pub fn words(&self) -> usize {
         self.size.div_ceil(8)
     }

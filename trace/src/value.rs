@@ -101,6 +101,47 @@ impl<'a> Value<'a> {
             _ => self.to_string().into(),
         }
     }
+
+    /// Appends the bytes of [`Self::to_cell`].
+    pub fn write_cell(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Hex(number) => out.extend_from_slice(HexText::of(*number).as_bytes()),
+            Self::List(_) | Self::Fields(_) => self.write_json(out),
+            _ => out.extend_from_slice(self.to_cell().as_bytes()),
+        }
+    }
+
+    /// Appends it as JSON.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        serde_json::to_writer(out, self).expect("memory takes any bytes, and every key is text");
+    }
+}
+
+/// A number as `{:#x}` shows it. Most calls have a handle, and `fmt` takes several times as long.
+struct HexText {
+    bytes: [u8; 18],
+    len: usize,
+}
+
+impl HexText {
+    fn of(mut number: u64) -> Self {
+        let digit_count = (number | 1).ilog2() as usize / 4 + 1;
+        let mut bytes = *b"0x0000000000000000";
+        for digit in bytes[2..][..digit_count].iter_mut().rev() {
+            *digit = b"0123456789abcdef"[number as usize % 16];
+            number /= 16;
+        }
+        let len = 2 + digit_count;
+        Self { bytes, len }
+    }
+
+    fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    fn as_str(&self) -> &str {
+        str::from_utf8(self.as_bytes()).unwrap_or_default()
+    }
 }
 
 macro_rules! conversions {
@@ -135,7 +176,8 @@ impl Serialize for Value<'_> {
             Self::Int(value) => out.serialize_i64(*value),
             Self::Uint(value) => out.serialize_u64(*value),
             Self::Float(value) if value.is_finite() => out.serialize_f64(*value),
-            Self::Float(_) | Self::Hex(_) => out.collect_str(self),
+            Self::Float(_) => out.collect_str(self),
+            Self::Hex(value) => out.serialize_str(HexText::of(*value).as_str()),
             Self::Word(word) => out.serialize_str(word),
             Self::Text(text) => out.serialize_str(text),
             Self::List(items) => out.collect_seq(items),
@@ -185,3 +227,17 @@ macro_rules! record {
     };
 }
 pub use record;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hex_of_every_width_is_as_fmt_shows_it() {
+        for shift in 0..64 {
+            for number in [0xfedc_ba98_7654_3210 >> shift, (1 << shift) - 1] {
+                assert_eq!(HexText::of(number).as_str(), format!("{number:#x}"));
+            }
+        }
+    }
+}

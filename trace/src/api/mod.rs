@@ -279,6 +279,14 @@ fn role_of(function: &str) -> Role {
 }
 
 impl Function {
+    /// Whether any of its arguments can be shown by what it leads to.
+    #[inline]
+    pub fn has_pointees(&self) -> bool {
+        let leads_on =
+            |param: &Param| !matches!(param.target, Target::Nothing | Target::Attribute(_));
+        self.params.iter().any(leads_on)
+    }
+
     fn new(
         function: &schema::Function,
         types: &mut Types,

@@ -9,16 +9,44 @@ use crate::memory::{Allocation, Memory};
 use crate::site::Site;
 use crate::transfer::Transfer;
 
-/// A function that is given each event of a walk, with its site.
-pub(super) trait Visitor<'t>: FnMut(Event<'_, 't>, &Site) -> Result {
+/// What is given each event of a walk.
+pub(super) trait Visitor<'t> {
+    /// Whether it wants anything but calls. If not, the walk need not follow what they do.
+    const WANTS_EFFECTS: bool;
+
+    /// Yields an event with its site.
+    fn event_at(&mut self, event: Event<'_, 't>, site: &Site) -> Result;
+
     /// Yields an event that has no site.
     #[inline(always)]
     fn event(&mut self, event: Event<'_, 't>) -> Result {
-        self(event, Site::UNKNOWN)
+        self.event_at(event, Site::UNKNOWN)
     }
 }
 
-impl<'t, F: FnMut(Event<'_, 't>, &Site) -> Result> Visitor<'t> for F {}
+impl<'t, F: FnMut(Event<'_, 't>, &Site) -> Result> Visitor<'t> for F {
+    const WANTS_EFFECTS: bool = true;
+
+    #[inline(always)]
+    fn event_at(&mut self, event: Event<'_, 't>, site: &Site) -> Result {
+        self(event, site)
+    }
+}
+
+/// A function that is given only the calls.
+pub(super) struct CallVisitor<F>(pub F);
+
+impl<'t, F: FnMut(&Call) -> Result> Visitor<'t> for CallVisitor<F> {
+    const WANTS_EFFECTS: bool = false;
+
+    #[inline(always)]
+    fn event_at(&mut self, event: Event<'_, 't>, _: &Site) -> Result {
+        match event {
+            Event::Call(call) => (self.0)(call),
+            _ => Ok(()),
+        }
+    }
+}
 
 /// A ROCTx range, or a mark, whose start is its end.
 #[derive(Clone)]

@@ -43,10 +43,12 @@ mod stream_lives;
 mod tests;
 mod walker;
 
+use self::event::CallVisitor;
 pub use self::event::{Calls, Event, Outcome, Range};
 pub use self::iterator::{Events, OwnedEvent};
 pub use self::ledger::{Asker, Holding, Holdings, When};
 use self::walker::Walker;
+use crate::call::Call;
 use crate::error::Result;
 use crate::process::Process;
 use crate::site::Site;
@@ -76,6 +78,22 @@ impl Trace {
             walker.step(&mut visit)?;
         }
         walker.finish(&mut visit)
+    }
+
+    /// Walks only the calls of one process, which is faster.
+    pub fn walk_calls(
+        &self,
+        process: &Process,
+        calls: Calls,
+        visit: impl FnMut(&Call) -> Result,
+    ) -> Result {
+        let mut visitor = CallVisitor(visit);
+        let mut walker = Walker::new(self, process, calls);
+        while !walker.is_done() {
+            walker.step(&mut visitor)?;
+        }
+        walker.finish(&mut visitor)?;
+        Ok(())
     }
 
     /// Walks one process, to find the program's own allocations that were live at some moment.

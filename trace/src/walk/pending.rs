@@ -222,7 +222,7 @@ impl<'t> PendingWork<'t> {
             self.emitter.emit(work, visit)?;
         }
         for copy in &self.emitter.open_copies {
-            visit(Event::Transfer(&copy.transfer), &copy.site)?;
+            visit.event_at(Event::Transfer(&copy.transfer), &copy.site)?;
         }
         Ok(())
     }
@@ -255,7 +255,7 @@ impl<'t> Emitter<'t> {
         }
         if let Some(launch) = &mut work.launch {
             launch.ending = work.ending;
-            visit(Event::Launch(launch), &work.site)?;
+            visit.event_at(Event::Launch(launch), &work.site)?;
         }
         if let Some(mut transfer) = work.transfer.take() {
             transfer.ending = work.ending;
@@ -307,7 +307,7 @@ impl<'t> Emitter<'t> {
         while let Some(oldest) = self.open_copies.front()
             && (!oldest.may_grow || self.open_copies.len() > OPEN_COPIES)
         {
-            visit(Event::Transfer(&oldest.transfer), &oldest.site)?;
+            visit.event_at(Event::Transfer(&oldest.transfer), &oldest.site)?;
             self.open_copies.pop_front();
         }
         Ok(())

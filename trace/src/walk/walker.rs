@@ -416,11 +416,11 @@ impl<'t> RecordReader<'t> {
 
     /// Reads any record but a call's entry. One of an unknown kind is skipped.
     #[inline]
-    fn read_other(
+    fn read_other<V: Visitor<'t>>(
         &mut self,
         record: Record,
         thread: &mut Thread<'t>,
-        visit: &mut impl Visitor<'t>,
+        visit: &mut V,
     ) -> Result {
         match record.op {
             op if op < CHUNK => self.read_exit(record, thread, visit)?,
@@ -434,7 +434,9 @@ impl<'t> RecordReader<'t> {
             OPERATION => {
                 thread.calls.set_numbers(record.body);
                 let call = thread.calls.open_call(thread.calls.depth().wrapping_sub(1));
-                if let Some(operation) = call.and_then(|call| call.operation()) {
+                if V::WANTS_EFFECTS
+                    && let Some(operation) = call.and_then(|call| call.operation())
+                {
                     self.effects.collectives.add(thread.index, operation);
                 }
             }
@@ -443,6 +445,7 @@ impl<'t> RecordReader<'t> {
                     self.effects.sites.graphs.forget(*executable);
                 }
             }
+            ANNOUNCED | DISPATCH | COPY | DONE if !V::WANTS_EFFECTS => {}
             ANNOUNCED => thread.announced.add(record),
             DISPATCH => self.read_dispatch(record.time, record.body, thread, visit)?,
             COPY => {
@@ -495,11 +498,11 @@ impl<'t> RecordReader<'t> {
     }
 
     #[inline]
-    fn read_exit(
+    fn read_exit<V: Visitor<'t>>(
         &mut self,
         exit: Record,
         thread: &mut Thread<'t>,
-        visit: &mut impl Visitor<'t>,
+        visit: &mut V,
     ) -> Result {
         if let Some(function) = thread.calls.innermost_function()
             && function.op + EXIT == exit.op
@@ -510,8 +513,10 @@ impl<'t> RecordReader<'t> {
             if self.order == Calls::ByEnd {
                 visit.event(Event::Call(&call))?;
             }
-            self.effects
-                .returned(thread.index, &call, function, visit)?;
+            if V::WANTS_EFFECTS {
+                self.effects
+                    .returned(thread.index, &call, function, visit)?;
+            }
         }
         thread.calls.pop();
         Ok(())
