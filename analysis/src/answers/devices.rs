@@ -2,14 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;
+use std::sync::mpsc::sync_channel;
+use std::{io, mem, thread};
 
-use hsatap_trace::Trace;
 use hsatap_trace::device::Device;
+use hsatap_trace::launch::Launch;
 use hsatap_trace::process::Process;
-use hsatap_trace::walk::{Calls, OwnedEvent};
+use hsatap_trace::walk::{Calls, Event, OwnedEvent};
+use hsatap_trace::{Result, Trace};
 
 use crate::answers::idle::{Coverage, GpuUse, Period, StartOrder};
 use crate::parallel;
+
+/// A process that shares a GPU is read on a thread of its own if it has this many chunks.
+const CHUNKS_FOR_A_THREAD: u64 = 2;
+/// Such a thread hands over this many kernels at a time, and may be this many batches ahead.
+const BATCH_LEN: usize = 2048;
+const WAITING_BATCHES: usize = 4;
 
 /// One physical GPU that ran kernels.
 #[non_exhaustive]
@@ -104,24 +113,79 @@ struct Kernel {
     ran: Period,
 }
 
-fn busy_together<'t>(trace: &'t Trace, device_use: &DeviceUse<'t>, window: Period) -> u64 {
-    let number = device_use.device.number;
-    let kernel_of = move |event: OwnedEvent| {
-        let OwnedEvent::Launch(launch) = event else {
-            return None;
-        };
+/// Which kernels count towards the busy time of one GPU.
+#[derive(Clone, Copy)]
+struct Wanted {
+    device: usize,
+    window: Period,
+}
+
+impl Wanted {
+    fn kernel_of(self, launch: &Launch) -> Option<Kernel> {
         let (start, end) = launch.ending.span()?;
-        let ran = Period { start, end }.within(window);
-        let counts = launch.device()?.number == number && ran.start <= ran.end;
+        let ran = Period { start, end }.within(self.window);
+        let counts = launch.device()?.number == self.device && ran.start <= ran.end;
         let submitted = launch.origin.submitted;
         counts.then_some(Kernel { submitted, ran })
-    };
-    let mut sources = Vec::new();
-    for process in &device_use.processes {
-        let events = trace.events_of(process, Calls::ByEnd);
-        sources.push(events.filter_map(kernel_of).peekable());
     }
+}
 
+/// The kernels of one process, in the order of their submission.
+type Kernels<'t> = Box<dyn Iterator<Item = Kernel> + 't>;
+
+fn busy_together<'t>(trace: &'t Trace, device_use: &DeviceUse<'t>, window: Period) -> u64 {
+    let device = device_use.device.number;
+    let wanted = Wanted { device, window };
+    thread::scope(|threads| {
+        let mut sources = Vec::new();
+        for process in &device_use.processes {
+            let kernels = read_on_thread(threads, trace, process, wanted);
+            let kernels = kernels.unwrap_or_else(|| read_here(trace, process, wanted));
+            sources.push(kernels.peekable());
+        }
+        time_covered_by(sources)
+    })
+}
+
+fn read_here<'t>(trace: &'t Trace, process: &'t Process, wanted: Wanted) -> Kernels<'t> {
+    let events = trace.events_of(process, Calls::ByEnd);
+    Box::new(events.filter_map(move |event| match event {
+        OwnedEvent::Launch(launch) => wanted.kernel_of(&launch),
+        _ => None,
+    }))
+}
+
+/// It is `None` if the process is too short to be worth a thread, or none can be had.
+fn read_on_thread<'s, 't: 's>(
+    threads: &'s thread::Scope<'s, '_>,
+    trace: &'t Trace,
+    process: &'t Process,
+    wanted: Wanted,
+) -> Option<Kernels<'t>> {
+    if process.chunk_count() < CHUNKS_FOR_A_THREAD {
+        return None;
+    }
+    let (sender, receiver) = sync_channel(WAITING_BATCHES);
+    let read = move || -> Result {
+        let send = |batch| sender.send(batch).map_err(io::Error::other);
+        let mut batch = Vec::new();
+        trace.walk(process, Calls::ByEnd, |event| {
+            if let Event::Launch(launch) = event {
+                batch.extend(wanted.kernel_of(launch));
+                if batch.len() == BATCH_LEN {
+                    send(mem::take(&mut batch))?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(send(batch)?)
+    };
+    thread::Builder::new().spawn_scoped(threads, read).ok()?;
+    Some(Box::new(receiver.into_iter().flatten()))
+}
+
+/// For how long at least one of the kernels ran.
+fn time_covered_by(mut sources: Vec<Peekable<Kernels>>) -> u64 {
     let mut waiting = StartOrder::default();
     let mut coverage = Coverage::default();
     let mut is_over = false;
