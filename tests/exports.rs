@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use hsatap_analysis::exchange::EXPORTERS;
+use miniz_oxide::inflate::decompress_to_vec_zlib;
 
 use crate::support::*;
 
@@ -501,28 +501,37 @@ fn a_failed_export_leaves_nothing_and_overwrites_nothing() {
     }
 }
 
-/// How many packets of a Perfetto file are track events. Each packet is field 1 of the file.
+/// Takes a field with this tag off the start of a protobuf message, and gives what it holds.
+fn take_field<'a>(message: &mut &'a [u8], tag: &[u8]) -> &'a [u8] {
+    *message = message.strip_prefix(tag).unwrap();
+    let mut len = 0;
+    for index in 0.. {
+        let byte = *message.split_off_first().unwrap();
+        len |= usize::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            break;
+        }
+    }
+    message.split_off(..len).unwrap()
+}
+
+/// How many packets of a Perfetto file are track events.
 fn track_event_count(path: &Path) -> u64 {
-    const PACKET_TAG: u8 = 0x0a;
+    const PACKET_TAG: [u8; 1] = [0x0a];
+    const COMPRESSED_PACKETS_TAG: [u8; 2] = [0x92, 0x03];
     /// Only events have a timestamp, which follows the packet's sequence ID of 1.
     const EVENT_START: [u8; 3] = [0x50, 0x01, 0x40];
 
-    let mut file = BufReader::new(fs::File::open(path).unwrap());
-    let mut packet = Vec::new();
+    let mut file = &fs::read(path).unwrap()[..];
     let mut count = 0;
-    while !file.fill_buf().unwrap().is_empty() {
-        let mut header = file.by_ref().bytes().map(Result::unwrap);
-        assert_eq!(header.next(), Some(PACKET_TAG));
-        let mut len = 0;
-        for (index, byte) in header.enumerate() {
-            len |= usize::from(byte & 0x7f) << (7 * index);
-            if byte < 0x80 {
-                break;
-            }
+    while !file.is_empty() {
+        let mut outer = take_field(&mut file, &PACKET_TAG);
+        let compressed = take_field(&mut outer, &COMPRESSED_PACKETS_TAG);
+        let mut packets = &decompress_to_vec_zlib(compressed).unwrap()[..];
+        while !packets.is_empty() {
+            let packet = take_field(&mut packets, &PACKET_TAG);
+            count += u64::from(packet.starts_with(&EVENT_START));
         }
-        packet.resize(len, 0);
-        file.read_exact(&mut packet).unwrap();
-        count += u64::from(packet.starts_with(&EVENT_START));
     }
     count
 }
@@ -551,4 +560,6 @@ fn millions_of_calls_export_in_bounded_memory() {
         track_event_count(&case.path("out")) as i64,
         2 * int(&summary["calls"]) - open_calls
     );
+    let size = case.path("out").metadata().unwrap().len() as i64;
+    assert!(size <= 20 * int(&summary["calls"]), "{size} bytes");
 }

@@ -13,7 +13,9 @@
 //! | [`answers`] | A module for each question |
 //! | [`selection`] | A part of a trace as users name it |
 //! | [`filter`] | Which events a view is about |
-//! | `parallel` | Works on processes with all cores. It has the only `unsafe` |
+//! | `parallel` | Works on processes with all cores |
+//!
+//! The only `unsafe` is in `parallel`, and in the virtual table of [`exchange::sqlite`].
 #![deny(unsafe_code)]
 
 pub mod answers;

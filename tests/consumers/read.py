@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import zlib
 
 QUERY = "SELECT name, count(*) AS launches FROM launches GROUP BY name ORDER BY name"
 
@@ -22,7 +23,8 @@ def perfetto(path):
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
     with open(path, "rb") as file:
-        packets = Trace.FromString(file.read()).packet
+        blocks = Trace.FromString(file.read()).packet
+    packets = Trace.FromString(b"".join(zlib.decompress(block.compressed_packets) for block in blocks)).packet
 
     event_names = {}
     categories = {}

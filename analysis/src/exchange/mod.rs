@@ -8,7 +8,6 @@
 //! | `exporter` | What an export is: its name, its help and the function that writes it |
 //! | `collectives` | The arguments by which other tools know a kernel of RCCL |
 //! | `tracks` | Where timeline viewers show an event |
-//! | `inserter` | Puts rows into SQLite |
 //! | `staging` | Turns imported rows into a trace, in bounded memory |
 //! | `sheet`, `json_stream`, `database` | Read CSV, JSON and SQLite files of any size |
 //! | `protobuf` | The wire format of Perfetto and pprof |
@@ -28,7 +27,6 @@ pub mod export;
 mod exporter;
 mod flames;
 pub mod import;
-mod inserter;
 mod json_stream;
 pub mod new_output;
 mod parquet;

@@ -34,9 +34,15 @@ impl Message {
     /// Adds a `string` field.
     #[inline(always)]
     pub fn text(&mut self, field: u64, text: &str) {
+        self.data(field, text.as_bytes());
+    }
+
+    /// Adds a `bytes` field.
+    #[inline(always)]
+    pub fn data(&mut self, field: u64, data: &[u8]) {
         self.tag(field, WIRE_LENGTH_PREFIXED);
-        self.varint(text.len() as u64);
-        self.bytes.extend_from_slice(text.as_bytes());
+        self.varint(data.len() as u64);
+        self.bytes.extend_from_slice(data);
     }
 
     /// Adds a field that is a message itself. `fill` adds that message's fields.

@@ -51,19 +51,33 @@ impl Listing {
     }
 }
 
-/// Which columns of a row are needed. A listing may leave the others null, if they are slow to make.
-#[derive(Clone, Copy)]
-pub(crate) enum Wanted<'a> {
-    All,
-    Only(&'a [&'static str]),
-}
+/// Some of a listing's columns, as a bit for the place of each.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Columns(u128);
 
-impl Wanted<'_> {
-    pub fn has(self, column: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Only(names) => names.contains(&column),
+impl Columns {
+    /// Those for whose place and name `is_wanted` holds.
+    pub fn of(listing: &Listing, is_wanted: impl Fn(usize, &str) -> bool) -> Self {
+        let mut bits = 0;
+        for (place, name) in listing.column_names().enumerate() {
+            bits |= u128::from(is_wanted(place, name)) << place;
         }
+        Self(bits)
+    }
+
+    #[inline(always)]
+    pub fn has(self, place: usize) -> bool {
+        self.0 >> place & 1 == 1
+    }
+
+    /// How many of them come before the one at this place in the listing, if that is one of them.
+    pub fn index_of(self, place: usize) -> Option<usize> {
+        self.places().position(|own| own == place)
+    }
+
+    /// Their places in the listing, in order.
+    pub fn places(self) -> impl Iterator<Item = usize> {
+        (0..u128::BITS as usize).filter(move |place| self.has(*place))
     }
 }
 
@@ -94,7 +108,53 @@ impl Definition {
 ///
 /// The doc comments become the text of `docs/columns.md`, and a column without one does not compile.
 /// A value is anything that converts into a [`Value`]; `None` becomes null.
+///
+/// A listing that can have millions of rows names a second function after `and`. That one takes a
+/// `BatchWriter` first, and adds the row to it. It works out only the columns that the writer has.
 macro_rules! listing {
+    (
+        $(#[doc = $about:literal])+
+        $constant_visibility:vis const $constant:ident = $name:literal;
+
+        $visibility:vis fn $function:ident and $batch_function:ident<$life:lifetime>(
+            $($parameter:ident: $type:ty),* $(,)?
+        ) {
+            $(let $pattern:pat = $setup:expr;)*
+        } => {
+            $(
+                $(#[doc = $meaning:literal])+
+                $column:ident $kind:ident: $value:expr,
+            )+
+        }
+    ) => {
+        $crate::tables::listing! {
+            $(#[doc = $about])+
+            $constant_visibility const $constant = $name;
+
+            $visibility fn $function<$life>($($parameter: $type),*) {
+                $(let $pattern = $setup;)*
+            } => {
+                $(
+                    $(#[doc = $meaning])+
+                    $column $kind: $crate::tables::IntoCell::into_value($value),
+                )+
+            }
+        }
+
+        fn $batch_function<$life>(writer: &mut $crate::tables::BatchWriter, $($parameter: $type),*) {
+            #[expect(non_camel_case_types, reason = "they are the columns' names")]
+            enum Place { $($column),+ }
+
+            $(let $pattern = $setup;)*
+            let columns = writer.columns;
+            $(
+                if columns.has(Place::$column as usize) {
+                    writer.push(Place::$column as usize, $value);
+                }
+            )+
+            writer.batch.end_row();
+        }
+    };
     (
         $(#[doc = $about:literal])+
         $constant_visibility:vis const $constant:ident = $name:literal;

@@ -6,6 +6,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `reference` | Writes `docs/columns.md` |
+//! | `batches` | Makes rows on a thread of its own, for exports and queries |
 //! | [`calls`] | The calls that are outermost, or that failed |
 //! | `of_trace/` | A file for each listing of a trace, and the list of them, [`TABLES`] |
 //! | `summary` | The object that `summary --format json` prints |
@@ -14,13 +15,20 @@
 //! | `table` | Where a listing's rows come from, and the one pass that makes them |
 //! | `stack` | A call stack as a cell |
 //! | `text` | How a row is shown to people |
+//! | `batch_writer` | Turns the values of columns into the cells of a batch |
+//! | `batch` | Many rows in a few flat buffers |
+//! | `memo` | Saves encoding the same arguments again |
 //! | `columns` | Columns and rows, and the `listing!` macro that defines them together |
 
+mod batch;
+mod batch_writer;
+mod batches;
 pub mod calls;
 pub mod changes;
 mod columns;
 pub mod items;
 pub mod libraries;
+pub(crate) mod memo;
 pub mod memory;
 pub mod object_files;
 mod of_trace;
@@ -33,8 +41,10 @@ mod summary;
 mod table;
 mod text;
 
-pub(crate) use columns::Wanted;
-pub(crate) use columns::listing;
+pub(crate) use batch::{Batch, Scalar, TextId};
+pub(crate) use batch_writer::{BatchWriter, IntoCell};
+pub(crate) use batches::{Request, read_batches};
+pub(crate) use columns::{Columns, listing};
 pub use columns::{Definition, Kind, Listing, Row};
 pub use of_trace::TABLES;
 pub use of_trace::calls::call_row;

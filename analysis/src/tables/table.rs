@@ -11,7 +11,8 @@ use hsatap_trace::site::Site;
 use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::walk::{Calls, Event};
 
-use super::columns::{Definition, Listing, Row, Wanted};
+use super::batch_writer::BatchWriter;
+use super::columns::{Definition, Listing, Row};
 use super::text::TextColumn;
 use crate::answers::idle::Period;
 use crate::answers::ranks::{Job, logs_of};
@@ -42,14 +43,52 @@ pub struct Command {
 /// Takes each row that a listing makes.
 pub(super) type Sink<'s> = dyn FnMut(Row) -> Result + 's;
 
+/// Takes a row of a listing that can have millions, in the form that its reader wants.
+pub(super) enum Target<'a, 's> {
+    Rows(&'a mut Sink<'s>),
+    Batch(&'a mut BatchWriter),
+}
+
+/// Where the rows of one pass go.
+pub(super) trait Destination {
+    /// Lends `write` the target for one row. `table` is a place among the tables of the pass.
+    fn with_target(
+        &mut self,
+        table: usize,
+        process: Option<&Process>,
+        write: impl FnOnce(Target) -> Result,
+    ) -> Result;
+
+    fn push_row(&mut self, table: usize, process: Option<&Process>, row: Row) -> Result {
+        self.with_target(table, process, |target| match target {
+            Target::Rows(sink) => sink(row),
+            Target::Batch(writer) => {
+                writer.push_row(row);
+                Ok(())
+            }
+        })
+    }
+}
+
+impl<F: FnMut(usize, Option<&Process>, Row) -> Result> Destination for F {
+    fn with_target(
+        &mut self,
+        table: usize,
+        process: Option<&Process>,
+        write: impl FnOnce(Target) -> Result,
+    ) -> Result {
+        write(Target::Rows(&mut |row| self(table, process, row)))
+    }
+}
+
 /// What a listing makes its rows from. Each function applies the scope's filter itself.
 pub(super) enum Source {
     /// Each call, in the order in which they were entered.
-    Calls(fn(&Scope, &Call, &mut Sink) -> Result),
+    Calls(fn(&Scope, &Call, Target) -> Result),
     /// Each event.
     Events(fn(&Scope, &Process, &Event, &mut Sink) -> Result),
-    /// Each event, with where in the program it was asked for if it is a launch or a copy.
-    Work(fn(&Scope, &Event, &Site, &mut Sink) -> Result),
+    /// Each launch and each copy, with where in the program it was asked for.
+    Work(fn(&Scope, &Event, &Site, Target) -> Result),
     /// Each process. Its events are not read.
     Processes(fn(&Process, &mut Sink) -> Result),
     /// All the events together. The function makes the empty totals.
@@ -77,8 +116,6 @@ pub struct Scope<'t> {
     /// The short names of the trace's kernels.
     pub names: ShortNames<'t>,
     pub(super) symbolizer: RefCell<Symbolizer>,
-    /// The only columns that are needed, of any listing, unless all are.
-    columns: Option<Vec<&'static str>>,
 }
 
 impl<'t> Scope<'t> {
@@ -89,17 +126,7 @@ impl<'t> Scope<'t> {
             filter,
             names: ShortNames::new(&[trace]),
             symbolizer: RefCell::default(),
-            columns: None,
         }
-    }
-
-    /// The same, if only the columns of these names are needed.
-    pub(crate) fn with_columns(self, columns: Option<Vec<&'static str>>) -> Self {
-        Self { columns, ..self }
-    }
-
-    pub(crate) fn wanted(&self) -> Wanted<'_> {
-        self.columns.as_deref().map_or(Wanted::All, Wanted::Only)
     }
 
     /// The part of the trace's time that is wanted.
@@ -149,11 +176,7 @@ impl<'t> Scope<'t> {
     }
 
     /// Makes the rows of several tables in one pass. See [`each_row`].
-    pub(crate) fn each_row(
-        &self,
-        tables: &[&Table],
-        mut insert: impl FnMut(usize, Option<&Process>, Row) -> Result,
-    ) -> Result {
+    pub(super) fn write_rows(&self, tables: &[&Table], out: &mut impl Destination) -> Result {
         let mut all_totals = Vec::new();
         for (place, table) in tables.iter().enumerate() {
             if let Source::Totals(start) = table.source {
@@ -161,26 +184,15 @@ impl<'t> Scope<'t> {
             }
         }
         for process in self.processes() {
-            if let Some(order) = walk_order(tables) {
-                self.trace.walk_with_sites(process, order, |event, site| {
-                    for (_, totals) in &mut all_totals {
-                        totals.add_event(self, &event, site);
-                    }
-                    for (place, table) in tables.iter().enumerate() {
-                        let mut sink = |row: Row| insert(place, Some(process), row);
-                        table.write_event(self, process, &event, site, &mut sink)?;
-                    }
-                    Ok(())
-                })?;
-            }
+            self.write_events(process, tables, &mut all_totals, out)?;
             for (place, table) in tables.iter().enumerate() {
                 if let Source::Processes(write_rows) = table.source {
-                    write_rows(process, &mut |row| insert(place, Some(process), row))?;
+                    write_rows(process, &mut |row| out.push_row(place, Some(process), row))?;
                 }
             }
         }
         for (place, totals) in all_totals {
-            totals.write_rows(self, &mut |row| insert(place, None, row))?;
+            totals.write_rows(self, &mut |row| out.push_row(place, None, row))?;
         }
 
         if tables
@@ -191,10 +203,69 @@ impl<'t> Scope<'t> {
             let job = Job::new(self.trace, &logs);
             for (place, table) in tables.iter().enumerate() {
                 if let Source::Job(write_rows) = table.source {
-                    write_rows(self, &job, &mut |row| insert(place, None, row))?;
+                    write_rows(self, &job, &mut |row| out.push_row(place, None, row))?;
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Walks a process, if any of the tables needs its events.
+    fn write_events(
+        &self,
+        process: &'t Process,
+        tables: &[&Table],
+        all_totals: &mut [(usize, Box<dyn Totals<'t> + 't>)],
+        out: &mut impl Destination,
+    ) -> Result {
+        let Some(order) = walk_order(tables) else {
+            return Ok(());
+        };
+        let mut of_calls = Vec::new();
+        let mut of_events = Vec::new();
+        let mut of_work = Vec::new();
+        for (place, table) in tables.iter().enumerate() {
+            match table.source {
+                Source::Calls(write) => of_calls.push((place, write)),
+                Source::Events(write) => of_events.push((place, write)),
+                Source::Work(write) => of_work.push((place, write)),
+                Source::Processes(_) | Source::Totals(_) | Source::Job(_) => {}
+            }
+        }
+
+        let owner = Some(process);
+        if of_calls.len() == tables.len() {
+            return self.trace.walk_calls(process, order, |call| {
+                for (place, write) in &of_calls {
+                    out.with_target(*place, owner, |target| write(self, call, target))?;
+                }
+                Ok(())
+            });
+        }
+        self.trace.walk_with_sites(process, order, |event, site| {
+            for (_, totals) in all_totals.iter_mut() {
+                totals.add_event(self, &event, site);
+            }
+            for (place, write) in &of_events {
+                write(self, process, &event, &mut |row| {
+                    out.push_row(*place, owner, row)
+                })?;
+            }
+            match event {
+                Event::Call(call) => {
+                    for (place, write) in &of_calls {
+                        out.with_target(*place, owner, |target| write(self, call, target))?;
+                    }
+                }
+                Event::Launch(_) | Event::Transfer(_) => {
+                    for (place, write) in &of_work {
+                        out.with_target(*place, owner, |target| write(self, &event, site, target))?;
+                    }
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
         Ok(())
     }
 }
@@ -220,28 +291,13 @@ impl Table {
 
     /// Gives `visit` each of its rows, as its own command lists them.
     pub fn each_row(&self, scope: &Scope, mut visit: impl FnMut(Row) -> Result) -> Result {
-        scope.each_row(&[self], |_, _, row| visit(row))
+        let mut insert = |_: usize, _: Option<&Process>, row: Row| visit(row);
+        scope.write_rows(&[self], &mut insert)
     }
 
     /// Whether its rows come while the trace is read, and not only at the end.
     pub fn streams(&self) -> bool {
         !matches!(self.source, Source::Totals(_) | Source::Job(_))
-    }
-
-    fn write_event(
-        &self,
-        scope: &Scope,
-        process: &Process,
-        event: &Event,
-        site: &Site,
-        sink: &mut Sink,
-    ) -> Result {
-        match (&self.source, event) {
-            (Source::Calls(write_rows), Event::Call(call)) => write_rows(scope, call, sink),
-            (Source::Events(write_rows), _) => write_rows(scope, process, event, sink),
-            (Source::Work(write_rows), _) => write_rows(scope, event, site, sink),
-            _ => Ok(()),
-        }
     }
 }
 
@@ -253,9 +309,9 @@ pub fn each_row(
     trace: &Trace,
     filter: &Filter,
     tables: &[&Table],
-    insert: impl FnMut(usize, Option<&Process>, Row) -> Result,
+    mut insert: impl FnMut(usize, Option<&Process>, Row) -> Result,
 ) -> Result {
-    Scope::new(trace, filter.clone()).each_row(tables, insert)
+    Scope::new(trace, filter.clone()).write_rows(tables, &mut insert)
 }
 
 /// The names of some tables as help lists them: events, then totals, then what processes had.

@@ -12,9 +12,9 @@ use hsatap_trace::value::Value;
 use hsatap_trace::walk::Range;
 use rustc_hash::FxHashMap;
 
-use super::field_cache::{FieldCache, Inputs, Subject};
 use super::packets::{Packets, TextId, TrackId, TrackKind};
 use crate::exchange::tracks::{GpuTrack, RowChooser};
+use crate::tables::memo::{CallInputs, Inputs, LaunchInputs, Memo};
 
 /// How the names of the HSA functions start that submit work: by a doorbell, or as a copy.
 const SUBMITTING_HSA_FUNCTIONS: [&str; 2] = ["hsa_signal_store", "hsa_amd_memory_async_copy"];
@@ -53,7 +53,10 @@ pub struct ProcessWriter<'a> {
     id_offset: u64,
     track_ids: FxHashMap<TrackRow, TrackId>,
     rows: RowChooser<Track>,
-    cache: FieldCache,
+    /// The encoded fields of recent calls, of kernels with their sizes, and of kernels' arguments.
+    call_fields: Memo,
+    kernel_fields: Memo,
+    argument_fields: Memo,
     symbolizer: Symbolizer,
     /// The stacks that are in the file.
     stacks: FxHashMap<Box<[u64]>, TextId>,
@@ -70,7 +73,9 @@ impl<'a> ProcessWriter<'a> {
             id_offset,
             track_ids: FxHashMap::default(),
             rows: RowChooser::without_limit(),
-            cache: FieldCache::default(),
+            call_fields: Memo::default(),
+            kernel_fields: Memo::default(),
+            argument_fields: Memo::default(),
             symbolizer: Symbolizer::default(),
             stacks: FxHashMap::default(),
             latest_thread: None,
@@ -87,14 +92,16 @@ impl<'a> ProcessWriter<'a> {
     pub fn write_call(&mut self, call: &Call) {
         let track = self.thread_track(call.tid);
 
-        // An argument that points at a kernel or a variable is shown by its symbol, and an address
-        // can be given to another symbol later.
-        let symbol = call.registered_symbol();
-        let symbol_address = symbol.map_or(0, |symbol| symbol.mangled.as_ptr().addr() as u64);
-        let inputs = [call.entry_words(), call.exit_words(), &[symbol_address]];
-        self.add_cached_fields(Subject::Function(call.function.op), inputs, |packets| {
-            add_call_fields(packets, call);
-        });
+        let inputs = CallInputs::of(call);
+        add_remembered(
+            self.packets,
+            &mut self.call_fields,
+            inputs.parts(),
+            |packets| {
+                add_call_fields(packets, call);
+            },
+        );
+        self.packets.add_argument("result", &call.result());
 
         if !call.stack.is_empty() {
             self.add_stack(call.stack);
@@ -113,26 +120,38 @@ impl<'a> ProcessWriter<'a> {
         short_name: &str,
         gemm: Option<String>,
     ) {
-        if launch.kernarg.is_empty() && gemm.is_none() {
-            let packet = &launch.packet;
-            let [cluster_x, cluster_y, cluster_z] = launch.cluster().unwrap_or_default();
-            let others: [u64; 5] = [
-                packet.lds.into(),
-                packet.scratch.into(),
-                cluster_x.into(),
-                cluster_y.into(),
-                cluster_z.into(),
-            ];
-            let inputs: Inputs = [
-                &packet.grid.map(u64::from),
-                &packet.workgroup.map(u64::from),
-                &others,
-            ];
-            self.add_cached_fields(Subject::Kernel(packet.kernel), inputs, |packets| {
-                add_launch_fields(packets, launch, short_name, None);
-            });
+        let packet = &launch.packet;
+        let [cluster_x, cluster_y, cluster_z] = launch.cluster().unwrap_or_default();
+        let others: [u64; 6] = [
+            packet.kernel.into(),
+            packet.lds.into(),
+            packet.scratch.into(),
+            cluster_x.into(),
+            cluster_y.into(),
+            cluster_z.into(),
+        ];
+        let inputs: Inputs = [
+            &packet.grid.map(u64::from),
+            &packet.workgroup.map(u64::from),
+            &others,
+        ];
+        add_remembered(self.packets, &mut self.kernel_fields, inputs, |packets| {
+            add_kernel_fields(packets, launch, short_name);
+        });
+
+        // A GEMM's problem says in one line what its dozens of arguments do.
+        if let Some(problem) = gemm {
+            self.packets.add_argument("gemm", &problem.into());
         } else {
-            add_launch_fields(self.packets, launch, short_name, gemm);
+            let inputs = LaunchInputs::of(launch);
+            add_remembered(
+                self.packets,
+                &mut self.argument_fields,
+                inputs.parts(),
+                |packets| {
+                    packets.add_argument("args", &launch.args());
+                },
+            );
         }
         self.add_site(site);
         self.write_gpu_work(GpuTrack::of_launch(launch), &launch.origin, launch.ending);
@@ -244,23 +263,6 @@ impl<'a> ProcessWriter<'a> {
         }
     }
 
-    /// Gives the event the fields that `add_fields` makes, from the cache if it can. `add_fields`
-    /// must use nothing but what the subject and the inputs tell.
-    #[inline(always)]
-    fn add_cached_fields(
-        &mut self,
-        subject: Subject,
-        inputs: Inputs,
-        add_fields: impl FnOnce(&mut Packets),
-    ) {
-        if let Some(fields) = self.cache.get(subject, inputs) {
-            self.packets.add_event_fields(fields);
-            return;
-        }
-        add_fields(self.packets);
-        self.cache.set(subject, inputs, self.packets.event_fields());
-    }
-
     #[inline]
     fn thread_track(&mut self, tid: u32) -> TrackId {
         if let Some(latest) = self.latest_thread
@@ -352,6 +354,19 @@ fn may_submit_work(call: &Call) -> bool {
         .any(|prefix| function.name.starts_with(prefix))
 }
 
+/// Gives the event the fields that `add_fields` makes, from the memo if it can. `add_fields` must
+/// use nothing but what the inputs tell.
+#[inline(always)]
+fn add_remembered(
+    packets: &mut Packets,
+    memo: &mut Memo,
+    inputs: Inputs,
+    add_fields: impl FnOnce(&mut Packets),
+) {
+    let fields = memo.get(inputs, |fields| packets.encode_apart(fields, add_fields));
+    packets.add_event_fields(fields);
+}
+
 #[inline]
 fn add_call_fields(packets: &mut Packets, call: &Call) {
     packets.add_interned_name(&call.function.name);
@@ -359,15 +374,9 @@ fn add_call_fields(packets: &mut Packets, call: &Call) {
     for (name, value) in call.args() {
         packets.add_argument(name, &value);
     }
-    packets.add_argument("result", &call.result());
 }
 
-fn add_launch_fields(
-    packets: &mut Packets,
-    launch: &Launch,
-    short_name: &str,
-    gemm: Option<String>,
-) {
+fn add_kernel_fields(packets: &mut Packets, launch: &Launch, short_name: &str) {
     let packet = &launch.packet;
     packets.add_interned_name(short_name);
     packets.add_category("kernel");
@@ -379,12 +388,7 @@ fn add_launch_fields(
     packets.add_argument("lds", &packet.lds.into());
     packets.add_argument("scratch", &packet.scratch.into());
 
-    let long_name = launch.name().filter(|name| *name != short_name);
-    packets.add_argument("name", &long_name.into());
-
-    // A GEMM's problem says in one line what its dozens of arguments do.
-    match gemm {
-        Some(problem) => packets.add_argument("gemm", &problem.into()),
-        None => packets.add_argument("args", &launch.args()),
+    if let Some(long_name) = launch.name().filter(|name| *name != short_name) {
+        packets.add_argument("name", &Value::Word(long_name));
     }
 }

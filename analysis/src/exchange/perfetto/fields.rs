@@ -12,6 +12,7 @@ pub mod trace_packet {
     pub const TRACK_EVENT: u64 = 11;
     pub const INTERNED_DATA: u64 = 12;
     pub const SEQUENCE_FLAGS: u64 = 13;
+    pub const COMPRESSED_PACKETS: u64 = 50;
     pub const TRACK_DESCRIPTOR: u64 = 60;
 
     pub const SEQ_INCREMENTAL_STATE_CLEARED: u64 = 1;

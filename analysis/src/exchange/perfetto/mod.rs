@@ -3,12 +3,12 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `events` | Turns a process's events into slices on tracks |
-//! | `field_cache` | Saves encoding the same arguments again |
 //! | `packets` | Encodes tracks, names and events |
+//! | `compressor` | Compresses the packets, and writes them |
 //! | `fields` | Perfetto's field numbers |
 
+mod compressor;
 mod events;
-mod field_cache;
 mod fields;
 mod packets;
 
@@ -18,9 +18,9 @@ use hsatap_trace::names::ShortNames;
 use hsatap_trace::walk::{Calls, Event};
 use hsatap_trace::{Result, Trace};
 
+use self::compressor::Compressor;
 use self::events::ProcessWriter;
 use self::packets::Packets;
-use super::background_writer::{self, BackgroundWriter};
 use super::exporter::{Exporter, Output, chosen_processes};
 use super::new_output::open_empty;
 use super::tracks::id_offset;
@@ -39,7 +39,7 @@ fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
         return Ok(());
     }
     let names = ShortNames::new(&[trace]);
-    let mut file = BackgroundWriter::new(open_empty(path)?)?;
+    let mut file = Compressor::new(open_empty(path)?)?;
     let mut packets = Packets::new();
 
     for process in chosen_processes(trace, filter) {
@@ -61,13 +61,13 @@ fn write(trace: &Trace, filter: &Filter, path: &Path) -> Result {
                 Event::Thread(tid, name) if !name.is_empty() => writer.name_thread(tid, name),
                 _ => {}
             }
-            if background_writer::is_full(writer.encoded()) {
+            if compressor::is_full(writer.encoded()) {
                 file.write_block(writer.encoded())?;
             }
             Ok(())
         })?;
     }
 
-    file.finish(std::mem::take(packets.encoded()))?;
+    file.finish(packets.encoded())?;
     Ok(())
 }

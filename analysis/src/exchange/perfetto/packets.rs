@@ -1,5 +1,7 @@
 //! Perfetto's packets: tracks, names and events. This module knows nothing of calls or kernels.
 
+use std::mem;
+
 use hsatap_trace::value::Value;
 use rustc_hash::FxHashMap;
 
@@ -118,12 +120,16 @@ impl Packets {
         self.event.text(track_event::NAME, name);
     }
 
-    /// Gives the event an argument, unless its value is null. The text of `name` must stay where
-    /// it is until the export ends.
+    /// Gives the event an argument, unless its value is null. The text of `name`, and that of a
+    /// [`Value::Word`], must stay where it is until the export ends.
     #[inline]
     pub fn add_argument(&mut self, name: &str, value: &Value) {
         if matches!(value, Value::Null) {
             return;
+        }
+        if let Value::Word(word) = value {
+            let text = self.intern(interned_data::DEBUG_ANNOTATION_STRING_VALUES, word);
+            return self.add_text_argument(name, TextId(text));
         }
         let id = self.intern(interned_data::DEBUG_ANNOTATION_NAMES, name);
         self.event
@@ -139,7 +145,7 @@ impl Packets {
     }
 
     /// Gives the event such a text as an argument.
-    pub fn add_text_argument(&mut self, name: &'static str, text: TextId) {
+    pub fn add_text_argument(&mut self, name: &str, text: TextId) {
         let id = self.intern(interned_data::DEBUG_ANNOTATION_NAMES, name);
         self.event
             .nested(track_event::DEBUG_ANNOTATIONS, |annotation| {
@@ -160,13 +166,15 @@ impl Packets {
         self.event.fixed(track_event::TERMINATING_FLOW_IDS, id);
     }
 
-    /// The fields that the event has so far.
+    /// Puts the fields that `add_fields` adds in `fields`, and not in the event.
     #[inline]
-    pub fn event_fields(&self) -> &[u8] {
-        &self.event.bytes
+    pub fn encode_apart(&mut self, fields: &mut Vec<u8>, add_fields: impl FnOnce(&mut Self)) {
+        mem::swap(&mut self.event.bytes, fields);
+        add_fields(self);
+        mem::swap(&mut self.event.bytes, fields);
     }
 
-    /// Gives the event the fields that [`Self::event_fields`] returned for an earlier one.
+    /// Gives the event the fields that [`Self::encode_apart`] made.
     #[inline]
     pub fn add_event_fields(&mut self, fields: &[u8]) {
         self.event.bytes.extend_from_slice(fields);

@@ -7,8 +7,8 @@ use hsatap_trace::transfer::Transfer;
 use hsatap_trace::value::Value;
 use hsatap_trace::walk::Event;
 
-use crate::tables::stack::stack_value;
-use crate::tables::table::{Scope, Sink, Source, Table};
+use crate::tables::stack::StackCell;
+use crate::tables::table::{Scope, Source, Table, Target};
 use crate::tables::{Row, listing};
 
 pub const TABLE: Table = Table {
@@ -21,7 +21,7 @@ listing! {
     /// A row for each copy and each fill. One that a kernel carries out is also in `launches`.
     pub const DEFINITION = "copies";
 
-    pub fn copy_row_at<'a>(copy: &'a Transfer, site: &Site, symbolizer: &mut Symbolizer) {
+    pub fn copy_row_at and add_copy<'a>(copy: &'a Transfer, site: &Site, symbolizer: &mut Symbolizer) {
         let replay = site.replay.as_ref();
         let origin = &copy.origin;
         let times = copy.ending.times();
@@ -80,7 +80,7 @@ listing! {
         /// How long it took, or null if it has no times.
         duration_ns Integer: copy.ending.duration(),
         /// The call stack, as in `launches`.
-        stack Nested: stack_value(symbolizer, copy.process, site.frames()),
+        stack Nested: StackCell { symbolizer, process: copy.process, stack: site.frames() },
         /// The number of the executable graph that replayed it, as in `launches`.
         graph Integer: replay.and_then(|replay| replay.graph),
         /// The number of its node in that graph.
@@ -95,11 +95,15 @@ pub fn copy_row<'a>(copy: &'a Transfer) -> Row<'a> {
     copy_row_at(copy, Site::UNKNOWN, &mut Symbolizer::default())
 }
 
-fn write_rows(scope: &Scope, event: &Event, site: &Site, sink: &mut Sink) -> Result {
+fn write_rows(scope: &Scope, event: &Event, site: &Site, target: Target) -> Result {
     if let Event::Transfer(copy) = event
         && scope.filter.transfer(copy)
     {
-        sink(copy_row_at(copy, site, &mut scope.symbolizer.borrow_mut()))?;
+        let symbolizer = &mut scope.symbolizer.borrow_mut();
+        match target {
+            Target::Rows(sink) => sink(copy_row_at(copy, site, symbolizer))?,
+            Target::Batch(writer) => add_copy(writer, copy, site, symbolizer),
+        }
     }
     Ok(())
 }

@@ -7,9 +7,10 @@ use hsatap_trace::stacks::Symbolizer;
 use hsatap_trace::value::Value;
 use hsatap_trace::walk::Event;
 
-use crate::tables::columns::Wanted;
-use crate::tables::stack::stack_value;
-use crate::tables::table::{Scope, Sink, Source, Table};
+use crate::tables::batch_writer::{BatchWriter, IntoCell, Lasting, remembered};
+use crate::tables::memo::LaunchInputs;
+use crate::tables::stack::StackCell;
+use crate::tables::table::{Scope, Source, Table, Target};
 use crate::tables::{Row, listing};
 
 pub const TABLE: Table = Table {
@@ -22,7 +23,7 @@ listing! {
     /// A row for each kernel dispatch. A process's dispatches are in the order of their submission.
     pub const DEFINITION = "launches";
 
-    fn wanted_row<'a>(launch: &'a Launch, site: &'a Site, wanted: Wanted, symbolizer: &mut Symbolizer) {
+    pub fn launch_row_at and add_launch<'a>(launch: &'a Launch, site: &'a Site, symbolizer: &mut Symbolizer) {
         let replay = site.replay.as_ref();
         let packet = &launch.packet;
         let origin = &launch.origin;
@@ -39,14 +40,14 @@ listing! {
         /// The `id` of the outermost call that submitted the kernel.
         call Integer: origin.call,
         /// The kernel's mangled name.
-        symbol Text: launch.mangled(),
+        symbol Text: launch.mangled().map(Lasting),
         /// The kernel's demangled name.
-        name Text: launch.name(),
+        name Text: launch.name().map(Lasting),
         /// The size of the grid in work-items, not in workgroups, as `[x, y, z]`, or null if an
         /// imported file lacks it.
-        grid Nested: launch.has_sizes().then(|| Value::list(packet.grid)),
+        grid Nested: launch.has_sizes().then_some(Sizes(packet.grid)),
         /// The size of a workgroup in work-items, as `[x, y, z]`, or null if an imported file lacks it.
-        workgroup Nested: launch.has_sizes().then(|| Value::list(packet.workgroup)),
+        workgroup Nested: launch.has_sizes().then(|| Sizes(packet.workgroup.map(u32::from))),
         /// The bytes of LDS (shared memory) for each workgroup, static and dynamic together.
         lds Integer: packet.lds,
         /// The bytes of scratch (private memory) for each work-item.
@@ -56,16 +57,16 @@ listing! {
         /// When the GPU finished the kernel, or null if it gave no times.
         end_ns Integer: times.map(|(_, end)| end),
         /// The file of the kernel's code object, or the loader's URI if the file is unknown.
-        object Text: launch.object_label(),
+        object Text: launch.object_label().map(Lasting),
         /// The kernel's arguments, by name or as `arg0`, `arg1` and so on, or null if they were not
         /// recorded.
-        args Nested: wanted.has("args").then(|| launch.args()),
+        args Nested: remembered(LaunchInputs::of(launch).parts(), || launch.args()),
         /// For each argument that points into one of the program's allocations: the allocation's
         /// number, address, size and call, the offset into it, and whether it had been freed.
-        pointers Nested: wanted.has("pointers").then(|| launch.pointer_args()),
+        pointers Nested: remembered(LaunchInputs::of(launch).parts(), || launch.pointer_args()),
         /// What became of it: `done`, `unfinished`, `untimed` (finished with no times) or `reversed`
         /// (the GPU gave an end before the start).
-        state Text: launch.ending.name(),
+        state Text: Lasting(launch.ending.name()),
         /// The ID of the thread that submitted it.
         tid Integer: origin.tid,
         /// When it was submitted to the queue.
@@ -78,7 +79,7 @@ listing! {
         /// The `process` of its row in `processes`, which is unique where PIDs repeat.
         process Integer: launch.process.index as u64,
         /// The size of a cluster in workgroups, as `[x, y, z]`, or null if the launch has no clusters.
-        cluster Nested: launch.cluster().map(|size| Value::list(size.map(u32::from))),
+        cluster Nested: launch.cluster().map(|size| Sizes(size.map(u32::from))),
         /// How far the GPU's start is before `submit_ns`, which only an error between the two clocks
         /// can cause: 0 if it is not before, and null if either time is unknown.
         skew_ns Integer: launch.skew(),
@@ -86,12 +87,12 @@ listing! {
         /// no other stream ever has.
         stream_id Integer: launch.stream_id(),
         /// The physical GPU, as its host and PCI address, which is the same in every process.
-        device Text: launch.device().map(|device| &*device.name),
+        device Text: launch.device().map(|device| Lasting(&device.name)),
         /// How long the kernel ran, or null if the GPU gave no times.
         duration_ns Integer: launch.ending.duration(),
         /// The callers of `captured_by` or else of `call`, innermost first, or null unless the trace
         /// was recorded with `--stacks`.
-        stack Nested: wanted.has("stack").then(|| stack_value(symbolizer, launch.process, site.frames())),
+        stack Nested: StackCell { symbolizer, process: launch.process, stack: site.frames() },
         /// The number of the executable graph that replayed it, within the process, from 1.
         graph Integer: replay.and_then(|replay| replay.graph),
         /// The number of its node in that graph, from 0, in the order in which nodes were added.
@@ -102,6 +103,20 @@ listing! {
         replay_range Text: replay.and_then(|replay| replay.range.as_deref()),
         /// The values of hardware counters by name, or null unless it was imported with some.
         counters Nested: counters_value(launch, site),
+    }
+}
+
+/// A size in three dimensions, as a list.
+struct Sizes([u32; 3]);
+
+impl<'a> IntoCell<'a> for Sizes {
+    fn into_value(self) -> Value<'a> {
+        Value::list(self.0)
+    }
+
+    fn push_to(self, writer: &mut BatchWriter, place: usize) {
+        let words = self.0.map(u64::from);
+        remembered([&words, &[], &[]], || self.into_value()).push_to(writer, place);
     }
 }
 
@@ -119,30 +134,20 @@ fn counters_value<'a>(launch: &Launch<'a>, site: &Site) -> Value<'a> {
     }
 }
 
-/// A row of the listing `launches`.
-pub fn launch_row_at<'a>(
-    launch: &'a Launch,
-    site: &'a Site,
-    symbolizer: &mut Symbolizer,
-) -> Row<'a> {
-    wanted_row(launch, site, Wanted::All, symbolizer)
-}
-
 /// A row of the listing `launches`, in which the stack and the graph are null.
 pub fn launch_row<'a>(launch: &'a Launch) -> Row<'a> {
     launch_row_at(launch, Site::UNKNOWN, &mut Symbolizer::default())
 }
 
-fn write_rows(scope: &Scope, event: &Event, site: &Site, sink: &mut Sink) -> Result {
+fn write_rows(scope: &Scope, event: &Event, site: &Site, target: Target) -> Result {
     if let Event::Launch(launch) = event
         && scope.filter.launch(launch, &scope.names)
     {
-        sink(wanted_row(
-            launch,
-            site,
-            scope.wanted(),
-            &mut scope.symbolizer.borrow_mut(),
-        ))?;
+        let symbolizer = &mut scope.symbolizer.borrow_mut();
+        match target {
+            Target::Rows(sink) => sink(launch_row_at(launch, site, symbolizer))?,
+            Target::Batch(writer) => add_launch(writer, launch, site, symbolizer),
+        }
     }
     Ok(())
 }

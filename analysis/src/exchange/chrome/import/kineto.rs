@@ -5,7 +5,7 @@ use std::io;
 use super::event::Event;
 use super::groups::Groups;
 use super::products::product_of;
-use crate::exchange::chrome::UNFINISHED;
+use crate::exchange::chrome::events::UNFINISHED;
 use crate::exchange::staging::{
     AgentRef, Api, Call, Direction, Launch, Range, Request, RunId, Sizes, Span, Stage, Work,
     WorkKind, stream_on,
