@@ -14,13 +14,6 @@ use crate::tables::{Batch, CALLS, Request, read_batches};
 /// Fills some tables. The columns that are not requested stay null.
 pub fn fill(database: &Connection, trace: &Trace, filter: &Filter, requests: &[Request]) -> Result {
     database.execute_batch("BEGIN").map_err(database_error)?;
-    // Launches, copies and nested calls all refer to a call by its ID. A thread's IDs ascend, so it
-    // is faster to keep the index up to date than to sort them afterwards.
-    if requests.iter().any(has_call_ids) {
-        let index = "CREATE INDEX calls_by_id ON calls (id)";
-        database.execute_batch(index).map_err(database_error)?;
-    }
-
     let mut loaders = Vec::new();
     for request in requests {
         loaders.push(Loader::new(database, *request).map_err(database_error)?);
@@ -33,6 +26,12 @@ pub fn fill(database: &Connection, trace: &Trace, filter: &Filter, requests: &[R
         }
         Ok(())
     })?;
+
+    // Launches, copies and nested calls all refer to a call by its ID.
+    if requests.iter().any(has_call_ids) {
+        let index = "CREATE INDEX calls_by_id ON calls (id)";
+        database.execute_batch(index).map_err(database_error)?;
+    }
     database.execute_batch("COMMIT").map_err(database_error)
 }
 
