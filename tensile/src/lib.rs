@@ -21,11 +21,13 @@
 //! | [`bench`](mod@bench) | Writes a problem as the arguments of AMD's benchmark tools |
 //! | [`gemm`] | Reads a problem from a kernel's arguments |
 //! | [`name`] | What a kernel's name says |
+//! | [`blas`] | The two libraries that launch the kernels |
 //! | [`data_type`] | The element types of matrices |
 //! | `document` | MessagePack, YAML and JSON files, within limits |
 #![forbid(unsafe_code)]
 
 pub mod bench;
+pub mod blas;
 pub mod check;
 pub mod create;
 pub mod data_type;

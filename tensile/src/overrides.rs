@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::blas::Blas;
 use crate::data_type::DataType;
 use crate::gemm::Problem;
 use crate::{Result, document};
@@ -13,15 +14,6 @@ const ROCBLAS_STRIDES: &str = "stride_a,stride_b,stride_c";
 const ROCBLAS_TYPES: &str = "input_type,output_type,compute_type,solution_index";
 const HIPBLASLT_COLUMNS: &str =
     "transA,transB,batch_count,m,n,k,a_type,b_type,c_type,compute_type,solution_index";
-
-/// The two kinds of file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Format {
-    /// rocBLAS's, which gives a solution as its index plus 1, in every version.
-    Rocblas,
-    /// hipBLASLt's, which has a heading above each row.
-    Hipblaslt,
-}
 
 /// What one row of a file asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,8 +41,10 @@ impl Override {
     }
 }
 
-impl Format {
-    /// The format of the library that a kernel is from.
+/// Its file. rocBLAS's gives a solution as its index plus 1, in every version. hipBLASLt's has a heading
+/// above each row.
+impl Blas {
+    /// The library that a kernel is from.
     pub fn of(is_lite: bool) -> Self {
         if is_lite {
             Self::Hipblaslt
@@ -204,7 +198,7 @@ mod tests {
             .changed("SizesSum0", 81)
             .problem(SGEMM)
             .unwrap();
-        for format in [Format::Rocblas, Format::Hipblaslt] {
+        for format in [Blas::Rocblas, Blas::Hipblaslt] {
             let text = format.preamble("") + &format.entry(&problem, 77).unwrap();
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, text.replace('\n', "\r\n\r\n")).unwrap();

@@ -2,6 +2,7 @@
 //!
 //! The figures are for dense matrices at the highest clock rate. `docs/tuning.md` gives their sources.
 
+use hsatap_codeobj::target::processor_of;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
@@ -67,7 +68,7 @@ impl Gpu {
         product: &str,
         clock_mhz: u32,
     ) -> Option<&'static Self> {
-        let processor = target.split(':').next()?;
+        let processor = processor_of(target);
         let same_size =
             |gpu: &&Self| gpu.processor == processor && gpu.compute_units == compute_units;
         let distance = |gpu: &&Self| {

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::compressed::{self, Method, Unpacked};
+use crate::target::processor_of;
 use crate::{Region, Result, message_pack};
 
 /// The first bytes of an archive.
@@ -107,7 +108,7 @@ impl Entry {
     /// The order of a listing. Of two targets for one processor, the one that states more features
     /// comes first, because HIP tries it first.
     pub(super) fn order(&self) -> impl Ord + use<> {
-        let processor = self.target.split(':').next().unwrap_or_default().to_owned();
+        let processor = processor_of(&self.target).to_owned();
         let features = std::cmp::Reverse(self.target.matches(':').count());
         (
             self.library().to_owned(),

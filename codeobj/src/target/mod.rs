@@ -36,6 +36,13 @@ pub enum Fit {
     Exact,
 }
 
+/// A target ID without its features, such as `gfx90a` for `gfx90a:xnack-`.
+pub fn processor_of(target: &str) -> &str {
+    target
+        .split_once(':')
+        .map_or(target, |(processor, _features)| processor)
+}
+
 impl Target {
     /// Parses a target ID, alone or after its triple.
     pub fn parse(text: &str) -> Option<Self> {

@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::plan::Unit;
-use super::{Caller, Settings, parallel, source};
+use super::{Settings, parallel, source};
+use crate::blas::Blas;
 use crate::{Error, Result, about};
 
 /// With these flags the output depends on neither this machine, its GPU nor the folders.
@@ -40,7 +41,7 @@ const EMPTY_SOURCE: &str = "empty.hip";
 /// Makes the code objects of a library.
 pub struct Compiler<'a> {
     pub settings: &'a Settings,
-    pub caller: Caller,
+    pub caller: Blas,
     pub cache: Option<&'a Path>,
     /// Where the uncompressed objects go.
     pub build: &'a Path,
@@ -183,7 +184,7 @@ impl Compiler<'_> {
         if let Some(version) = self.settings.code_object_version {
             flags.push(format!("-mcode-object-version={version}"));
         }
-        if self.caller == Caller::Hipblaslt {
+        if self.caller == Blas::Hipblaslt {
             flags.push(KEEP_NAMES.into());
         }
         flags

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Caller;
 use super::kind::Kind;
+use crate::blas::Blas;
 
 /// The bytes of LDS that the two tiles may take, which leaves room for their alignment.
 const LDS_BYTES: u32 = (64 << 10) - 64;
@@ -97,11 +97,11 @@ pub struct Kernel {
 pub struct Namer {
     /// Whether some kernels differ only in the shape of their workgroups.
     needs_shape: bool,
-    caller: Caller,
+    caller: Blas,
 }
 
 impl Namer {
-    pub fn new(all: &BTreeSet<Kernel>, caller: Caller) -> Self {
+    pub fn new(all: &BTreeSet<Kernel>, caller: Blas) -> Self {
         let without_shapes: BTreeSet<_> = all
             .iter()
             .map(|Kernel { kind, tiling }| (kind, tiling.tile, tiling.depth))

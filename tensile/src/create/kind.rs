@@ -1,6 +1,6 @@
 //! The kinds of problem that kernels can be generated for.
 
-use super::Caller;
+use crate::blas::Blas;
 use crate::data_type::{DataType, F16, I32, XF32};
 
 /// A kind of problem.
@@ -89,7 +89,7 @@ impl Kind {
     }
 
     /// What it has that a library cannot pass to a kernel, if anything.
-    pub fn beyond(&self, caller: Caller) -> Option<&'static str> {
+    pub fn beyond(&self, caller: Blas) -> Option<&'static str> {
         let features = &self.features;
         let is_plain_pair = self.stored == self.multiplied && self.stored[0] == self.stored[1];
         let is_narrow = |ty: DataType| ty.bits == 8 && !ty.is_integer();
@@ -111,18 +111,18 @@ impl Kind {
             (self.pointer_array, "arrays of pointers"),
         ];
         let others: &[_] = match caller {
-            Caller::Rocblas => &of_hipblaslt,
-            Caller::Hipblaslt => &of_rocblas,
+            Blas::Rocblas => &of_hipblaslt,
+            Blas::Hipblaslt => &of_rocblas,
         };
         let (_, what) = others.iter().find(|(is_used, _)| *is_used)?;
         Some(what)
     }
 
     /// The words of a kernel's name between its operands and its tile.
-    pub fn words(&self, caller: Caller) -> String {
+    pub fn words(&self, caller: Blas) -> String {
         match caller {
-            Caller::Rocblas => self.tensile_words(),
-            Caller::Hipblaslt => self.lite_words(),
+            Blas::Rocblas => self.tensile_words(),
+            Blas::Hipblaslt => self.lite_words(),
         }
     }
 

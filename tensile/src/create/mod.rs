@@ -24,6 +24,7 @@ use hsatap_codeobj::target::Target;
 use self::compile::Compiler;
 use self::plan::Plan;
 use self::reading::Reading;
+use crate::blas::Blas;
 use crate::library::{Library, MAPPING, MATCH_TABLE};
 use crate::{Error, Result, about, check, document};
 
@@ -59,32 +60,13 @@ pub struct Settings {
     pub keep_build: bool,
 }
 
-/// The BLAS library that loads and launches the kernels. Each has its own files and arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Caller {
-    /// rocBLAS, which has Tensile's.
-    Rocblas,
-    /// hipBLASLt, which has TensileLite's.
-    Hipblaslt,
-}
-
-impl Caller {
-    /// Its name, as AMD writes it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Rocblas => "rocBLAS",
-            Self::Hipblaslt => "hipBLASLt",
-        }
-    }
-}
-
 /// Further choices, each of which has a default.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// Whom the library is for. By default it is rocBLAS, unless the logic is all for hipBLASLt and
     /// some of it needs that.
-    pub caller: Option<Caller>,
+    pub caller: Option<Blas>,
     /// A folder in which compiled kernels are kept, to be used again.
     pub cache: Option<PathBuf>,
 }
@@ -96,7 +78,7 @@ pub struct Creation {
     /// What it is for.
     pub targets: Vec<Target>,
     /// Whom it is for.
-    pub caller: Caller,
+    pub caller: Blas,
     cache: Option<PathBuf>,
     plan: Plan,
 }
@@ -181,7 +163,7 @@ impl Creation {
         for (name, contents) in &self.plan.documents {
             document::write(&folder.join(format!("{name}.{extension}")), contents)?;
         }
-        if self.caller == Caller::Hipblaslt {
+        if self.caller == Blas::Hipblaslt {
             let mapping = folder.join(format!("{MAPPING}.{extension}"));
             document::write(&mapping, &self.plan.first_indices)?;
         }

@@ -9,7 +9,8 @@ use super::kernel::{Kernel, Namer};
 use super::kind::Kind;
 use super::logic::{Logic, TunedSize};
 use super::records::{self, Choice};
-use super::{Caller, Settings, source};
+use super::{Settings, source};
+use crate::blas::Blas;
 
 /// Without shards, kernels are compiled this many to a file.
 const KERNELS_IN_A_FILE: usize = 16;
@@ -51,7 +52,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(all: &[Logic], targets: &[Target], settings: &Settings, caller: Caller) -> Self {
+    pub fn new(all: &[Logic], targets: &[Target], settings: &Settings, caller: Blas) -> Self {
         let kernels: BTreeSet<Kernel> = all.iter().flat_map(Logic::kernels).collect();
         let mut plan = Self {
             kernels: kernels.len(),
@@ -82,10 +83,10 @@ impl Plan {
     }
 
     /// Numbers the solutions, and sorts the files by their hardware and their kind.
-    fn assign_indices<'a>(&mut self, all: &'a [Logic], caller: Caller) -> Groups<'a> {
+    fn assign_indices<'a>(&mut self, all: &'a [Logic], caller: Blas) -> Groups<'a> {
         let mut in_order = Vec::from_iter(all);
         // hipBLASLt has one range for all processors, of which each shard must have one stretch.
-        if caller == Caller::Hipblaslt {
+        if caller == Blas::Hipblaslt {
             in_order.sort_by_key(|logic| (Hardware::of(logic), logic.kind));
         }
 
@@ -95,7 +96,7 @@ impl Plan {
             let range = logic
                 .processor
                 .as_deref()
-                .filter(|_| caller == Caller::Rocblas);
+                .filter(|_| caller == Blas::Rocblas);
             let next_index = next_indices
                 .entry(range)
                 .or_insert_with(|| first_index_of(range));
@@ -147,9 +148,9 @@ impl<'a> Hardware<'a> {
         self.is_fallback || self.processor == other.processor && self.is_for_any_size
     }
 
-    fn shard_name(&self, kind: &Kind, caller: Caller) -> String {
+    fn shard_name(&self, kind: &Kind, caller: Blas) -> String {
         let mut name = String::from("TensileLibrary_");
-        if caller == Caller::Hipblaslt || kind.is_xf32 {
+        if caller == Blas::Hipblaslt || kind.is_xf32 {
             name += &format!("{}_", kind.words(caller));
         }
         name += &format!("Type_{}{}", kind.stored[0].code, kind.output.code);
@@ -198,7 +199,7 @@ type Groups<'a> = BTreeMap<Hardware<'a>, BTreeMap<Kind, Vec<Numbered<'a>>>>;
 
 struct Planner<'a> {
     settings: &'a Settings,
-    caller: Caller,
+    caller: Blas,
     namer: Namer,
     groups: Groups<'a>,
 }
@@ -241,7 +242,7 @@ impl Planner<'_> {
         }
 
         let mut master = records::document(own_solutions, records::by_hardware(rows));
-        let own_version = (self.caller == Caller::Hipblaslt).then_some(LITE_VERSION);
+        let own_version = (self.caller == Blas::Hipblaslt).then_some(LITE_VERSION);
         if let Some(version) = self.settings.version.as_deref().or(own_version) {
             master["version"] = version.into();
         }
@@ -261,7 +262,7 @@ impl Planner<'_> {
                 let name = self.namer.name(&kernel);
                 let index = file.index_at(position);
                 solutions.push(match (self.caller, &file.logic.processor) {
-                    (Caller::Hipblaslt, Some(processor)) => {
+                    (Blas::Hipblaslt, Some(processor)) => {
                         records::lite::solution(&kernel, processor, &name, index, position)
                     }
                     _ => records::solution(&kernel, &name, index, position),
@@ -326,7 +327,7 @@ impl Planner<'_> {
             definitions.push(source::helpers(sums_biases));
         }
         // hipBLASLt takes every GEMM kernel to be assembly.
-        let is_as_assembly = self.caller == Caller::Hipblaslt && !kernels.is_empty();
+        let is_as_assembly = self.caller == Blas::Hipblaslt && !kernels.is_empty();
         let extension = if is_as_assembly { "co" } else { "hsaco" };
         Unit {
             file: format!("{stem}{xnack}.{extension}"),

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use hsatap_codeobj::target::Target;
 
 use super::logic::{self, Logic, Outcome};
-use super::{Caller, Settings, parallel};
+use super::{Settings, parallel};
+use crate::blas::Blas;
 use crate::{Error, Result};
 
 /// The most files that are parsed at once. Each takes about 30 times its size in memory.
@@ -15,7 +16,7 @@ const READER_LIMIT: usize = 8;
 /// What goes into a library.
 pub struct Reading {
     pub logic: Vec<Logic>,
-    pub caller: Caller,
+    pub caller: Blas,
     pub targets: Vec<Target>,
     /// What was left out or is not honoured.
     pub remarks: Vec<String>,
@@ -25,7 +26,7 @@ impl Reading {
     pub fn new(
         files: &[(String, PathBuf)],
         settings: &Settings,
-        caller: Option<Caller>,
+        caller: Option<Blas>,
         output: &Path,
         progress: &dyn Fn(),
     ) -> Result<Self> {
@@ -58,7 +59,7 @@ impl Reading {
             let reasons = [&[format!("not made: {cause}")], &reading.remarks[..]].concat();
             Error::new(output, reasons.join("; "))
         })?;
-        if reading.caller == Caller::Hipblaslt {
+        if reading.caller == Blas::Hipblaslt {
             reading
                 .suit_hipblaslt(settings)
                 .map_err(|cause| Error::new(output, cause))?;
@@ -112,27 +113,27 @@ impl Reading {
     }
 }
 
-fn likely_caller(outcomes: &[Outcome]) -> Caller {
+fn likely_caller(outcomes: &[Outcome]) -> Blas {
     let all = Vec::from_iter(outcomes.iter().filter_map(|outcome| match outcome {
         Outcome::Taken(logic) => Some(logic),
         _ => None,
     }));
-    let needs_hipblaslt = |logic: &Logic| logic.kind.beyond(Caller::Rocblas).is_some();
+    let needs_hipblaslt = |logic: &Logic| logic.kind.beyond(Blas::Rocblas).is_some();
     let is_needed = all.iter().any(|logic| needs_hipblaslt(logic));
     let suits_all = all
         .iter()
         .all(|logic| logic.is_lite || needs_hipblaslt(logic));
     if is_needed && suits_all {
-        Caller::Hipblaslt
+        Blas::Hipblaslt
     } else {
-        Caller::Rocblas
+        Blas::Rocblas
     }
 }
 
-fn lacking(caller: Caller, what: &str) -> String {
+fn lacking(caller: Blas, what: &str) -> String {
     let other = match caller {
-        Caller::Rocblas => "hipblaslt",
-        Caller::Hipblaslt => "rocblas",
+        Blas::Rocblas => "hipblaslt",
+        Blas::Hipblaslt => "rocblas",
     };
     format!(
         "{what}, which {} cannot ask for (see --for {other})",

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::Caller;
 use super::kernel::Kernel;
 use super::kind::{Kind, Scales};
+use crate::blas::Blas;
 use crate::data_type::{BF16, F16, F32};
 
 /// The bytes of the header that hipBLASLt puts before a problem's arguments.
@@ -24,14 +24,14 @@ const REDUCTION_SHAPES: [[u32; 3]; 7] = [
 ];
 
 /// What goes before the definitions.
-pub fn templates(caller: Caller) -> &'static str {
+pub fn templates(caller: Blas) -> &'static str {
     match caller {
-        Caller::Rocblas => concat!(
+        Blas::Rocblas => concat!(
             include_str!("hip/numbers.hip"),
             include_str!("hip/product.hip"),
             include_str!("hip/rocblas.hip"),
         ),
-        Caller::Hipblaslt => concat!(
+        Blas::Hipblaslt => concat!(
             include_str!("hip/numbers.hip"),
             include_str!("hip/product.hip"),
             include_str!("hip/epilogue.hip"),
@@ -58,15 +58,15 @@ pub fn helpers(sums_biases: bool) -> String {
 }
 
 /// The class that describes a kernel to the templates, and the kernel itself.
-pub fn definition(kernel: &Kernel, name: &str, caller: Caller) -> String {
+pub fn definition(kernel: &Kernel, name: &str, caller: Blas) -> String {
     let class = format!("Of{name}");
     let mut members = common_members(kernel);
     let function = match caller {
-        Caller::Rocblas if kernel.kind.pointer_array => {
+        Blas::Rocblas if kernel.kind.pointer_array => {
             format!("POINTER_ARRAY_GEMM({name}, {class})")
         }
-        Caller::Rocblas => format!("STRIDED_GEMM({name}, {class})"),
-        Caller::Hipblaslt => {
+        Blas::Rocblas => format!("STRIDED_GEMM({name}, {class})"),
+        Blas::Hipblaslt => {
             let arguments = lite_arguments(&kernel.kind);
             members.extend(lite_members(&kernel.kind, &arguments));
             let parameters = parameters(&arguments);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Stopwatch;
 use crate::bench::Bench;
-use crate::overrides::Format;
+use crate::blas::Blas;
 use crate::{Error, Result, about};
 
 /// With this set, hipBLASLt's tool would tune by itself.
@@ -110,7 +110,7 @@ impl Timer {
         command
             .env(&self.library.0, &self.library.1)
             .env_remove(TUNING_FILE);
-        for format in [Format::Rocblas, Format::Hipblaslt] {
+        for format in [Blas::Rocblas, Blas::Hipblaslt] {
             command.env_remove(format.variable());
         }
         let ran = command.output().map_err(|error| {

@@ -1,5 +1,6 @@
 //! What differs between two runs of a kernel or a problem, besides the time.
 
+use hsatap_codeobj::target::processor_of;
 use hsatap_tensile::name::Name;
 use hsatap_trace::names::ShortNames;
 
@@ -140,7 +141,7 @@ fn other_settings(old: &Name, new: &Name) -> String {
 /// The GPU's target without its features.
 fn processor<'t>(side: &Measured<'t>) -> Option<&'t str> {
     let target = &side.first.gpu?.target;
-    target.split(':').next().filter(|name| !name.is_empty())
+    Some(processor_of(target)).filter(|name| !name.is_empty())
 }
 
 /// The name of a runtime's file, which has its version.

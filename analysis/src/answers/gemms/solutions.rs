@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use hsatap_codeobj::target::processor_of;
 use hsatap_format::entry::Agent;
+use hsatap_tensile::blas::Blas;
 use hsatap_tensile::data_type::DataType;
 use hsatap_tensile::library::{Library, Numbering};
 use hsatap_tensile::lookup::{self, Candidates, Launched};
-use hsatap_tensile::overrides::Format;
 use hsatap_trace::Error;
 use hsatap_trace::code::Kernel;
 use hsatap_trace::process::Process;
@@ -30,7 +31,7 @@ pub struct Solutions {
 }
 
 /// A BLAS library whose kernels come from Tensile.
-struct Blas {
+struct BlasLibrary {
     /// Its file's name begins with `lib` and this, and its kernels are in a folder of this name
     /// beside that file.
     name: &'static str,
@@ -38,18 +39,18 @@ struct Blas {
     variable: &'static str,
 }
 
-const BLAS_LIBRARIES: [Blas; 2] = [
-    Blas {
+const BLAS_LIBRARIES: [BlasLibrary; 2] = [
+    BlasLibrary {
         name: "rocblas",
-        variable: Format::Rocblas.library_variable(),
+        variable: Blas::Rocblas.library_variable(),
     },
-    Blas {
+    BlasLibrary {
         name: "hipblaslt",
-        variable: Format::Hipblaslt.library_variable(),
+        variable: Blas::Hipblaslt.library_variable(),
     },
 ];
 
-impl Blas {
+impl BlasLibrary {
     /// The folder in which a process would have looked for this library's kernels.
     fn folder_in(&self, process: &Process) -> Option<PathBuf> {
         if let Some(given) = process.variable(self.variable) {
@@ -222,7 +223,7 @@ pub(super) fn launched(process: &Process, kernel: &Kernel, gpu: &Agent) -> Launc
     let file_name = path.and_then(|path| path.rsplit('/').next());
     Launched {
         symbol: kernel.symbol.mangled.to_string(),
-        processor: gpu.target.split(':').next().unwrap_or_default().into(),
+        processor: processor_of(&gpu.target).into(),
         file: file_name.map(String::from),
         object_size: object.map_or(0, |object| object.load.file_size),
         loaded_sizes: objects

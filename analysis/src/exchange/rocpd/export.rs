@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
 use std::path::Path;
 
+use hsatap_codeobj::target::processor_of;
 use hsatap_format::entry::Agent;
 use hsatap_trace::call::Call;
 use hsatap_trace::launch::{Launch, Origin};
@@ -447,7 +448,7 @@ impl ProcessWriter<'_> {
             product
         };
         // A target is a processor and its features, as in `gfx90a:xnack-`.
-        let processor = agent.target.split(':').next().unwrap_or_default();
+        let processor = processor_of(&agent.target);
         let name = if agent.is_gpu { processor } else { product };
         let kind = if agent.is_gpu { "GPU" } else { "CPU" };
         let details = agents::details(agent, id, name, product);

@@ -6,6 +6,7 @@ use std::io;
 use hsatap_analysis::answers::idle::Cause;
 use hsatap_analysis::tables::{Heading, or_dash};
 use hsatap_analysis::units::time;
+use hsatap_codeobj::target::processor_of;
 
 use super::Page;
 use crate::print::table::{cells, left, right};
@@ -52,7 +53,7 @@ impl Page<'_> {
     pub(super) fn print_devices(&mut self) -> io::Result<()> {
         let mut rows = Vec::new();
         for gpu in self.devices {
-            let processor = gpu.device.target.split(':').next();
+            let processor = Some(processor_of(&gpu.device.target));
             rows.push(cells![
                 gpu.device.label,
                 or_dash(processor.filter(|name| !name.is_empty())),

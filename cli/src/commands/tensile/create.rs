@@ -11,8 +11,8 @@ use hsatap_analysis::exchange::new_output::make_folder;
 use hsatap_analysis::filter::Filter;
 use hsatap_analysis::units::count;
 use hsatap_codeobj::target::Target;
-use hsatap_tensile::create::{Caller, Creation, Options, Settings, logic_files};
-use hsatap_tensile::overrides::Format;
+use hsatap_tensile::blas::Blas;
+use hsatap_tensile::create::{Creation, Options, Settings, logic_files};
 
 use crate::interrupt;
 use crate::launch::libraries::user_cache;
@@ -107,9 +107,9 @@ impl Arguments {
         let mut options = Options::default();
         options.caller = self.caller.as_ref().map(|name| {
             if name.eq_ignore_ascii_case("rocblas") {
-                Caller::Rocblas
+                Blas::Rocblas
             } else {
-                Caller::Hipblaslt
+                Blas::Hipblaslt
             }
         });
         if !self.no_cache {
@@ -207,7 +207,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         } else {
             name.into()
         };
-        let variable = Format::of(caller == Caller::Hipblaslt).library_variable();
+        let variable = caller.library_variable();
         let path = shell(&[output.to_string_lossy()]);
         say(format_args!("{loader} loads it with {variable}={path}"));
     }

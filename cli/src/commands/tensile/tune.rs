@@ -12,12 +12,13 @@ use hsatap_analysis::filter::Filter;
 use hsatap_analysis::gemms::{Gemm, describe, find_solutions, libraries_of, numbering_of};
 use hsatap_analysis::tables::{Scope, gemms_of, or_dash};
 use hsatap_analysis::units::{count, time};
+use hsatap_codeobj::target::processor_of;
 use hsatap_format::options::parse_duration;
 use hsatap_tensile::bench::Bench;
+use hsatap_tensile::blas::Blas;
 use hsatap_tensile::gemm::Problem;
 use hsatap_tensile::library::Library;
 use hsatap_tensile::name::short;
-use hsatap_tensile::overrides::Format;
 use hsatap_tensile::tune::{Contest, Outcome, Timer, candidates, most_runs, tune};
 
 use crate::input::Opened;
@@ -81,7 +82,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     find_solutions(&mut gemms, &libraries)?;
 
     let chosen = choose(&gemms, arguments)?;
-    let format = Format::of(chosen[0].gemm.tuning.lite);
+    let blas = Blas::of(chosen[0].gemm.tuning.lite);
     let library = Library::open(chosen[0].file.parent().unwrap_or(Path::new(".")))?;
     let mut contests = Vec::new();
     for one in &chosen {
@@ -90,7 +91,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let mut journal = output.clone().into_os_string();
     journal.push(JOURNAL_ENDING);
-    let variable = format.library_variable();
+    let variable = blas.library_variable();
     let folder = path::absolute(&library.folder)?;
     let mut timer = Timer::open(
         journal.as_ref(),
@@ -112,10 +113,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             result_of(contest, outcome)
         ));
         if let Some((place, _)) = outcome.winner {
-            entries.extend(format.entry(one.problem, contest.candidates[place].index));
+            entries.extend(blas.entry(one.problem, contest.candidates[place].index));
         }
     }
-    write_overrides(output, format, timer.revision(), &entries)?;
+    write_overrides(output, blas, timer.revision(), &entries)?;
     if outcomes.iter().any(|outcome| outcome.is_cut_short) {
         let first = if entries.is_empty() {
             ""
@@ -191,7 +192,7 @@ impl<'a> Chosen<'a> {
     }
 
     fn key(&self) -> Option<String> {
-        Format::of(self.gemm.tuning.lite).entry(self.problem, 1)
+        Blas::of(self.gemm.tuning.lite).entry(self.problem, 1)
     }
 }
 
@@ -200,7 +201,7 @@ fn contest_of(one: &Chosen, library: &Library, arguments: &Arguments) -> Result<
     let gpu = launch
         .gpu
         .context("the trace does not say which GPU ran its GEMMs")?;
-    let processor = gpu.target.split(':').next().unwrap_or_default();
+    let processor = processor_of(&gpu.target);
     let numbering = numbering_of(launch.process).unwrap_or_else(|| library.numbering());
     let symbol = launch.symbol().unwrap_or_default();
 
@@ -211,8 +212,8 @@ fn contest_of(one: &Chosen, library: &Library, arguments: &Arguments) -> Result<
         one.problem,
         (processor, gpu.compute_units),
     )?;
-    let format = Format::of(one.gemm.tuning.lite);
-    found.retain(|candidate| format.entry(one.problem, candidate.index).is_some());
+    let blas = Blas::of(one.gemm.tuning.lite);
+    found.retain(|candidate| blas.entry(one.problem, candidate.index).is_some());
     found.truncate(arguments.candidates.map_or(usize::MAX, usize::from));
     Ok(Contest {
         bench: one.bench.clone(),
@@ -238,18 +239,18 @@ fn result_of(contest: &Contest, outcome: &Outcome) -> String {
     }
 }
 
-fn write_overrides(path: &Path, format: Format, revision: &str, entries: &[String]) -> Result<()> {
+fn write_overrides(path: &Path, blas: Blas, revision: &str, entries: &[String]) -> Result<()> {
     if entries.is_empty() {
         say("no solution beat the default beyond noise, so no file was written");
         return Ok(());
     }
-    let text = format.preamble(revision) + &entries.concat();
+    let text = blas.preamble(revision) + &entries.concat();
     write_new(path, |out| Ok(out.write_all(text.as_bytes())?))?;
     let whole = shell(&[path::absolute(path)?.to_string_lossy()]);
     let overrides = count(entries.len() as u64, "override");
     say(format_args!(
         "wrote {overrides}; run the program with {}={whole}",
-        format.variable()
+        blas.variable()
     ));
     Ok(())
 }

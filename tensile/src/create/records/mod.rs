@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Caller;
 use super::kernel::Kernel;
 use super::kind::Kind;
+use crate::blas::Blas;
 use crate::data_type::{F32, XF32};
 use crate::library::{ProblemType, SizeMapping};
 
@@ -53,13 +53,13 @@ pub fn hardware_row(processor: Option<&str>, compute_units: Option<u32>, library
 }
 
 /// The node that leads from a problem's transposes and types to the node for that kind.
-pub fn by_kind(libraries: BTreeMap<Kind, Value>, caller: Caller) -> Value {
+pub fn by_kind(libraries: BTreeMap<Kind, Value>, caller: Blas) -> Value {
     let mut rows_by_operation: BTreeMap<String, Vec<Value>> = BTreeMap::new();
     for (kind, library) in libraries {
         let rows = rows_by_operation.entry(kind.operation()).or_default();
         let predicate = match caller {
-            Caller::Rocblas => has_types_of(&kind),
-            Caller::Hipblaslt => lite::is_of_kind(&kind),
+            Blas::Rocblas => has_types_of(&kind),
+            Blas::Hipblaslt => lite::is_of_kind(&kind),
         };
         rows.push(row(predicate, library));
     }

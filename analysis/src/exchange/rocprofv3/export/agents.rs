@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
+use hsatap_codeobj::target::processor_of;
 use hsatap_format::entry::Agent;
 use hsatap_trace::process::Process;
 
@@ -86,7 +87,7 @@ fn write_row(file: &mut CsvFile, process: &Process, agent: &Agent) -> io::Result
         agent.product.clone()
     };
     // A target is a processor and its features, as in `gfx90a:xnack-`.
-    let processor = agent.target.split(':').next().unwrap_or_default();
+    let processor = processor_of(&agent.target);
 
     for &heading in HEADINGS {
         match heading {
