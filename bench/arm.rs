@@ -20,7 +20,7 @@ pub struct Arm {
     /// How long a kernel takes on the virtual GPU.
     pub kernel_ns: u32,
     /// Variables for the runtime and the virtual GPU.
-    pub settings: &'static [(&'static str, &'static str)],
+    pub settings: Vec<(&'static str, &'static str)>,
 }
 
 impl Arm {
@@ -30,7 +30,7 @@ impl Arm {
             flags: None,
             variables: BTreeMap::new(),
             kernel_ns: 200,
-            settings: &[],
+            settings: Vec::new(),
         }
     }
 
@@ -69,7 +69,7 @@ impl Arm {
         let tries = if self.is_peer() { PEER_TRIES } else { 1 };
         for _ in 0..tries {
             let mut case = Case::new(stack).with("HSATAP_VGPU_KERNEL_NS", self.kernel_ns);
-            for (name, value) in self.settings {
+            for (name, value) in &self.settings {
                 case = case.with(name, value);
             }
             let mut command = self.command(&case, &format!("@overhead.cpp {arguments}"));

@@ -11,11 +11,16 @@ use crate::arm::{Arm, with_controls_and_peers};
 use crate::chart::{Bar, Chart};
 use crate::measure::{Sample, row, table};
 use crate::steps::{Rounds, UNTRACED};
-use crate::support::Stack;
+use crate::support::device_log::lines_of;
+use crate::support::{Stack, run};
 
 const TOGGLED_BURSTS: u32 = 150;
 /// The program's words for the two ways to submit kernels.
 const KINDS: [&str; 2] = ["launch", "graph"];
+const SLOW_BUS: [(&str, &str); 2] = [
+    ("HIP_FORCE_DEV_KERNARG", "1"),
+    ("HSATAP_VGPU_SLOW_BUS", "1"),
+];
 const KERNEL_TIMES_NS: [u32; 2] = [3000, 200];
 
 fn kinds(options: &Options) -> impl Iterator<Item = &'static str> {
@@ -88,6 +93,15 @@ fn held_table(options: &Options, stack: Stack, kind: &str, chart: &mut Chart) {
     }
 }
 
+/// How often the host reads device memory for each kernel, in a run of its own with a log.
+fn reads_for_each_kernel(arm: &Arm, stack: Stack, kind: &str) -> f64 {
+    let mut arm = arm.clone();
+    arm.settings.push(("HSATAP_VGPU_LOG", "log"));
+    let (case, _) = arm.start(stack, &format!("{kind} 1"), |command| Ok(run(command).ok()));
+    let log = std::fs::read_to_string(case.path("log")).expect("the virtual GPU wrote its log");
+    lines_of("read", &log).len() as f64 / lines_of("dispatch", &log).len() as f64
+}
+
 /// GEMMs whose arguments are in device memory, which the host reaches only slowly.
 pub fn slow_bus(options: &Options, _: &mut Chart) {
     let ours = [
@@ -97,10 +111,7 @@ pub fn slow_bus(options: &Options, _: &mut Chart) {
     let mut arms = with_controls_and_peers(options, ours);
     arms.retain(|arm| !arm.is_peer());
     for arm in &mut arms {
-        arm.settings = &[
-            ("HIP_FORCE_DEV_KERNARG", "1"),
-            ("HSATAP_VGPU_SLOW_BUS", "1"),
-        ];
+        arm.settings = SLOW_BUS.into();
     }
     for stack in options.stacks() {
         table(
@@ -108,19 +119,22 @@ pub fn slow_bus(options: &Options, _: &mut Chart) {
                 "GEMMs on a held stream of ROCm {}, with a slow bus",
                 stack.name()
             ),
-            "Kind|Untraced ns|Arm|Added ns|Added %",
+            "Kind|Untraced ns|Arm|Added ns|Added %|Added reads",
         );
         for (kind, noun) in [("gemm", "launch"), ("gemmgraph", "graph node")] {
             let rounds = Rounds::run(options.rounds, stack, &arms, |_| format!("held {kind}"));
             let untraced = untraced_time(&rounds);
+            let untraced_reads = reads_for_each_kernel(&arms[UNTRACED], stack, kind);
             for (index, arm) in arms.iter().enumerate().skip(1) {
                 let wall = added(&rounds, index, "wall");
+                let reads = reads_for_each_kernel(arm, stack, kind) - untraced_reads;
                 row(&[
                     &noun,
                     &untraced.show(0),
                     &arm.name,
                     &wall.show(0),
                     &percent(&wall, &untraced),
+                    &format!("{reads:.2}"),
                 ]);
             }
         }

@@ -128,7 +128,7 @@ pub fn backlog(options: &Options, _: &mut Chart) {
 
     let mut arms = [Arm::untraced("untraced"), Arm::ours("hsatap", "")];
     for arm in &mut arms {
-        arm.settings = &[("GPU_MAX_HW_QUEUES", "32")];
+        arm.settings = vec![("GPU_MAX_HW_QUEUES", "32")];
     }
     for stack in options.stacks() {
         table(
