@@ -345,6 +345,8 @@ impl Thread {
             _ if frame.op != u32::from(exit.op - EXIT) => return,
             Rule::Plain => return,
             Rule::Graph(_) if !bears_on_graphs => return,
+            // Programs free a null pointer to start HIP, and destructors do so often.
+            Rule::Free(_) if self.words.get(frame.arguments) == Some(&0) => return,
             Rule::PopRange => return self.pop_range(exit, shared),
             Rule::NewStream | Rule::EndStream => self.latest_use = None,
             _ => {}

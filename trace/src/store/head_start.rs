@@ -51,6 +51,8 @@ pub(super) struct Draft {
     pub position: Position,
     /// The chunks that it holds. Some of them are still in their rings too.
     pub chunks: BTreeSet<ChunkKey>,
+    /// How many bytes of it are known to be on the disk.
+    synced_len: u64,
 }
 
 /// What a process has written. `None` if that cannot be read, or if it drops old segments.
@@ -128,6 +130,7 @@ impl Draft {
             sealer: Sealer::new(file)?,
             position: Position::default(),
             chunks: BTreeSet::new(),
+            synced_len: 0,
         })
     }
 
@@ -163,7 +166,22 @@ impl Draft {
                 self.position.events = segment.start + reached;
             }
         }
+        if go_on() {
+            self.sync_if_worthwhile()?;
+        }
         Some(true)
+    }
+
+    /// All of a sealed file must be on the disk before what it replaces is removed, and the user
+    /// would wait for that at the end.
+    fn sync_if_worthwhile(&mut self) -> Option<()> {
+        let file = self.sealer.file();
+        let len = file.metadata().ok()?.len();
+        if len >= self.synced_len + WORTHWHILE_LEN {
+            file.sync_data().ok()?;
+            self.synced_len = len;
+        }
+        Some(())
     }
 
     /// Takes in part of a file, and says how far it came.

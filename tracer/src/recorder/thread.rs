@@ -87,13 +87,17 @@ impl QuickLocal for quick_local::Word {
 }
 
 /// A record that is being written.
+///
+/// `len` and `sum` are kept apart. Side by side, the compiler loads them as one vector just after it has
+/// stored each, and the processor stalls on that.
+#[repr(C)]
 pub struct Writer<'a> {
+    len: usize,
     thread: &'a Thread,
     /// The rest of the chunk, which starts with this record.
     room: &'static [AtomicU64],
     /// Where that is in the chunk.
     start: usize,
-    len: usize,
     /// The XOR of the body's words.
     sum: u64,
 }
