@@ -433,16 +433,18 @@ impl<'t> Effects<'t> {
             origin.function = state.undispatched_call(call);
         }
 
-        let work = self.pending.push(Work {
+        let kernel = process.code.kernels.get(&packet.kernel);
+        let kernarg = bytes_of(arguments, packet.args_len as usize);
+        let work = self.pending.push(move || Work {
             key: packet.key,
             launch: Some(Launch {
                 process,
                 packet,
-                kernel: process.code.kernels.get(&packet.kernel),
+                kernel,
                 gpu,
                 origin,
                 ending: Ending::Unfinished,
-                kernarg: bytes_of(arguments, packet.args_len as usize),
+                kernarg,
                 pointers: Vec::new(),
             }),
             transfer: None,

@@ -4,6 +4,7 @@
 //! piece has a position: how many were submitted before it.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::iter;
 
 use hsatap_format::record::queue_of;
 use rustc_hash::FxHashMap;
@@ -87,21 +88,21 @@ impl<'t> PendingWork<'t> {
 
     /// A call that asked for copies has returned.
     pub fn end_call(&mut self, id: u64, visit: &mut impl Visitor<'t>) -> Result {
-        self.push(Work::end_of_call(id));
+        self.push(|| Work::end_of_call(id));
         self.yield_finished(visit)
     }
 
     pub fn submit(&mut self, work: Work<'t>, visit: &mut impl Visitor<'t>) -> Result {
-        self.push(work);
+        self.push(|| work);
         self.submit_last(visit)
     }
 
-    /// Adds work that the caller completes in place, and then passes to [`Self::submit_last`]. It is
-    /// inlined so that a launch, which is large, is made where it will wait and is never moved.
+    /// Adds work that the caller completes in place, and then passes to [`Self::submit_last`]. The
+    /// benchmark of reading shows that a launch, which is large, is made where it will wait.
     #[inline(always)]
-    pub fn push(&mut self, work: Work<'t>) -> &mut Work<'t> {
+    pub fn push(&mut self, make: impl FnOnce() -> Work<'t>) -> &mut Work<'t> {
         let index = self.waiting.len();
-        self.waiting.push_back(work);
+        self.waiting.extend(iter::once_with(make));
         &mut self.waiting[index]
     }
 
@@ -190,7 +191,8 @@ impl<'t> PendingWork<'t> {
         while let Some(first) = self.waiting.front_mut() {
             if first.ending != Ending::Unfinished {
                 self.emitter.emit(first, visit)?;
-                self.waiting.pop_front();
+                // Unlike `pop_front`, this does not copy the work before it drops it.
+                self.waiting.drain(..1);
             } else if self.waiting.len() > WAITING_LIMIT {
                 self.set_first_aside(visit)?;
             } else {

@@ -100,11 +100,12 @@ impl<'t> Evidence<'t> {
             }
         }
 
-        let previous = self
+        let last_on_queue = self
             .last_submission_by_queue
-            .insert(launch.queue(), submitted);
+            .entry(launch.queue())
+            .or_default();
         let since_previous = Period {
-            start: previous.unwrap_or(0),
+            start: std::mem::replace(last_on_queue, submitted),
             end: submitted,
         };
         if host.has_stream_wait(since_previous) {

@@ -179,14 +179,20 @@ impl<'t> Part<'t> {
         for process in processes {
             let mut activity = Activity::new(process, window, gap_count);
             let mut recorder = Recorder::new(trace, process, window).filter(|_| is_whole_job);
-            let outcome = trace.walk_with_sites(process, Calls::ByEnd, |event, site| {
-                also(process, &event, site)?;
-                if let Some(recorder) = &mut recorder {
-                    recorder.add_event(&event, site);
-                }
-                add_event(event, window, &mut activity, &mut part.totals);
-                Ok(())
-            })?;
+            // The benchmark of reading shows the inlining, which gives each kind of event its own code.
+            let outcome = trace.walk_with_sites(
+                process,
+                Calls::ByEnd,
+                #[inline(always)]
+                |event, site| {
+                    also(process, &event, site)?;
+                    if let Some(recorder) = &mut recorder {
+                        recorder.add_event(&event, site);
+                    }
+                    add_event(event, window, &mut activity, &mut part.totals);
+                    Ok(())
+                },
+            )?;
             activity.log = recorder.map(|recorder| recorder.finish(&outcome));
             activity.finish(outcome, &mut part.totals);
             part.activities.push(activity);
