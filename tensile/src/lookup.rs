@@ -84,22 +84,22 @@ fn search_file(
     Ok(())
 }
 
+/// A kernel's pair of transposes as the name of its shard has them, such as `_Ailk_Bjlk_`.
+pub(crate) fn operands_of(symbol: &str) -> String {
+    let words = symbol.split('_').skip_while(|word| *word != "Cijk");
+    let operands = words.filter(|word| word.starts_with(['A', 'B'])).take(2);
+    format!("_{}_", Vec::from_iter(operands).join("_"))
+}
+
 /// Whether the name of a master or shard allows it to have a kernel.
 fn may_hold(file: &str, kernel: &Launched) -> bool {
     if !is_for(file, &kernel.processor) {
         return false;
     }
 
-    // A shard has one pair of transposes, such as `Ailk_Bjlk`.
-    if file.contains("_Contraction_") && kernel.symbol.starts_with("Cijk_") {
-        let words = kernel.symbol.split('_');
-        let operands: Vec<&str> = words
-            .filter(|word| word.starts_with(['A', 'B']))
-            .take(2)
-            .collect();
-        if !file.contains(&format!("_{}_", operands.join("_"))) {
-            return false;
-        }
+    let names_transposes = file.contains("_Contraction_") && kernel.symbol.starts_with("Cijk_");
+    if names_transposes && !file.contains(&operands_of(&kernel.symbol)) {
+        return false;
     }
 
     // A shard's code is in a file that is named after it.

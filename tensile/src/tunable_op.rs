@@ -4,22 +4,32 @@ use crate::data_type::DataType;
 use crate::gemm::Problem;
 use crate::name::Name;
 
-/// PyTorch's name for a type.
+/// Our name for each type, and TunableOp's.
+const TYPE_NAMES: [(&str, &str); 11] = [
+    ("f32", "float"),
+    ("f64", "double"),
+    ("xf32", "tf32"),
+    ("f16", "Half"),
+    ("bf16", "BFloat16"),
+    ("f32_c", "c10::complex<float>"),
+    ("f64_c", "c10::complex<double>"),
+    ("f8", "Float8_e4m3fn"),
+    ("bf8", "Float8_e5m2"),
+    ("f8_fnuz", "Float8_e4m3fnuz"),
+    ("bf8_fnuz", "Float8_e5m2fnuz"),
+];
+
 fn torch_name(ty: DataType) -> Option<&'static str> {
-    Some(match ty.name {
-        "f32" => "float",
-        "f64" => "double",
-        "xf32" => "tf32",
-        "f16" => "Half",
-        "bf16" => "BFloat16",
-        "f32_c" => "c10::complex<float>",
-        "f64_c" => "c10::complex<double>",
-        "f8" => "Float8_e4m3fn",
-        "bf8" => "Float8_e5m2",
-        "f8_fnuz" => "Float8_e4m3fnuz",
-        "bf8_fnuz" => "Float8_e5m2fnuz",
-        _ => return None,
-    })
+    let (_, name) = TYPE_NAMES.iter().find(|(own, _)| *own == ty.name)?;
+    Some(name)
+}
+
+/// The type that PyTorch calls so, with or without the namespace `c10`.
+pub fn type_named(name: &str) -> Option<DataType> {
+    let is_same =
+        |other: &str| other.trim_start_matches("c10::") == name.trim_start_matches("c10::");
+    let (own, _) = TYPE_NAMES.iter().find(|(_, pytorchs)| is_same(pytorchs))?;
+    DataType::from_name(own)
 }
 
 /// The operator and its sizes, or `None` if TunableOp has no operator for the problem.

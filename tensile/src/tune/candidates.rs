@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::Result;
 use crate::gemm::Problem;
 use crate::library::{Library, Numbering, Solution, is_for, is_master, stem};
+use crate::lookup::operands_of;
 use crate::name::Name;
 
 /// Another solution.
@@ -38,14 +39,7 @@ pub fn candidates(
         })
     };
 
-    let operands = Vec::from_iter(
-        symbol
-            .split('_')
-            .skip_while(|word| *word != "Cijk")
-            .skip(1)
-            .take(2),
-    );
-    let operands = format!("_{}_", operands.join("_"));
+    let operands = operands_of(symbol);
     let mut found = BTreeMap::new();
     for file in library.names() {
         let is_shard =

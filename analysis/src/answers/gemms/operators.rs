@@ -5,29 +5,16 @@
 use std::sync::Arc;
 
 use hsatap_format::record::MatrixProduct;
-use hsatap_tensile::data_type::{DataType, F32};
+use hsatap_tensile::data_type::F32;
 use hsatap_tensile::gemm::Problem;
 use hsatap_tensile::name::{Name, Types};
+use hsatap_tensile::tunable_op::type_named;
 use hsatap_trace::launch::Launch;
 use hsatap_trace::site::Site;
 use rustc_hash::FxHashMap;
 
 /// What stands for a transpose that neither the kernel's name nor the operator's strides tell.
 pub const UNKNOWN_TRANSPOSE: char = '?';
-
-/// PyTorch's name for each type, and ours.
-const TYPE_NAMES: [(&str, &str); 10] = [
-    ("float", "f32"),
-    ("double", "f64"),
-    ("c10::Half", "f16"),
-    ("c10::BFloat16", "bf16"),
-    ("c10::complex<float>", "f32_c"),
-    ("c10::complex<double>", "f64_c"),
-    ("c10::Float8_e4m3fn", "f8"),
-    ("c10::Float8_e5m2", "bf8"),
-    ("c10::Float8_e4m3fnuz", "f8_fnuz"),
-    ("c10::Float8_e5m2fnuz", "bf8_fnuz"),
-];
 
 /// The launches of one call of an operator.
 pub struct OperatorCall<'t> {
@@ -72,11 +59,10 @@ impl<'t> OperatorCall<'t> {
     }
 
     fn name_from_operator(&self) -> Option<Name<'t>> {
-        let [b, a] = self.product.types.map(|id| {
-            let text = self.main.process.text(id)?;
-            let (_, own) = TYPE_NAMES.iter().find(|(pytorchs, _)| *pytorchs == text)?;
-            DataType::from_name(own)
-        });
+        let [b, a] = self
+            .product
+            .types
+            .map(|id| type_named(self.main.process.text(id)?));
         let a = a?;
         let letter = |is_by_columns| if is_by_columns { 'T' } else { 'N' };
         Some(Name {
