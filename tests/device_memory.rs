@@ -81,22 +81,55 @@ fn a_graphs_gemms_are_right_after_it_has_changed_however_hip_launches_it() {
     assert_has_every_gemm(&case);
 }
 
-#[test]
-fn a_packet_in_device_memory_is_read_in_two_loads() {
-    let case = with_slow_bus(ROCM_10);
+/// The reads that tracing adds to 100 launches on a ring that is asked for in device memory.
+fn added_reads_of_ring(case: &Case) -> usize {
     let program = "@rocm10_queues.cpp described @hsa_kernels.cl";
     case.untraced(program).ok();
     case.record("", program).ok();
     assert_eq!(case.launches_as_logged().len(), 200);
+    case.check().ok();
 
     let [untraced, traced] = ["untraced-log", "log"].map(|log| {
         let text = std::fs::read_to_string(case.path(log)).unwrap();
         lines_of("read", &text).len()
     });
+    traced.saturating_sub(untraced)
+}
+
+/// What `check` says about where the packets were.
+fn note_on_ring(case: &Case) -> String {
+    let mut findings = case.rows("check");
+    findings.retain(|finding| finding["kind"] == "device_ring");
+    assert_eq!(findings.len(), 1, "{findings:?}");
+    assert_eq!(findings[0]["level"], "note");
+    findings[0]["text"].to_string()
+}
+
+#[test]
+fn a_ring_that_is_asked_for_in_device_memory_is_put_where_no_read_crosses_the_bus() {
+    let case = with_slow_bus(ROCM_10);
+    assert_eq!(added_reads_of_ring(&case), 0);
+    assert!(note_on_ring(&case).contains("were put in host memory"));
+
+    // The trace has what the program asked for.
+    let call = &case.rows("calls --name hsa_amd_queue_create")[0];
+    assert_eq!(call["args"]["descs"][1]["flags"], 1);
+}
+
+#[test]
+fn a_packet_that_is_left_in_device_memory_is_read_in_two_loads() {
+    let case = with_slow_bus(ROCM_10).with("HSATAP_KEEP_DEVICE_RINGS", 1);
     // The bus is slow from the second of the ring's 100 packets on. Another thread may publish a
     // packet, and reads its header first.
-    assert!(
-        (198..250).contains(&(traced - untraced)),
-        "{traced}, {untraced}"
-    );
+    let reads = added_reads_of_ring(&case);
+    assert!((198..250).contains(&reads), "{reads}");
+    assert!(note_on_ring(&case).contains("a read across the bus"));
+}
+
+#[test]
+fn the_runtimes_own_switch_leaves_rings_in_device_memory_and_check_names_it() {
+    let case = Case::new(ROCM_7_2).with("HSA_ALLOCATE_QUEUE_DEV_MEM", 1);
+    case.record("", "@far_arguments.cpp log").ok();
+    assert_has_every_gemm(&case);
+    assert!(note_on_ring(&case).contains("HSA_ALLOCATE_QUEUE_DEV_MEM"));
 }

@@ -77,6 +77,11 @@ entries! {
         /// Its length at that time.
         len: u64,
     }
+    /// The program asked for a queue with its ring in device memory.
+    7 DeviceRing {
+        /// Whether the tracer had the ring put in host memory instead.
+        is_moved: bool,
+    }
     /// A name that the records of an imported process refer to, such as a counter's.
     16 Text {
         /// Its ID.

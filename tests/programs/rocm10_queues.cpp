@@ -45,6 +45,7 @@ struct Case : Session {
         descriptors[1].ring_bytes = 64 * rocm10::PACKET_BYTES;
         descriptors[1].flags = rocm10::RING_IN_DEVICE_MEMORY;
         HSA(rocm10::create_queues(gpu, descriptors, 2));
+        require(descriptors[1].flags == rocm10::RING_IN_DEVICE_MEMORY, "the flags have changed");
 
         for (const rocm10::QueueDescriptor& descriptor : descriptors) {
             launch_on(descriptor.queue, 100);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hsatap_format::entry::{self, Agent, Clock, Entry};
-use hsatap_format::note::{Communicator, Note, PythonFrame, Snapshot};
+use hsatap_format::note::{Communicator, DeviceRing, Note, PythonFrame, Snapshot};
 use hsatap_format::ops::Domain;
 use hsatap_format::options::{Options, RANK_VARIABLES};
 use hsatap_format::state::{COUNTERS, Counter};
@@ -78,6 +78,7 @@ pub struct Process {
     /// By the GPU's index in the process.
     pub(crate) devices: BTreeMap<u32, Device>,
     pub(crate) snapshot: Option<Snapshot>,
+    pub(crate) device_rings: Vec<DeviceRing>,
     pub(crate) timeline: Timeline,
     pub(crate) stored: Stored,
 }
@@ -144,6 +145,7 @@ impl Process {
             Note::Text(note) => {
                 self.texts.insert(note.id, note.text);
             }
+            Note::DeviceRing(ring) => push_if_new(&mut self.device_rings, ring),
             Note::Snapshot(snapshot) => self.snapshot = Some(snapshot),
             _ => {}
         }
@@ -192,6 +194,16 @@ impl Process {
     /// The one with this number.
     pub fn communicator(&self, number: u32) -> Option<&Communicator> {
         self.communicators.get(&number)
+    }
+
+    /// Whether the tracer had a queue's ring put in host memory, where the program asked for device memory.
+    pub fn has_moved_ring(&self) -> bool {
+        self.device_rings.iter().any(|ring| ring.is_moved)
+    }
+
+    /// Whether a traced queue had its ring in device memory.
+    pub fn has_device_ring(&self) -> bool {
+        self.device_rings.iter().any(|ring| !ring.is_moved)
     }
 
     /// Whether something was found wrong with its files when the trace was opened.

@@ -27,7 +27,7 @@ const LOADERS: [(&str, &str); 3] = [
 ];
 
 /// The switches that spoil a trace: each name, whether that is when it is on, and the effect.
-const SWITCHES: [(&str, bool, &str); 6] = [
+const SWITCHES: [(&str, bool, &str); 7] = [
     (
         "HSA_TOOLS_ROCPROFILER_V1_TOOLS",
         true,
@@ -52,6 +52,11 @@ const SWITCHES: [(&str, bool, &str); 6] = [
         "HIP_LAUNCH_BLOCKING",
         true,
         "HIP waits at each kernel, so times mislead",
+    ),
+    (
+        "HSA_ALLOCATE_QUEUE_DEV_MEM",
+        true,
+        "the tracer reads each packet across the bus, which slows every launch",
     ),
     (
         "AMD_LOG_LEVEL",

@@ -112,6 +112,21 @@ pub fn triggers() -> Triggers {
     Triggers::parse(&text.unwrap_or_default()).unwrap_or_default()
 }
 
+/// Whether a queue may have its ring in device memory, where the program asks for that.
+pub fn keeps_device_rings() -> bool {
+    const NAME: &str = "HSATAP_KEEP_DEVICE_RINGS";
+    static KEEPS: Once<bool> = Once::new();
+    *KEEPS.get_or_init(|| {
+        let Some(text) = get().environment.text(NAME) else {
+            return false;
+        };
+        parse_switch(text.trim()).unwrap_or_else(|cause| {
+            os::warn(format_args!("ignoring {NAME}: {cause}"));
+            false
+        })
+    })
+}
+
 /// Which frames the stacks have, if the options ask for stacks.
 #[inline]
 pub fn stack_frames() -> StackFrames {

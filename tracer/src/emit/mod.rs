@@ -16,7 +16,10 @@ pub mod pace;
 pub mod stacks;
 pub mod work;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use hsatap_format::entry::{Entry, Notice};
+use hsatap_format::note::{DeviceRing, Note};
 use hsatap_format::state::Counter;
 
 use crate::os::{self, ErrnoGuard};
@@ -49,6 +52,14 @@ pub fn notice(text: String) {
     let _errno = ErrnoGuard::new();
     os::warn(&text);
     entry(Notice { text });
+}
+
+/// Says in the trace, once, that a queue's ring was meant to be in device memory.
+pub fn device_ring(is_moved: bool) {
+    static WAS_SAID: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+    if !WAS_SAID[usize::from(is_moved)].swap(true, Relaxed) {
+        entry(Note::from(DeviceRing { is_moved }).to_entry());
+    }
 }
 
 pub fn count(counter: Counter) {

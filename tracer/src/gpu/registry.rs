@@ -177,7 +177,11 @@ impl Registry {
         let queue = self.places[index].get_or_init(|| Queue::new(gpus, index));
         let can_time = kind != QueueKind::InterceptedFirst;
         let dispatcher = Dispatcher::new(gpus, id, agent, can_time, &queue.oldest);
-        queue.open(Publisher::new(dispatcher, real.has_ring_on(agent)));
+        let is_ring_on_device = real.has_ring_on(agent);
+        if is_ring_on_device {
+            emit::device_ring(false);
+        }
+        queue.open(Publisher::new(dispatcher, is_ring_on_device));
         accounts[index] = Some(Account {
             doorbell,
             kind,

@@ -31,6 +31,7 @@ pub(super) fn of_process(activity: &Activity) -> Vec<Finding> {
     find_failed_writes(activity.process, &mut found);
     find_holes(activity, &mut found);
     find_stalls(activity.process, &mut found);
+    find_device_rings(activity.process, &mut found);
     find_missing_dispatches(activity, &mut found);
     find_untraced(activity, &mut found);
     find_unfinished(activity, &mut found);
@@ -110,6 +111,15 @@ fn find_missing_dispatches(activity: &Activity, found: &mut Vec<Finding>) {
             dispatches,
             untraced,
         });
+    }
+}
+
+fn find_device_rings(process: &Process, found: &mut Vec<Finding>) {
+    if process.has_moved_ring() {
+        found.push(Finding::MovedRing);
+    }
+    if process.has_device_ring() {
+        found.push(Finding::DeviceRing);
     }
 }
 

@@ -281,6 +281,10 @@ pub enum Finding {
         /// The value of `HSA_OVERRIDE_GFX_VERSION`, if it hid the GPU's real target.
         overridden: Option<String>,
     },
+    /// A queue's ring was put in host memory, where the program asked for device memory.
+    MovedRing,
+    /// A queue's ring was in device memory, so the tracer read each packet across the bus.
+    DeviceRing,
 }
 
 impl Finding {
@@ -319,6 +323,8 @@ impl Finding {
             Self::ClockSkew { .. }
             | Self::Stalls { .. }
             | Self::NotPreloaded
+            | Self::MovedRing
+            | Self::DeviceRing
             | Self::StillRunning
             | Self::Snapshot
             | Self::AbnormalEnd
@@ -358,6 +364,7 @@ impl Finding {
             Self::UnknownPackets { .. } => "untraced_packets",
             Self::UnnamedLaunches { .. } => "unnamed",
             Self::NotPreloaded => "route",
+            Self::MovedRing | Self::DeviceRing => "device_ring",
             Self::UnfinishedKernels { .. }
             | Self::UnfinishedCopies { .. }
             | Self::OpenCalls { .. } => "unfinished",

@@ -88,6 +88,14 @@ impl Display for Finding {
                 let rest = "of a kernel that no known code object has";
                 counted(out, *count, "launch", rest)
             }
+            Self::MovedRing => out.write_str(
+                "a queue's packets were put in host memory, not device memory, so that tracing them \
+                 is cheap. Gaps between kernels can differ. HSATAP_KEEP_DEVICE_RINGS=1 leaves them there",
+            ),
+            Self::DeviceRing => out.write_str(
+                "a queue's packets are in device memory, so each launch was slowed by a read across \
+                 the bus. HSA_ALLOCATE_QUEUE_DEV_MEM and HSATAP_KEEP_DEVICE_RINGS put them there",
+            ),
             Self::NotPreloaded => {
                 out.write_str("HIP calls are not traced, because the tracer was not in LD_PRELOAD")
             }

@@ -6,6 +6,7 @@
 
 mod batch;
 mod copies;
+mod descriptors;
 mod executables;
 mod hip;
 mod indices;

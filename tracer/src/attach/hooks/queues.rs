@@ -1,12 +1,12 @@
 //! Hooks on every way to make a queue, and to be rid of one.
 
-use super::{SUCCESS, after_success, forward_then, on_slow_path, runtime};
+use super::{SUCCESS, after_success, descriptors, forward_then, on_slow_path, runtime};
 use crate::api::functions::hsa_amd_queue_intercept_register;
 use crate::api::hsa::{Agent, HsaQueue, Packet};
 use crate::api::{Hook, HookedCall, Signature, hook};
 use crate::emit;
 use crate::gpu::{self, Queue, QueueKind};
-use crate::os::memory::{self, peek};
+use crate::os::memory::peek;
 
 pub fn add(hooks: &mut Vec<Hook>) {
     hook!(hooks, [hsa_queue_create], |call| {
@@ -33,16 +33,10 @@ pub fn add(hooks: &mut Vec<Hook>) {
         })
     });
     hook!(hooks, [hsa_amd_queue_create], |call| {
-        let before = on_slow_path(|| Descriptor::read_all(call.descs, call.num_descs));
-        forward_then(call, |args, status| {
-            let after = Descriptor::read_all(args.descs, args.num_descs);
-            for (old, new) in before.into_iter().flatten().zip(after) {
-                // After a partial failure, the queues that were made are still the program's.
-                if status == SUCCESS || (new.queue != old.queue && new.queue != 0) {
-                    // SAFETY: as above.
-                    unsafe { new.adopt(args.agent) };
-                }
-            }
+        let agent = call.agent;
+        // SAFETY: as above.
+        descriptors::create_queues(call, |queue| unsafe {
+            adopt(agent, queue, QueueKind::Plain)
         })
     });
 
@@ -63,55 +57,6 @@ pub fn add(hooks: &mut Vec<Hook>) {
         // SAFETY: either value of the flag is acceptable.
         unsafe { call.forward_changed(|args| args.enable = 1) }
     });
-}
-
-/// What matters of an `hsa_amd_queue_create_desc_t`.
-struct Descriptor {
-    version: u16,
-    engine: u8,
-    queue: u64,
-}
-
-impl Descriptor {
-    const LEN: usize = 96;
-    const VERSION: u16 = 1;
-    const COMPUTE_ENGINE: u8 = 0;
-
-    fn read_all(address: u64, count: u32) -> Vec<Self> {
-        let bytes = memory::copy(address, count as usize * Self::LEN).unwrap_or_default();
-        let (descriptors, _) = bytes.as_chunks::<{ Self::LEN }>();
-        descriptors.iter().map(Self::parse).collect()
-    }
-
-    fn parse(bytes: &[u8; Self::LEN]) -> Self {
-        let (words, _) = bytes.as_chunks::<8>();
-        Self {
-            version: u16::from_le_bytes([bytes[0], bytes[1]]),
-            engine: bytes[4],
-            queue: u64::from_le_bytes(words[4]),
-        }
-    }
-
-    /// # Safety
-    /// The runtime must have made this descriptor's queue, on this agent.
-    unsafe fn adopt(&self, agent: u64) {
-        if self.version != Self::VERSION {
-            emit::notice(format!(
-                "kernels on a new queue are not traced: its descriptor has version {}, and {} is \
-                 the newest known",
-                self.version,
-                Self::VERSION
-            ));
-        } else if self.engine != Self::COMPUTE_ENGINE {
-            emit::notice(format!(
-                "work on queue {:#x} is not traced: the program drives a DMA or other engine itself",
-                self.queue
-            ));
-        } else {
-            // SAFETY: the caller's promise.
-            unsafe { adopt(agent, self.queue, QueueKind::Plain) };
-        }
-    }
 }
 
 /// Starts to follow a queue.
