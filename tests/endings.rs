@@ -72,6 +72,19 @@ fn every_ending_keeps_its_status_and_every_synchronised_kernel() {
 }
 
 #[test]
+fn a_copy_that_overtook_many_others_has_its_times_however_the_program_ends() {
+    for ending in ["kill", "exit"] {
+        let case = Case::new(ROCM_7_2);
+        case.record("", &format!("@overtaking_copies.cpp {ending}"));
+        let copies = case.rows("copies");
+        assert_eq!(copies.len(), 43);
+        let timed = copies.iter().filter(|copy| copy["end_ns"].is_u64());
+        let sizes = Vec::from_iter(timed.map(|copy| int(&copy["bytes"])));
+        assert_eq!(sizes, [2000; 3], "after {ending}");
+    }
+}
+
+#[test]
 fn every_ending_does_so_on_overlayfs() {
     assert_every_ending_keeps_everything(|| Case::new(ROCM_7_2).on_overlayfs());
 }

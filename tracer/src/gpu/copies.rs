@@ -1,6 +1,5 @@
 //! Asynchronous copies. Each keeps the program's own signal, from which its times are read.
 
-use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -9,6 +8,7 @@ use hsatap_format::record::{self, Done, work_key};
 use super::Gpus;
 use super::borrowed::Borrowed;
 use super::busy::BusyFlag;
+use super::signal_list::{Look, SignalList};
 use crate::api::hsa::{Agent, Runtime, Signal};
 use crate::emit;
 use crate::emit::work::{Audience, PendingRecord};
@@ -18,10 +18,6 @@ use crate::os::{ErrnoGuard, RequestLock, clock, failure};
 const NO_QUEUE: u32 = 0;
 /// How far outside its life on the host a copy's times may lie. Beyond that they are another's.
 const CLOCK_SLACK_NS: u64 = 100_000;
-
-/// How many unfinished copies a wait looks past. Each engine finishes its copies in order, so few
-/// that have finished lie further back, and the poller finds those.
-const LOOK_PAST: usize = 16;
 
 /// One range of bytes to be copied.
 pub struct Transfer {
@@ -56,6 +52,14 @@ impl TimedCopy {
 
     fn is_finished(&self) -> bool {
         self.borrowed.is_finished() || self.has_new_ticks()
+    }
+
+    fn report(self) {
+        let done = Done {
+            key: self.key,
+            times: self.times(),
+        };
+        emit::work::done(done, self.is_recorded, self.plugin_record, clock::ticks());
     }
 
     fn abandon(self) {
@@ -96,12 +100,13 @@ pub struct Submission {
 
 struct SubmittedTransfer {
     copy: record::Copy,
-    is_timed: bool,
+    /// The handle of the signal that times it, if one does.
+    timed_by: Option<u64>,
 }
 
 #[derive(Default)]
 pub struct Copies {
-    in_flight: RequestLock<VecDeque<TimedCopy>>,
+    in_flight: RequestLock<SignalList<TimedCopy>>,
     count: AtomicU64,
     is_busy: BusyFlag,
     is_timing_enabled: AtomicBool,
@@ -123,16 +128,12 @@ impl Copies {
         if !gpus.borrowed.contains(handle) {
             return;
         }
-        super::collect_finished();
-        if gpus.borrowed.contains(handle) {
-            self.collect(gpus);
-        }
+        super::collect_after(handle);
         if gpus.borrowed.contains(handle)
             && let Some(mut in_flight) = self.in_flight.lock()
+            && let Some(copy) = in_flight.get_mut(handle)
         {
-            for copy in in_flight.iter_mut() {
-                copy.is_shared |= copy.borrowed.signal.handle() == handle;
-            }
+            copy.is_shared = true;
         }
     }
 
@@ -161,7 +162,7 @@ impl Copies {
                     key,
                     ..transfer.copy
                 },
-                is_timed: self.time(gpus, key, &transfer, audience).is_some(),
+                timed_by: self.time(gpus, key, &transfer, audience),
             });
         }
         Some(Submission {
@@ -171,10 +172,11 @@ impl Copies {
         })
     }
 
-    fn time(&self, gpus: &Gpus, key: u64, transfer: &Transfer, audience: Audience) -> Option<()> {
+    /// Returns the handle of the signal that it has borrowed.
+    fn time(&self, gpus: &Gpus, key: u64, transfer: &Transfer, audience: Audience) -> Option<u64> {
         let mut in_flight = self.in_flight.lock()?;
         let borrowed = gpus.borrowed.borrow(transfer.signal?)?;
-        in_flight.push_back(TimedCopy {
+        let copy = TimedCopy {
             key,
             borrowed,
             old_dma_end_tick: borrowed.signal.dma_end_tick(),
@@ -183,17 +185,18 @@ impl Copies {
             submitted_ns: clock::now(),
             is_recorded: audience.is_recorded,
             plugin_record: emit::work::pending_copy(audience, &transfer.copy),
-        });
+        };
+        in_flight.push(borrowed.signal.handle(), copy);
         self.is_busy.set(true);
-        Some(())
+        Some(borrowed.signal.handle())
     }
 
     /// The runtime has taken the transfers.
     pub fn accept(&self, gpus: &Gpus, submission: Submission) {
         let audience = submission.audience;
-        for SubmittedTransfer { copy, is_timed } in submission.transfers {
+        for SubmittedTransfer { copy, timed_by } in submission.transfers {
             emit::work::copy(audience, &copy, submission.ticks);
-            if !is_timed {
+            if timed_by.is_none() {
                 let done = Done {
                     key: copy.key,
                     times: None,
@@ -208,18 +211,17 @@ impl Copies {
     /// The runtime has turned the transfers down.
     pub fn reject(&self, gpus: &Gpus, submission: Submission) {
         for transfer in submission.transfers {
-            if transfer.is_timed {
-                self.remove_where(gpus, usize::MAX, |copy| copy.key == transfer.copy.key, drop);
+            if let Some(handle) = transfer.timed_by {
+                self.remove_where(gpus, Look::Only(handle), |_| true, drop);
             }
         }
     }
 
     /// Takes some copies out of flight, and gives each to `finish` while its signal is still ours.
-    /// It stops when it has passed over `patience` others.
     fn remove_where(
         &self,
         gpus: &Gpus,
-        patience: usize,
+        look: Look,
         is_chosen: impl Fn(&TimedCopy) -> bool,
         finish: impl Fn(TimedCopy),
     ) {
@@ -227,57 +229,29 @@ impl Copies {
         let Some(mut in_flight) = self.in_flight.lock() else {
             return;
         };
-        let mut place = 0;
-        while place < patience
-            && let Some(copy) = in_flight.get(place)
-        {
-            if !is_chosen(copy) {
-                place += 1;
-            } else if let Some(copy) = in_flight.remove(place) {
-                let handle = copy.borrowed.signal.handle();
-                finish(copy);
-                gpus.borrowed.remove(handle);
-            }
-        }
+        in_flight.remove_where(look, is_chosen, |handle, copy| {
+            finish(copy);
+            gpus.borrowed.remove(handle);
+        });
         self.is_busy.set(!in_flight.is_empty());
     }
 
-    /// Reports the copies that have finished.
+    /// Reports the copies that have finished, among those that it looks at.
     #[inline]
-    pub(super) fn collect(&self, gpus: &Gpus) {
-        self.collect_within(gpus, usize::MAX);
-    }
-
-    /// The same among the oldest, at a cost that does not grow with those in flight.
-    #[inline]
-    pub(super) fn collect_oldest(&self, gpus: &Gpus) {
-        self.collect_within(gpus, LOOK_PAST);
-    }
-
-    #[inline]
-    fn collect_within(&self, gpus: &Gpus, patience: usize) {
-        if !self.is_busy() {
-            return;
+    pub(super) fn collect(&self, gpus: &Gpus, look: Look) {
+        if self.is_busy() {
+            self.remove_where(gpus, look, TimedCopy::is_finished, TimedCopy::report);
         }
-        self.remove_where(gpus, patience, TimedCopy::is_finished, |copy| {
-            let done = Done {
-                key: copy.key,
-                times: copy.times(),
-            };
-            emit::work::done(done, copy.is_recorded, copy.plugin_record, clock::ticks());
-        });
     }
 
-    /// The program is about to destroy a signal.
+    /// The program is about to destroy a signal whose copy, if it has one, has not finished.
     pub(super) fn forget_signal(&self, gpus: &Gpus, handle: u64) {
-        self.collect(gpus);
-        let has_signal = |copy: &TimedCopy| copy.borrowed.signal.handle() == handle;
-        self.remove_where(gpus, usize::MAX, has_signal, TimedCopy::abandon);
+        self.remove_where(gpus, Look::Only(handle), |_| true, TimedCopy::abandon);
     }
 
     pub(super) fn close(&self, gpus: &Gpus) {
-        self.collect(gpus);
-        self.remove_where(gpus, usize::MAX, |_| true, TimedCopy::abandon);
+        self.collect(gpus, Look::All);
+        self.remove_where(gpus, Look::All, |_| true, TimedCopy::abandon);
         self.is_timing_enabled.store(false, Release);
     }
 }

@@ -8,6 +8,7 @@ use hsatap_format::state::Counter;
 
 use super::arguments::{Arguments, Submitted};
 use super::in_flight::InFlight;
+use super::signal_list::Look;
 use super::{Gpus, Queue};
 use crate::api::hsa::{Agent, KernelLaunch, Packet, PacketKind, PacketSignal, SignalWatch};
 use crate::code::objects::{self, LaunchInfo};
@@ -84,7 +85,7 @@ impl Dispatcher {
         set_signal: impl FnOnce(PacketSignal),
     ) {
         if self.gpus.borrowed.contains(packet.signal_handle()) {
-            self.collect_before_reuse();
+            self.collect_before_reuse(packet.signal_handle());
         }
         let audience = Audience::of_dispatch(origin);
         match packet.kind() {
@@ -145,10 +146,10 @@ impl Dispatcher {
 
     /// A packet is about to overwrite the timestamps in its signal, which may not have been read.
     #[cold]
-    fn collect_before_reuse(&mut self) {
+    fn collect_before_reuse(&mut self, handle: u64) {
         self.in_flight.collect();
         self.gpus.queues.visit_busy(Queue::collect_if_free);
-        self.gpus.copies.collect(self.gpus);
+        self.gpus.copies.collect(self.gpus, Look::Only(handle));
     }
 
     fn submit_kernel(

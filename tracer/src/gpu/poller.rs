@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use super::Gpus;
+use super::signal_list::Look;
 use crate::os::sync::{wait, wake};
 use crate::os::{self, Once, failure};
 
@@ -99,7 +100,7 @@ impl Poller {
 /// Returns whether anything is still in flight.
 fn poll_everything(gpus: &Gpus) -> bool {
     failure::checkpoint("poll");
-    gpus.copies.collect(gpus);
+    gpus.copies.collect(gpus, Look::All);
     let mut is_busy = gpus.copies.is_busy();
     for queue in gpus.queues.all() {
         is_busy |= queue.poll();

@@ -16,8 +16,9 @@ pub fn add(hooks: &mut Vec<Hook>) {
             hsa_signal_wait_scacquire,
         ],
         |call| {
+            let handle = call.signal;
             let value = call.forward();
-            gpu::collect_if_news(value);
+            gpu::collect_if_news(handle, value);
             value
         }
     );
@@ -41,6 +42,7 @@ pub fn add(hooks: &mut Vec<Hook>) {
             return call.forward();
         }
         let program = Box::into_raw(Box::new(ProgramHandler {
+            signal: call.signal,
             function: call.handler,
             data: call.arg,
         }));
@@ -65,6 +67,7 @@ pub fn add(hooks: &mut Vec<Hook>) {
 }
 
 struct ProgramHandler {
+    signal: u64,
     function: u64,
     data: u64,
 }
@@ -72,9 +75,9 @@ struct ProgramHandler {
 /// Returns whether the handler wants to be called again.
 unsafe extern "C-unwind" fn collect_then_handle(value: i64, program: *mut ProgramHandler) -> bool {
     type Handler = unsafe extern "C-unwind" fn(i64, u64) -> bool;
-    gpu::collect_finished();
-    // SAFETY: the box holds the program's own handler and data.
+    // SAFETY: the box is live, and holds the program's own handler and data.
     let stays = unsafe {
+        gpu::collect_after((*program).signal);
         let handler = std::mem::transmute::<u64, Handler>((*program).function);
         handler(value, (*program).data)
     };
