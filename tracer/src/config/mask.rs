@@ -52,6 +52,7 @@ static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 /// Set for good when nothing more can be recorded.
 static IS_STOPPED: AtomicBool = AtomicBool::new(false);
 static CHANGES: AtomicU32 = AtomicU32::new(0);
+static FINISHED_CHANGES: AtomicU32 = AtomicU32::new(0);
 
 #[inline(always)]
 pub fn flags(id: u16) -> u8 {
@@ -76,9 +77,10 @@ pub fn is_stopped() -> bool {
     IS_STOPPED.load(SeqCst)
 }
 
-/// A number that grows whenever the recording starts, pauses, resumes or stops.
-pub fn changes() -> u32 {
-    CHANGES.load(SeqCst)
+/// A number that grows whenever the recording starts, pauses, resumes or stops: once before the mask changes,
+/// and once after.
+pub fn changes() -> u64 {
+    u64::from(CHANGES.load(SeqCst)) + u64::from(FINISHED_CHANGES.load(SeqCst))
 }
 
 /// Switches on what the options select, unless they ask to start paused.
@@ -132,9 +134,10 @@ fn update() {
         let changes = CHANGES.load(SeqCst);
         store_flags(super::get().writes_trace && !is_paused() && !is_stopped());
         if CHANGES.load(SeqCst) == changes {
-            return;
+            break;
         }
     }
+    FINISHED_CHANGES.fetch_add(1, SeqCst);
 }
 
 fn store_flags(is_recording: bool) {

@@ -15,7 +15,7 @@ static GRAPH_CHANGES: AtomicU64 = AtomicU64::new(0);
 /// A number that grows whenever what was known of any graph's nodes can no longer be relied on. Nodes
 /// are not counted during a pause.
 fn epoch() -> u64 {
-    GRAPH_CHANGES.load(Acquire) + u64::from(mask::changes())
+    GRAPH_CHANGES.load(Acquire) + mask::changes()
 }
 
 /// One kernel of an executable graph, among those whose arguments are recorded.
