@@ -28,6 +28,28 @@ fn address(line: &Line, key: &str) -> u64 {
     u64::from_str_radix(line[key].trim_start_matches("0x"), 16).unwrap()
 }
 
+/// The dispatch whose arguments a read is of.
+fn dispatch_of<'a>(read: &Line, dispatches: &'a [Line]) -> Option<&'a Line> {
+    // A wide load can begin a little before the arguments.
+    let last_byte = address(read, "address") | 31;
+    let below = dispatches
+        .iter()
+        .filter(|dispatch| address(dispatch, "kernarg") <= last_byte);
+    below.max_by_key(|dispatch| address(dispatch, "kernarg"))
+}
+
+fn reads_of_gemms(case: &Case, log: &str) -> usize {
+    let log = std::fs::read_to_string(case.path(log)).unwrap();
+    let dispatches = lines_of("dispatch", &log);
+    let reads = lines_of("read", &log);
+    let of_reads = reads
+        .iter()
+        .filter_map(|read| dispatch_of(read, &dispatches));
+    of_reads
+        .filter(|dispatch| dispatch["name"].contains("Cijk_"))
+        .count()
+}
+
 fn reads_in(case: &Case, log: &str, phase: &str) -> Reads {
     let log = std::fs::read_to_string(case.path(log)).unwrap();
     let (until_end, _) = log.split_once(&format!("phase {phase}\n")).unwrap();
@@ -36,12 +58,7 @@ fn reads_in(case: &Case, log: &str, phase: &str) -> Reads {
 
     let mut reads = Reads::default();
     for read in lines_of("read", text) {
-        // A wide load can begin a little before the arguments.
-        let last_byte = address(&read, "address") | 31;
-        let below = dispatches
-            .iter()
-            .filter(|dispatch| address(dispatch, "kernarg") <= last_byte);
-        let dispatch = below.max_by_key(|dispatch| address(dispatch, "kernarg"));
+        let dispatch = dispatch_of(&read, &dispatches);
         if dispatch.is_some_and(|found| number(found, "index") <= number(&read, "doorbell")) {
             reads.after_doorbell += 1;
         } else {
@@ -132,4 +149,26 @@ fn the_runtimes_own_switch_leaves_rings_in_device_memory_and_check_names_it() {
     case.record("", "@far_arguments.cpp log").ok();
     assert_has_every_gemm(&case);
     assert!(note_on_ring(&case).contains("HSA_ALLOCATE_QUEUE_DEV_MEM"));
+}
+
+#[test]
+fn hipblaslts_arguments_come_from_the_host_too() {
+    let problems = [
+        "-m 640 -n 320 -k 64 -r bf16_r --transA T --bias_vector --activation_type relu",
+        "--grouped_gemm --api_method cpp -m 64 -m 300 -n 32 -k 64 -r f16_r",
+    ];
+    for problem in problems {
+        let case = with_slow_bus(ROCM_7_2);
+        // The bus is slow once the first launch has been waited for.
+        let program = format!("hipblaslt-bench {problem} -j 1 -i 5");
+        case.untraced(&program).ok();
+        case.record("", &program).ok();
+        assert_eq!(case.rows("gemms")[0]["unknown"], Value::Null);
+
+        // HIP makes one read for each launch. An upload's kernel can make the first one's slow too.
+        for log in ["untraced-log", "log"] {
+            let reads = reads_of_gemms(&case, log);
+            assert!((5..=6).contains(&reads), "{reads} in {log} of {problem}");
+        }
+    }
 }

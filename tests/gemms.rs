@@ -329,6 +329,18 @@ fn gemms_in_graphs_are_decoded_and_an_alpha_of_zero_leaves_k_unknown() {
 }
 
 #[test]
+fn a_grouped_gemm_in_a_graph_is_not_given_the_sizes_that_were_uploaded_last() {
+    let case = Case::new(ROCM_7_2);
+    case.record("", "@grouped_graph.cpp").ok();
+    let mut found = Vec::new();
+    for row in case.rows("gemms") {
+        found.push((row["group"][0]["k"].as_u64(), int(&row["calls"])));
+    }
+    found.sort();
+    assert_eq!(found, [(None, 1), (Some(64), 1), (Some(128), 1)]);
+}
+
+#[test]
 fn a_grouped_gemm_has_its_sizes_if_the_host_passed_them() {
     let program = "hipblaslt-bench --grouped_gemm --api_method cpp -m 64 -m 300 -n 32 -k 64 -r f16_r -i 1 -j 0";
     let case = Case::new(ROCM_7_2);

@@ -5,8 +5,11 @@
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Release};
+use std::sync::{Mutex, MutexGuard};
 
+use crate::os::ErrnoGuard;
 use crate::os::memory::{self, Readable};
 
 /// The bytes that a table has for each problem: a word at its start, and then a record.
@@ -22,9 +25,22 @@ const ADDRESS_WORD: usize = 2;
 /// Where the upper halves of the addresses of D and A are in a record.
 const UPPER_HALVES: [usize; 2] = [20, 36];
 
-/// Each table with its address on the GPU, the latest first. Nobody waits for this lock: without
-/// it, the sizes only stay unknown.
-static TABLES: Mutex<VecDeque<(u64, Vec<u8>)>> = Mutex::new(VecDeque::new());
+/// Each table with its address on the GPU, the latest first.
+type Tables = VecDeque<(u64, Vec<u8>)>;
+
+/// Nobody waits for this lock: without it, the sizes only stay unknown.
+static TABLES: Mutex<Tables> = Mutex::new(VecDeque::new());
+/// Set when a table was uploaded and could not be kept. Any of the kept ones may then be out of date.
+static HAS_MISSED_TABLE: AtomicBool = AtomicBool::new(false);
+
+fn current_tables() -> Option<MutexGuard<'static, Tables>> {
+    let mut tables = TABLES.try_lock().ok()?;
+    if HAS_MISSED_TABLE.swap(false, AcqRel) {
+        let _errno = ErrnoGuard::new();
+        tables.clear();
+    }
+    Some(tables)
+}
 
 /// Whether an upload of this many bytes can be a table.
 #[inline]
@@ -39,13 +55,16 @@ pub fn note_upload(destination: u64, source: u64, len: usize) {
     if start as u32 != 0 || start == 0 {
         return;
     }
-    if let Some(bytes) = memory::copy(source, len).filter(|bytes| has_records(bytes))
-        && let Ok(mut tables) = TABLES.try_lock()
-    {
-        tables.retain(|(address, _)| *address != destination);
-        tables.truncate(KEPT_LIMIT - 1);
-        tables.push_front((destination, bytes));
-    }
+    let Some(bytes) = memory::copy(source, len).filter(|bytes| has_records(bytes)) else {
+        return;
+    };
+    let Some(mut tables) = current_tables() else {
+        HAS_MISSED_TABLE.store(true, Release);
+        return;
+    };
+    tables.retain(|(address, _)| *address != destination);
+    tables.truncate(KEPT_LIMIT - 1);
+    tables.push_front((destination, bytes));
 }
 
 /// Whether, for some number of problems, the first record has addresses where it should.
@@ -72,12 +91,43 @@ pub fn table_address(arguments: &[u64]) -> Option<u64> {
 
 /// Runs `job` on the table with this address, which is empty if it was not kept.
 pub fn with_table(on_gpu: u64, job: impl FnOnce(&Readable)) {
-    let tables = TABLES.try_lock();
+    let tables = current_tables();
     let mut all = tables.iter().flat_map(|tables| tables.iter());
     match all.find(|(address, _)| *address == on_gpu) {
         Some((_, bytes)) => memory::with_bytes(bytes.as_ptr() as u64, bytes.len(), |table| {
             job(table.unwrap_or(Readable::EMPTY));
         }),
         None => job(Readable::EMPTY),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WORKSPACE: u64 = 0x7000_0000_0000;
+
+    fn upload_table() {
+        let mut table = [0u32; 25];
+        table[1] = 64;
+        for half in UPPER_HALVES {
+            table[1 + half / 4] = 0x7f00;
+        }
+        note_upload(WORKSPACE, table.as_ptr() as u64, size_of_val(&table));
+    }
+
+    fn kept_len() -> usize {
+        let mut len = 0;
+        with_table(WORKSPACE, |table| len = table.len());
+        len
+    }
+
+    #[test]
+    fn a_table_is_forgotten_if_the_one_that_replaces_it_cannot_be_kept() {
+        upload_table();
+        assert_eq!(kept_len(), 100);
+
+        with_table(WORKSPACE, |_while_locked| upload_table());
+        assert_eq!(kept_len(), 0);
     }
 }

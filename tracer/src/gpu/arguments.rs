@@ -11,6 +11,7 @@ use super::launch_calls::{self, Launching, Node};
 use crate::api::hsa::Kernarg;
 use crate::code::objects::LaunchInfo;
 use crate::emit;
+use crate::emit::groups::table_address;
 use crate::emit::work::{Dispatch, Origin};
 use crate::os::ErrnoGuard;
 
@@ -108,15 +109,17 @@ impl Arguments {
         let len = submitted.kernel.args_len as usize;
         match source {
             Source::Nowhere => {}
-            Source::Host { address, len } => emit::call::copy_words(address, len, &mut self.words),
+            Source::Host { address, len } => self.copy_of_host(address, len, submitted),
             Source::Node(node) => self.copy_of_node(node, submitted),
             Source::Packet => self.copy_of_packet(submitted),
         }
 
+        // A graph may upload one table after another to the same address, and no call shows that.
+        let is_launched_directly = matches!(source, Source::Host { .. });
         let arguments = emit::work::Arguments {
             words: &self.words,
             len: len.min(size_of_val(&self.words[..])),
-            may_be_of_group: submitted.kernel.takes_groups,
+            may_be_of_group: submitted.kernel.takes_groups && is_launched_directly,
         };
         let Submitted {
             origin,
@@ -125,6 +128,15 @@ impl Arguments {
             ..
         } = submitted;
         emit::work::dispatch_with(origin, dispatch, &arguments, *ticks);
+    }
+
+    /// What the buffer leaves out is recorded as zeroes.
+    fn copy_of_host(&mut self, address: u64, len: usize, submitted: &Submitted) {
+        emit::call::copy_words(address, len, &mut self.words);
+        if !self.words.is_empty() {
+            let whole_len = submitted.kernel.args_len as usize;
+            self.words.resize(whole_len.div_ceil(size_of::<u64>()), 0);
+        }
     }
 
     fn copy_of_packet(&mut self, submitted: &Submitted) {
@@ -168,8 +180,7 @@ fn kept_in<'a>(
 }
 
 fn source_of(submitted: &Submitted) -> Source {
-    let len = submitted.kernel.args_len as usize;
-    if len == 0 {
+    if submitted.kernel.args_len == 0 {
         return Source::Nowhere;
     }
     // HIP may launch one of its own in any call, and give it other arguments each time.
@@ -177,15 +188,16 @@ fn source_of(submitted: &Submitted) -> Source {
         return Source::Packet;
     }
     match launch_calls::next_kernel(&submitted.origin) {
-        Launching::Kernel { extra } => buffer_in(extra, len).unwrap_or(Source::Packet),
+        Launching::Kernel { extra } => buffer_in(extra, submitted.kernel).unwrap_or(Source::Packet),
         Launching::Graph(node) => Source::Node(node),
         Launching::Unknown => Source::Packet,
     }
 }
 
-/// The buffer that HIP's list `extra` leads to, if it has all of `wanted_len` bytes but for padding.
-/// It lacks the arguments that HIP adds for a compiled kernel.
-fn buffer_in(extra: u64, wanted_len: usize) -> Option<Source> {
+/// The buffer that HIP's list `extra` leads to, if it has all the arguments that the kernel will read.
+/// It lacks those that HIP adds for a compiled kernel. A grouped GEMM needs only its first few.
+fn buffer_in(extra: u64, kernel: LaunchInfo) -> Option<Source> {
+    let wanted_len = kernel.args_len as usize;
     let list: [u64; EXTRA_WORDS] = emit::call::read_words(extra)?;
     let [BUFFER_MARK, address, SIZE_MARK, size_address, _end] = list else {
         return None;
@@ -193,5 +205,9 @@ fn buffer_in(extra: u64, wanted_len: usize) -> Option<Source> {
     let [size] = emit::call::read_words(size_address)?;
     let len = wanted_len.min(size as usize);
     let is_whole = len.div_ceil(size_of::<u64>()) == wanted_len.div_ceil(size_of::<u64>());
-    is_whole.then_some(Source::Host { address, len })
+    let is_of_group = || {
+        let first_words: Option<[u64; 3]> = emit::call::read_words(address);
+        kernel.takes_groups && first_words.is_some_and(|words| table_address(&words).is_some())
+    };
+    (is_whole || is_of_group()).then_some(Source::Host { address, len })
 }
