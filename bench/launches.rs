@@ -161,11 +161,14 @@ fn running_table(options: &Options, stack: Stack, kind: &str, kernel_ns: u32) {
     let subject = format!("{} of {kernel_ns} ns on ROCm {}", noun(kind), stack.name());
     table(
         &format!("A {subject}: {} ns untraced", untraced.show(0)),
-        "Arm|Added ns|Added %|Over paused, in one process, ns",
+        "Arm|Added ns|Added %|Other threads' CPU ns|Over paused, in one process, ns",
     );
 
     for (index, arm) in arms.iter().enumerate().skip(1) {
         let wall = added(&rounds, index, "wall");
+        // A mean counts work that is done in rare batches too.
+        let elsewhere = rounds
+            .each(|steps| steps[index]["other_cpu"].mean() - steps[UNTRACED]["other_cpu"].mean());
         let records = arm.flags.as_ref().is_some_and(|flags| flags != "--paused");
         let over_paused = if records {
             let arguments = format!("toggle {kind} {TOGGLED_BURSTS}");
@@ -178,6 +181,7 @@ fn running_table(options: &Options, stack: Stack, kind: &str, kernel_ns: u32) {
             &arm.name,
             &wall.show(0),
             &percent(&wall, &untraced),
+            &elsewhere.show(0),
             &over_paused,
         ]);
     }

@@ -21,6 +21,7 @@
 #include <numeric>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "../../tests/programs/kernels.h"
@@ -350,17 +351,31 @@ static void step_held_bursts(const std::string& kind) {
     });
 }
 
-static void print_median_burst(Bursts& bursts, int count) {
+static double median_burst(Bursts& bursts, int count) {
     std::vector<double> times(count);
     for (double& time : times) time = bursts.one();
-    std::printf("wall %f\n", median(times));
+    return median(times);
+}
+
+// The CPU time so far of all threads but the caller and the GPU's.
+static double other_threads_cpu(clockid_t gpu) {
+    // Reading a running thread's clock also brings its share of the process's up to date.
+    double gpu_cpu = now(gpu);
+    double process_cpu = now(CLOCK_PROCESS_CPUTIME_ID);
+    return process_cpu - gpu_cpu - now(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static void step_bursts(const std::string& kind) {
     Bursts bursts(kind);
+    const clockid_t gpu = gpu_thread_clock();
+    const int kernels_in_a_step = (kWarmUps + kBurstsInAStep) * bursts.length();
+    // One reading ends a span and starts the next, so that work which a tracer puts off is counted.
+    double counted = other_threads_cpu(gpu);
     on_request([&] {
         for (int i = 0; i < kWarmUps; i++) bursts.one();
-        print_median_burst(bursts, kBurstsInAStep);
+        double wall = median_burst(bursts, kBurstsInAStep);
+        double before = std::exchange(counted, other_threads_cpu(gpu));
+        std::printf("other_cpu %f\nwall %f\n", (counted - before) / kernels_in_a_step, wall);
     });
 }
 
@@ -399,7 +414,7 @@ int main(int, char** argv) {
         toggle_bursts(argv[2], std::atoi(argv[3]));
     } else {
         Bursts bursts(mode);
-        print_median_burst(bursts, std::atoi(argv[2]));
+        std::printf("wall %f\n", median_burst(bursts, std::atoi(argv[2])));
     }
 
     rusage usage;
