@@ -266,3 +266,55 @@ impl Follower {
         &self.shared.allocations.pools
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checkpoint::{KeptCall, KeptWork, UNKNOWN_OP};
+    use crate::record::{self, CHUNK, ChunkStart, DISPATCH, DONE, Dispatch, NO_STREAM};
+
+    #[test]
+    fn work_keeps_nothing_of_the_finished_work_whose_place_it_takes() {
+        let earlier = KeptWork {
+            op: record::COPY.into(),
+            ticks: 1,
+            body: vec![1; 20],
+            tid: 2,
+            function: 3,
+            entered: 4,
+            stack: 5,
+            range: "earlier".into(),
+            operations: vec![Coded::new(&KeptCall::default())],
+        };
+        let mut follower = Follower::new(ApiId::of_op);
+        follower.restore(&Checkpoint {
+            work: vec![earlier],
+            ..Checkpoint::default()
+        });
+
+        let start = ChunkStart {
+            tid: 7,
+            ..ChunkStart::default()
+        };
+        let dispatch = Dispatch {
+            key: 2,
+            stream: NO_STREAM,
+            ..Dispatch::default()
+        };
+        let mut words = Vec::new();
+        record::push(&mut words, CHUNK, 10, &start.to_words());
+        record::push(&mut words, DONE, 11, &[1, 0, 0]);
+        record::push(&mut words, DISPATCH, 12, &dispatch.to_words());
+        follower.follow(0, &words, u64::MAX);
+
+        let later = KeptWork {
+            op: DISPATCH.into(),
+            ticks: 12,
+            body: dispatch.to_words().into(),
+            tid: 7,
+            function: UNKNOWN_OP,
+            ..KeptWork::default()
+        };
+        assert_eq!(follower.checkpoint().work, [later]);
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::functions::{ByOp, Function, Rule};
 use super::ranges::{OPEN_LIMIT, OpenRange};
 use super::shared::{Happening, Shared};
-use crate::checkpoint::{Coded, KeptCall, KeptWork, RingCut, StreamUse, UNKNOWN_OP};
+use crate::checkpoint::{Coded, KeptCall, RingCut, StreamUse, UNKNOWN_OP};
 use crate::graph_role::GraphRole;
 use crate::ops::OP_LIMIT;
 use crate::pulse::OpenCall;
@@ -116,7 +116,7 @@ impl Ring {
             tid: thread.tid,
             function: outermost.function.id?.name().into(),
             start: outermost.start,
-            range: thread.innermost_range(shared).to_string(),
+            range: thread.innermost_range(&shared.started_range).to_string(),
         })
     }
 
@@ -227,6 +227,7 @@ impl Thread {
         self.push(entry.op.into(), function, entry.time, entry.body);
     }
 
+    #[inline(always)]
     fn push(&mut self, op: u32, function: Function, start: u64, arguments: &[u64]) -> &mut Frame {
         if self.frames.len() == DEPTH_LIMIT {
             self.pop();
@@ -323,11 +324,10 @@ impl Thread {
         }
     }
 
-    fn innermost_range(&self, shared: &Shared) -> Arc<str> {
-        match self.ranges.last() {
-            Some(range) => range.name.clone(),
-            None => shared.started_range(),
-        }
+    fn innermost_range<'a>(&'a self, started_range: &'a Arc<str>) -> &'a Arc<str> {
+        self.ranges
+            .last()
+            .map_or(started_range, |range| &range.name)
     }
 
     /// Follows the return of the innermost call.
@@ -406,6 +406,8 @@ impl Thread {
         shared.note(record.time, Happening::Operation(function, Box::new(call)));
     }
 
+    /// The benchmark of graph nodes shows the inlining: passed through memory, the three words stall.
+    #[inline(always)]
     fn submit(
         &mut self,
         record: Record,
@@ -430,30 +432,35 @@ impl Thread {
             shared.note(record.time, Happening::Work(first));
         }
 
-        let mut context = KeptWork {
-            op: record.op.into(),
-            ticks: record.time,
-            body: Vec::new(),
-            tid,
-            function: UNKNOWN_OP,
-            entered: 0,
-            stack: 0,
-            range: if is_own {
-                self.innermost_range(shared)
-            } else {
-                shared.nothing.clone()
-            },
-            operations: Vec::new(),
-        };
-        if let Some(frame) = self.frames.iter_mut().find(|frame| frame.id == call) {
+        let mut frame = self.frames.iter_mut().find(|frame| frame.id == call);
+        if let Some(frame) = &mut frame {
             frame.has_submitted = true;
-            context.function = frame.op;
-            context.entered = frame.start;
-            context.stack = frame.stack;
-            if frame.library_depth > 0 {
-                context.operations.clone_from(&self.batch.1);
-            }
         }
-        shared.work.submit(key, record.body, || context);
+        let frame = frame.as_deref();
+        let Some(work) = shared.work.submit(key) else {
+            return;
+        };
+
+        work.op = record.op.into();
+        work.ticks = record.time;
+        record.body.clone_into(&mut work.body);
+        work.tid = tid;
+        work.function = frame.map_or(UNKNOWN_OP, |frame| frame.op);
+        work.entered = frame.map_or(0, |frame| frame.start);
+        work.stack = frame.map_or(0, |frame| frame.stack);
+        work.operations.clear();
+        if frame.is_some_and(|frame| frame.library_depth > 0) {
+            work.operations.extend_from_slice(&self.batch.1);
+        }
+
+        let range = if is_own {
+            self.innermost_range(&shared.started_range)
+        } else {
+            &shared.nothing
+        };
+        // A clone is a locked instruction, which would wait for all the stores above.
+        if !Arc::ptr_eq(&work.range, range) {
+            work.range = range.clone();
+        }
     }
 }

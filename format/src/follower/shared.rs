@@ -50,6 +50,8 @@ pub struct Shared {
     pub graphs: Graphs,
     /// The ranges that belong to no thread, by ID.
     pub ranges: BTreeMap<u64, OpenRange>,
+    /// The name of the latest of them.
+    pub started_range: Arc<str>,
     pub slow_ranges: SlowRanges,
     pub operations: BTreeMap<Lane, Coded>,
     /// The name of no range.
@@ -67,6 +69,7 @@ impl Shared {
             streams: Streams::default(),
             graphs: Graphs::default(),
             ranges: BTreeMap::new(),
+            started_range: "".into(),
             slow_ranges: SlowRanges::default(),
             operations: BTreeMap::new(),
             nothing: "".into(),
@@ -77,10 +80,9 @@ impl Shared {
         self.happenings.push((ticks, happening));
     }
 
-    /// The name of the latest range that belongs to no thread.
-    pub fn started_range(&self) -> Arc<str> {
+    fn update_started_range(&mut self) {
         let latest = self.ranges.values().next_back();
-        latest.map_or(&self.nothing, |range| &range.name).clone()
+        self.started_range = latest.map_or(&self.nothing, |range| &range.name).clone();
     }
 
     pub fn settle(&mut self) {
@@ -100,7 +102,7 @@ impl Shared {
                 bears_on_graphs,
             } => {
                 if call.range.is_empty() {
-                    call.range = self.started_range();
+                    call.range = self.started_range.clone();
                 }
                 if let Some(role) = function.graph_role.filter(|_| bears_on_graphs) {
                     self.graphs.follow(role, &call);
@@ -128,6 +130,7 @@ impl Shared {
             Rule::StopRange => {
                 if let Some(range) = self.ranges.remove(&call.word(0)) {
                     self.slow_ranges.note_end(range, call.end);
+                    self.update_started_range();
                 }
             }
             _ if !call.has_succeeded() => {}
@@ -146,6 +149,7 @@ impl Shared {
         if self.ranges.len() > OPEN_LIMIT {
             self.ranges.pop_first();
         }
+        self.update_started_range();
     }
 
     pub fn keep_operation(&mut self, function: Function, call: &KeptCall) {

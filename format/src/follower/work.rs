@@ -24,29 +24,36 @@ struct End {
 
 #[derive(Default)]
 pub struct InFlight {
-    /// By key.
-    unfinished: FxHashMap<u64, KeptWork>,
+    /// By key, its place in `places`. Rings are followed thousands of kernels apart, and a table of
+    /// that many whole entries would not stay in the cache.
+    unfinished: FxHashMap<u64, usize>,
+    /// Those of finished work are used again, with their memory.
+    places: Vec<KeptWork>,
+    free_places: Vec<usize>,
     /// Ends that came before their work, as they can from another thread.
     early: FxHashMap<u64, End>,
     /// When each queue last finished some work.
     last_done: FxHashMap<u32, u64>,
-    /// The bodies of finished work, whose memory is used again.
-    spare_bodies: Vec<Vec<u64>>,
     /// When any work last finished, or 0.
     pub latest_done: u64,
 }
 
 impl InFlight {
-    /// `context` is what is known of the work's call.
-    pub fn submit(&mut self, key: u64, body: &[u64], context: impl FnOnce() -> KeptWork) {
+    /// Starts to follow some work, unless it has ended already. The caller must set every field of
+    /// the result, which may still describe earlier work.
+    #[inline]
+    pub fn submit(&mut self, key: u64) -> Option<&mut KeptWork> {
         let has_ended = !self.early.is_empty() && self.early.remove(&key).is_some();
         if has_ended || self.unfinished.len() == LIMIT {
-            return;
+            return None;
         }
-        let mut work = context();
-        work.body = self.spare_bodies.pop().unwrap_or_default();
-        body.clone_into(&mut work.body);
-        self.unfinished.insert(key, work);
+        let place = self.unfinished.entry(key).or_insert_with(|| {
+            self.free_places.pop().unwrap_or_else(|| {
+                self.places.push(KeptWork::default());
+                self.places.len() - 1
+            })
+        });
+        Some(&mut self.places[*place])
     }
 
     /// Follows a record of [`DONE`] or of [`ABANDONED`].
@@ -60,7 +67,7 @@ impl InFlight {
             *last = ticks.max(*last);
         }
         match self.unfinished.remove(&key) {
-            Some(work) => self.spare_bodies.push(work.body),
+            Some(place) => self.free_places.push(place),
             None => {
                 let body = body.first_chunk().copied().unwrap_or([key, 0, 0]);
                 self.early.insert(key, End { op, ticks, body });
@@ -82,13 +89,18 @@ impl InFlight {
 
     /// Records are lost, and some ends may be among them.
     pub fn forget_all(&mut self) {
-        self.unfinished.clear();
+        let places = self.unfinished.drain().map(|(_, place)| place);
+        self.free_places.extend(places);
     }
 
     pub fn keep(&mut self, work: &KeptWork) {
         match (work.op as u16, work.body.first()) {
             (op @ (DONE | ABANDONED), _) => self.end(op, work.ticks, &work.body),
-            (_, Some(key)) => self.submit(*key, &work.body, || work.clone()),
+            (_, Some(key)) => {
+                if let Some(place) = self.submit(*key) {
+                    place.clone_from(work);
+                }
+            }
             _ => {}
         }
     }
@@ -100,7 +112,8 @@ impl InFlight {
             body: end.body.into(),
             ..KeptWork::default()
         });
-        let mut all = Vec::from_iter(self.unfinished.values().cloned().chain(ends));
+        let unfinished = self.unfinished.values().map(|place| &self.places[*place]);
+        let mut all = Vec::from_iter(unfinished.cloned().chain(ends));
         all.sort_by_key(|work| (work.ticks, work.body[0]));
         all
     }
@@ -120,7 +133,7 @@ impl InFlight {
     pub fn backlogs(&self) -> Vec<Backlog> {
         let mut backlogs = Vec::new();
         for (queue, (count, key)) in self.oldest_of_each_queue() {
-            let oldest = &self.unfinished[&key];
+            let oldest = &self.places[self.unfinished[&key]];
             let dispatch =
                 Dispatch::from_words(&oldest.body).filter(|_| oldest.op == DISPATCH.into());
             backlogs.push(Backlog {
