@@ -71,18 +71,20 @@ fn held_table(options: &Options, stack: Stack, kind: &str, chart: &mut Chart) {
     let subject = format!("{} on a held stream of ROCm {}", noun(kind), stack.name());
     table(
         &format!("A {subject}: {} ns untraced", untraced.show(0)),
-        "Arm|Added ns|Added %|Added CPU ns on all threads",
+        "Arm|Added ns|Added %|Added CPU ns in the median burst|Drain thread, ns",
     );
 
     let mut bars = Vec::new();
     for (index, arm) in arms.iter().enumerate().skip(1) {
         let wall = added(&rounds, index, "wall");
         let cpu = added(&rounds, index, "cpu");
+        let drain = rounds.each(|steps| steps[index]["drain"].mean());
         row(&[
             &arm.name,
             &wall.show(0),
             &percent(&wall, &untraced),
             &cpu.show(0),
+            &drain.show(0),
         ]);
         if arm.name == "hsatap" || arm.is_peer() {
             bars.push(Bar::new(&arm.name, &wall));

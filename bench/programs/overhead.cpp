@@ -209,6 +209,8 @@ struct Bursts {
 
     int length() const { return gemm ? kGemmBurst : kBurst; }
 
+    int kernels_in_a_step() const { return (kWarmUps + kBurstsInAStep) * length(); }
+
     double submit() {
         double start = now();
         if (graph) {
@@ -231,16 +233,18 @@ struct Bursts {
     }
 };
 
-// The CPU clock of the thread that stands in for the GPU.
-static clockid_t gpu_thread_clock() {
+// The CPU clock of the thread with this name, if there is one.
+static std::optional<clockid_t> thread_clock(const std::string& wanted) {
     for (auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
         std::string name;
         std::ifstream(task.path() / "comm") >> name;
         // This is how Linux numbers the clock of a thread.
-        if (name == "virtual-gpu") return ~std::stoul(task.path().filename()) << 3 | 6;
+        if (name == wanted) return ~std::stoul(task.path().filename()) << 3 | 6;
     }
-    std::abort();
+    return std::nullopt;
 }
+
+static clockid_t gpu_thread_clock() { return thread_clock("virtual-gpu").value(); }
 
 // Bursts behind a host function, which holds the stream up as an earlier long kernel would.
 struct HeldBursts : Bursts {
@@ -338,6 +342,10 @@ static void watch_idle_threads() {
 
 static void step_held_bursts(const std::string& kind) {
     HeldBursts bursts(kind);
+    // The drain wakes only for one burst of many, so the median burst leaves it out.
+    const std::optional<clockid_t> drain = thread_clock("hsatap-drain");
+    auto drain_cpu = [&] { return drain ? now(*drain) : 0; };
+    double counted = drain_cpu();
     on_request([&] {
         for (int i = 0; i < kWarmUps; i++) bursts.one();
         std::vector<double> walls(kBurstsInAStep);
@@ -347,6 +355,8 @@ static void step_held_bursts(const std::string& kind) {
             walls[i] = cost.wall;
             cpus[i] = cost.cpu;
         }
+        double before = std::exchange(counted, drain_cpu());
+        std::printf("drain %f\n", (counted - before) / bursts.kernels_in_a_step());
         std::printf("cpu %f\nwall %f\n", median(cpus), median(walls));
     });
 }
@@ -368,14 +378,13 @@ static double other_threads_cpu(clockid_t gpu) {
 static void step_bursts(const std::string& kind) {
     Bursts bursts(kind);
     const clockid_t gpu = gpu_thread_clock();
-    const int kernels_in_a_step = (kWarmUps + kBurstsInAStep) * bursts.length();
     // One reading ends a span and starts the next, so that work which a tracer puts off is counted.
     double counted = other_threads_cpu(gpu);
     on_request([&] {
         for (int i = 0; i < kWarmUps; i++) bursts.one();
         double wall = median_burst(bursts, kBurstsInAStep);
         double before = std::exchange(counted, other_threads_cpu(gpu));
-        std::printf("other_cpu %f\nwall %f\n", (counted - before) / kernels_in_a_step, wall);
+        std::printf("other_cpu %f\nwall %f\n", (counted - before) / bursts.kernels_in_a_step(), wall);
     });
 }
 
