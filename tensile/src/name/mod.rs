@@ -205,6 +205,22 @@ mod tests {
     }
 
     #[test]
+    fn flags_that_run_on_from_a_type_are_not_types_before_a_mode() {
+        let cases = [
+            ("SB_MX", "f32", Some("xf32")),
+            ("SB_MX_GB", "f32", Some("xf32")),
+            ("SB_MB", "f32", Some("bf16")),
+            ("HBH_STA", "f16", None),
+        ];
+        for (words, label, math) in cases {
+            let symbol = format!("Cijk_Ailk_Bljk_{words}_MT128x128x32_MI32x32x4x1_SN");
+            let types = Name::parse(&symbol).unwrap().types;
+            assert_eq!(types.label(), label, "{words}");
+            assert_eq!(types.math.map(|ty| ty.name), math, "{words}");
+        }
+    }
+
+    #[test]
     fn lists_and_letters_stay_with_their_keys() {
         let name = Name::parse(
             "Cijk_Ailk_Bljk_SB_MT8x8x8_SN_1LDSB0_AF0EM2_GSU4_GSUAMB_LWPMn1_WG16_16_1_ISA90a",

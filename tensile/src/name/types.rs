@@ -116,8 +116,9 @@ impl<'a> Parts<'a> {
         let (modes, rest) = rest.split_at(mode_count);
         let (flags, features) = match rest.split_first() {
             Some((flags, features)) if is_flags(flags) => (*flags, features),
-            // A kernel with block scales may have no flag at all.
-            _ if !modes.is_empty() => ("", rest),
+            // A kernel with block scales may have no flag at all. Before any other mode, the flags
+            // have run on from the type: `SB_MX` is a batched f32, and not f32 by bf16.
+            _ if modes.iter().any(|word| is_block_scale(word)) => ("", rest),
             _ => return None,
         };
         Some(Self {
@@ -162,9 +163,13 @@ pub fn parse_codes(mut word: &str) -> Option<Vec<DataType>> {
     Some(types)
 }
 
-/// Besides [`MODES`], there are block scales such as `MXAE8B32`.
 fn is_mode(word: &str) -> bool {
-    MODES.contains(&word) || word.starts_with("MXA") || word.starts_with("MXB")
+    MODES.contains(&word) || is_block_scale(word)
+}
+
+/// Such as `MXAE8B32`.
+fn is_block_scale(word: &str) -> bool {
+    word.starts_with("MXA") || word.starts_with("MXB")
 }
 
 fn is_flags(mut word: &str) -> bool {
