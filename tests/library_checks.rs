@@ -63,7 +63,7 @@ fn name_agrees_with_record(solution: &Solution) -> bool {
 
 #[test]
 fn every_kernel_name_parses_and_agrees_with_its_solution() {
-    let is_wanted = |target: &str| is_full() || ["gfx900", "gfx908"].contains(&target);
+    let is_wanted = |target: &str| is_full() || ["gfx900", "gfx908", "gfx942"].contains(&target);
     let mut total = 0;
     let mut wrong = BTreeSet::new();
 
