@@ -1,6 +1,6 @@
 //! Open ROCTx ranges, and those that last too long.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use crate::checkpoint::{Coded, KeptCall};
@@ -43,6 +43,11 @@ impl OpenRange {
     pub fn to_kept(&self) -> Coded {
         Coded::new(&self.call)
     }
+}
+
+/// The name of the latest of the ranges that belong to no thread, which are given by ID.
+pub fn latest_started(started: &BTreeMap<u64, OpenRange>) -> Option<&Arc<str>> {
+    started.values().next_back().map(|range| &range.name)
 }
 
 /// Looks for ranges that last too long. Its times are ticks.

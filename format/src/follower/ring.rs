@@ -1,9 +1,10 @@
 //! Follows the records of one ring: how far it has got, and what its thread has open.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::functions::{ByOp, Function, Rule};
-use super::ranges::{OPEN_LIMIT, OpenRange};
+use super::ranges::{OPEN_LIMIT, OpenRange, latest_started};
 use super::shared::{Happening, Shared};
 use crate::checkpoint::{Coded, KeptCall, RingCut, StreamUse, UNKNOWN_OP};
 use crate::graph_role::GraphRole;
@@ -112,11 +113,12 @@ impl Ring {
     pub fn open_call(&self, shared: &Shared) -> Option<OpenCall> {
         let thread = self.thread.as_ref()?;
         let outermost = thread.frames.first()?;
+        let range = thread.innermost_range(&shared.ranges);
         Some(OpenCall {
             tid: thread.tid,
             function: outermost.function.id?.name().into(),
             start: outermost.start,
-            range: thread.innermost_range(&shared.started_range).to_string(),
+            range: range.unwrap_or(&shared.nothing).to_string(),
         })
     }
 
@@ -324,10 +326,12 @@ impl Thread {
         }
     }
 
-    fn innermost_range<'a>(&'a self, started_range: &'a Arc<str>) -> &'a Arc<str> {
-        self.ranges
-            .last()
-            .map_or(started_range, |range| &range.name)
+    fn innermost_range<'a>(
+        &'a self,
+        started: &'a BTreeMap<u64, OpenRange>,
+    ) -> Option<&'a Arc<str>> {
+        let pushed = self.ranges.last().map(|range| &range.name);
+        pushed.or_else(|| latest_started(started))
     }
 
     /// Follows the return of the innermost call.
@@ -454,7 +458,8 @@ impl Thread {
         }
 
         let range = if is_own {
-            self.innermost_range(&shared.started_range)
+            self.innermost_range(&shared.ranges)
+                .unwrap_or(&shared.nothing)
         } else {
             &shared.nothing
         };

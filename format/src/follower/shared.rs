@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::functions::{Function, Functions, Identify, Rule};
 use super::graphs::Graphs;
 use super::memory::Allocations;
-use super::ranges::{OPEN_LIMIT, OpenRange, SlowRanges};
+use super::ranges::{OPEN_LIMIT, OpenRange, SlowRanges, latest_started};
 use super::streams::Streams;
 use super::work::InFlight;
 use crate::checkpoint::{Coded, KeptCall, StreamUse};
@@ -50,8 +50,6 @@ pub struct Shared {
     pub graphs: Graphs,
     /// The ranges that belong to no thread, by ID.
     pub ranges: BTreeMap<u64, OpenRange>,
-    /// The name of the latest of them.
-    pub started_range: Arc<str>,
     pub slow_ranges: SlowRanges,
     pub operations: BTreeMap<Lane, Coded>,
     /// The name of no range.
@@ -69,7 +67,6 @@ impl Shared {
             streams: Streams::default(),
             graphs: Graphs::default(),
             ranges: BTreeMap::new(),
-            started_range: "".into(),
             slow_ranges: SlowRanges::default(),
             operations: BTreeMap::new(),
             nothing: "".into(),
@@ -78,11 +75,6 @@ impl Shared {
 
     pub fn note(&mut self, ticks: u64, happening: Happening) {
         self.happenings.push((ticks, happening));
-    }
-
-    fn update_started_range(&mut self) {
-        let latest = self.ranges.values().next_back();
-        self.started_range = latest.map_or(&self.nothing, |range| &range.name).clone();
     }
 
     pub fn settle(&mut self) {
@@ -102,7 +94,8 @@ impl Shared {
                 bears_on_graphs,
             } => {
                 if call.range.is_empty() {
-                    call.range = self.started_range.clone();
+                    let started = latest_started(&self.ranges);
+                    call.range = started.unwrap_or(&self.nothing).clone();
                 }
                 if let Some(role) = function.graph_role.filter(|_| bears_on_graphs) {
                     self.graphs.follow(role, &call);
@@ -130,7 +123,6 @@ impl Shared {
             Rule::StopRange => {
                 if let Some(range) = self.ranges.remove(&call.word(0)) {
                     self.slow_ranges.note_end(range, call.end);
-                    self.update_started_range();
                 }
             }
             _ if !call.has_succeeded() => {}
@@ -149,7 +141,6 @@ impl Shared {
         if self.ranges.len() > OPEN_LIMIT {
             self.ranges.pop_first();
         }
-        self.update_started_range();
     }
 
     pub fn keep_operation(&mut self, function: Function, call: &KeptCall) {
