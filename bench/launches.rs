@@ -78,7 +78,7 @@ fn held_table(options: &Options, stack: Stack, kind: &str, chart: &mut Chart) {
     for (index, arm) in arms.iter().enumerate().skip(1) {
         let wall = added(&rounds, index, "wall");
         let cpu = added(&rounds, index, "cpu");
-        let drain = rounds.each(|steps| steps[index]["drain"].mean());
+        let drain = rounds.means(index, "drain");
         row(&[
             &arm.name,
             &wall.show(0),
@@ -168,9 +168,7 @@ fn running_table(options: &Options, stack: Stack, kind: &str, kernel_ns: u32) {
 
     for (index, arm) in arms.iter().enumerate().skip(1) {
         let wall = added(&rounds, index, "wall");
-        // A mean counts work that is done in rare batches too.
-        let elsewhere = rounds
-            .each(|steps| steps[index]["other_cpu"].mean() - steps[UNTRACED]["other_cpu"].mean());
+        let elsewhere = rounds.added_means(index, "other_cpu");
         let records = arm.flags.as_ref().is_some_and(|flags| flags != "--paused");
         let over_paused = if records {
             let arguments = format!("toggle {kind} {TOGGLED_BURSTS}");

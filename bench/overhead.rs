@@ -61,14 +61,12 @@ fn call_rows(
         format!("{} {threads} {}", callee.mode, calls.div_ceil(STEPS as u64))
     };
     let rounds = Rounds::run(options.rounds, stack, arms, arguments);
-    // A mean counts the rare slow calls too.
-    let means = |arm: usize, name: &str| rounds.each(|steps| steps[arm][name].mean());
-    let floor = means(UNTRACED, "floor");
+    let floor = rounds.means(UNTRACED, "floor");
 
     let mut bars = vec![Bar::new("floor", &floor)];
     for (index, arm) in arms.iter().enumerate().skip(1) {
-        let added = means(index, "cpu").minus(&means(UNTRACED, "cpu"));
-        let added_elsewhere = means(index, "other_cpu").minus(&means(UNTRACED, "other_cpu"));
+        let added = rounds.added_means(index, "cpu");
+        let added_elsewhere = rounds.added_means(index, "other_cpu");
         let in_floors = added.divided_by(&floor);
         // A median leaves out the first steps, in which each thread touches its ring's pages.
         let in_median_step = rounds.each(|steps| {

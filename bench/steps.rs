@@ -40,6 +40,16 @@ impl Rounds {
     pub fn each(&self, figure: impl Fn(&[Steps]) -> f64) -> Sample {
         self.0.iter().map(|steps| figure(steps)).collect()
     }
+
+    /// An arm's mean in each round. Unlike a median, it counts rare slow calls and rare batches.
+    pub fn means(&self, arm: usize, name: &str) -> Sample {
+        self.each(|steps| steps[arm][name].mean())
+    }
+
+    /// What an arm adds to the untraced mean in each round.
+    pub fn added_means(&self, arm: usize, name: &str) -> Sample {
+        self.means(arm, name).minus(&self.means(UNTRACED, name))
+    }
 }
 
 /// The program, stopped between two steps.
